@@ -1,0 +1,1 @@
+"""Change captioning in JAX."""

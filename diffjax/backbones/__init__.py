@@ -1,0 +1,1 @@
+"""ImageNet ResNets, their weights and their preprocessing."""

@@ -1,0 +1,1 @@
+"""Flags to settings, errors to messages."""

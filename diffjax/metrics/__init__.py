@@ -1,0 +1,1 @@
+"""Strings in, numbers out; the only package that knows Java and pycocoevalcap."""

@@ -1,0 +1,1 @@
+"""Change captioning models, one a file, under one interface."""

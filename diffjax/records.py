@@ -1,0 +1,95 @@
+"""The records that the parts of the library hand to each other."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
+
+if TYPE_CHECKING:
+    import numpy as np
+    from PIL import Image
+
+SPLITS = ("train", "val", "test")
+CHANGE_TYPES = ("color", "material", "add", "drop", "move", "no_change")
+
+Box = tuple[float, float, float, float]
+"""x, y, width and height, in pixels of the image at its true size."""
+
+
+@runtime_checkable
+class ImageSource(Protocol):
+    """A hashable image that is not a file of its own: drawn on demand, or held in an archive."""
+
+    @property
+    def key(self) -> str:
+        """A text that changes whenever the pixels would; the feature cache relies on it."""
+
+    def load(self) -> Image.Image:
+        """The picture, in RGB."""
+
+
+ImageRef = Path | ImageSource
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    """What really happened on a BLOCKS board."""
+
+    decoration: str  # "logo" or "digit"
+    block: int  # index of the block that moved; its name has the same index
+    positions: tuple[tuple[float, float], ...]  # (x right, z away) of every block afterwards
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """What really happened in a scene, as far as its data set says."""
+
+    type: str  # one of CHANGE_TYPES, or "change" where only changed and unchanged are told apart
+    box_before: Box | None = None
+    box_after: Box | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """Two images, and the captions of their difference as they were written."""
+
+    id: str
+    before: ImageRef
+    after: ImageRef
+    captions: tuple[str, ...]
+    group: str | None = None  # pairs of one group are not independent, and are resampled together
+    move: Move | None = None
+    change: Change | None = None
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The pairs of each split, and what a reader of the results must know about them."""
+
+    name: str
+    splits: dict[str, list[Pair]]  # has every key of SPLITS
+    provenance: str = ""  # printed with every result; says when images or captions are generated
+    warnings: tuple[str, ...] = ()
+    grammar: str | None = None  # "clevr" where captions follow CLEVR-Change's templates
+
+
+@dataclass(frozen=True)
+class AttentionMaps:
+    """Where a model looked. An axis of size 2 is (before, after); cells run row by row."""
+
+    words: np.ndarray  # [words, 2, height, width]
+    heads: np.ndarray | None = None  # [H, height, width]: the keys that each head attends to
+    matching: np.ndarray | None = None  # [2, cells, cells of the other image]; rows sum to 1
+
+
+@dataclass(frozen=True)
+class Caption:
+    """A model's sentence for one pair."""
+
+    text: str
+    words: tuple[str, ...] = ()
+    attention: AttentionMaps | None = None
+
+    def __str__(self) -> str:
+        return self.text

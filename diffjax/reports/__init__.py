@@ -1,0 +1,1 @@
+"""Heat maps, curves, tables and the HTML report."""

@@ -1,0 +1,1 @@
+"""The training machinery, which knows no model or data set by name."""

@@ -1,0 +1,1 @@
+"""The only place where data, models, training and scoring are joined."""

@@ -1,0 +1,1 @@
+"""Built-in scenes: seeded, made on demand and always labelled as generated."""

@@ -1,0 +1,1 @@
+"""Boards of marked cubes, like those of BLOCKS."""
