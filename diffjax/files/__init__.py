@@ -1,0 +1,1 @@
+"""Text, JSON and tables, read as people really save them."""

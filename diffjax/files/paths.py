@@ -1,0 +1,49 @@
+"""Paths as they are written in a table, possibly on another operating system."""
+
+import os
+import posixpath
+import unicodedata
+from pathlib import Path
+
+
+def tidy_path(text: str) -> str:
+    """One spelling for each path: forward slashes, no `./`, and no quotes from "Copy as path"."""
+    return posixpath.normpath(text.strip().strip('"').replace("\\", "/"))
+
+
+class PathFinder:
+    """Finds files from one folder. Windows and macOS ignore case, so tables made there may too."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder.absolute()
+        self._listings: dict[Path, dict[str, str | None]] = {}
+
+    def find(self, text: str) -> Path:
+        """The file that `text` names, or where it ought to be."""
+        # These os.path functions answer where pathlib's raise: unknown users, overlong names.
+        path = self._folder / os.path.expanduser(text)  # noqa: PTH111
+        if os.path.lexists(path):
+            return path
+        match = Path(path.anchor)
+        for part in path.parts[1:]:
+            name = part if os.path.lexists(match / part) else self._names(match).get(_folded(part))
+            if name is None:
+                return path
+            match /= name
+        return match
+
+    def _names(self, folder: Path) -> dict[str, str | None]:
+        """The entries by folded name; None where several fit, since a guess could be wrong."""
+        if folder not in self._listings:
+            names = self._listings[folder] = {}
+            try:
+                for entry in folder.iterdir():
+                    folded = _folded(entry.name)
+                    names[folded] = None if folded in names else entry.name
+            except OSError:
+                pass  # the file is then reported as missing
+        return self._listings[folder]
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
