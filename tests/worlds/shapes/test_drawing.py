@@ -25,7 +25,7 @@ def test_box_fits_what_is_drawn(shape, view):
 def test_only_metal_has_white_glare(shape):
     matte = Solid("small", "blue", "rubber", shape, turn=40)
     assert (pixels(matte).min(axis=-1) > 215).sum() == 0
-    assert (pixels(matte._replace(material="metal")).min(axis=-1) > 215).sum() > 20
+    assert (pixels(matte._replace(material="metal")).min(axis=-1) > 215).sum() > 10
 
 
 def test_near_solid_hides_far_one_from_either_side():

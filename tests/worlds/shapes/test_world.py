@@ -13,7 +13,9 @@ from diffjax.worlds.shapes.world import make_shapes
 
 SYNONYMS = {"tiny": "small", "big": "large", "matte": "rubber", "metallic": "metal"}
 SYNONYMS |= {"shiny": "metal", "block": "cube", "ball": "sphere"}
-NOUN_PHRASE = re.compile(r"the ((?:(?!side )\w+ ){0,3}?(?:cube|sphere|cylinder|object|thing))")
+NOUN_PHRASE = re.compile(
+    r"the ((?:(?!left |right )\w+ ){0,3}?(?:cube|sphere|cylinder|object|thing))"
+)
 
 
 @pytest.fixture(scope="module")
