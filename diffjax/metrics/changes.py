@@ -1,0 +1,64 @@
+"""Whether a caption states the right kind of change, to the right object."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from diffjax.metrics.clevr_parser import parse_caption, says_no_change
+from diffjax.metrics.statistics import Counts, mean_counts
+from diffjax.records import CHANGE_TYPES, Pair
+
+UNREADABLE = "unreadable"
+ROLES = ("target", "landmark")
+ATTRIBUTES = ("shape", "color", "material")
+
+
+def true_type(pair: Pair, grammar: str | None) -> str:
+    """The data set's word for it, else the references'; "change" where the kind is not known."""
+    if pair.change and (pair.change.type in CHANGE_TYPES or grammar != "clevr"):
+        return pair.change.type
+    if grammar == "clevr":
+        votes = Counter(filter(None, (parse_caption(text).type for text in pair.captions)))
+        return votes.most_common(1)[0][0] if votes else "change"
+    unchanged = 2 * sum(map(says_no_change, pair.captions)) > len(pair.captions)
+    return "no_change" if unchanged else "change"
+
+
+def follows_clevr_grammar(captions: Sequence[str]) -> bool:
+    """Whether nearly all of a sample of the captions that state a change are CLEVR's."""
+    readings = map(parse_caption, captions[:: max(1, len(captions) // 500)])
+    changes = [reading.grammatical for reading in readings if reading.type != "no_change"]
+    return bool(changes) and sum(changes) >= 0.9 * len(changes)
+
+
+def clevr_counts(pairs: Sequence[Pair], captions: Sequence[str], types: Sequence[str]) -> Counts:
+    right_type = [
+        parse_caption(caption).type == kind if kind in CHANGE_TYPES else None
+        for caption, kind in zip(captions, types, strict=True)
+    ]
+    rows = [_judge_attributes(c, pair.captions) for pair, c in zip(pairs, captions, strict=True)]
+    keys = [f"{role}_{attribute}" for role in ROLES for attribute in ATTRIBUTES]
+    return {"type": mean_counts(right_type)} | {
+        key: mean_counts([row.get(key) for row in rows]) for key in keys
+    }
+
+
+def confusion_matrix(captions: Sequence[str], types: Sequence[str]) -> dict[str, Any]:
+    """Counts by [true type][stated type]."""
+    stated = [parse_caption(caption).type or UNREADABLE for caption in captions]
+    labels = [*CHANGE_TYPES, UNREADABLE] if UNREADABLE in stated else list(CHANGE_TYPES)
+    cells = Counter(zip(types, stated, strict=True))
+    return {"labels": labels, "counts": [[cells[a, b] for b in labels] for a in labels]}
+
+
+def _judge_attributes(caption: str, references: Sequence[str]) -> dict[str, bool]:
+    """For each attribute that the caption mentions, whether some reference gives that value."""
+    said, others = parse_caption(caption), [parse_caption(text) for text in references]
+    return {
+        f"{role}_{attribute}": any(
+            getattr(getattr(other, role), attribute, None) == value for other in others
+        )
+        for role in ROLES
+        for attribute in ATTRIBUTES
+        if (value := getattr(getattr(said, role), attribute, None))
+    }

@@ -1,0 +1,143 @@
+"""Every score that applies to a set of captions, with intervals and breakdowns."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from diffjax.errors import DataError
+from diffjax.metrics.blocks import blocks_counts
+from diffjax.metrics.changes import clevr_counts, confusion_matrix, true_type
+from diffjax.metrics.cider import prepared_references
+from diffjax.metrics.pointing import pointing_counts
+from diffjax.metrics.statistics import Counts, interval, resampled_scores, scores_of
+from diffjax.metrics.text import DEFAULT_METRICS, has_text_metrics, score_text
+from diffjax.metrics.tokenizer import scoring_tokens
+from diffjax.records import CHANGE_TYPES, Pair
+
+__all__ = ["Evaluation", "cider_of", "evaluate_captions", "has_text_metrics"]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    summary: dict[str, Any]  # ready for JSON; docs/scoring.md lists the keys
+    statistics: dict[str, Any]  # ready for JSON; all that `comparison.compare` needs
+    mistakes: list[bool]  # one for each pair
+
+
+def cider_of(pairs: Sequence[Pair], captions: Sequence[str]) -> float:
+    """CIDEr alone, without Java, and quick when asked about the same pairs again."""
+    return sum(_cider_by_pair(pairs, captions)) / max(len(pairs), 1)
+
+
+def evaluate_captions(
+    pairs: Sequence[Pair],
+    captions: Sequence[str],
+    *,
+    grammar: str | None = None,
+    metrics: Collection[str] = DEFAULT_METRICS,
+    attention: Sequence[np.ndarray] | None = None,
+    use_java: bool = True,
+    spice_jars: Path | None = None,
+) -> Evaluation:
+    """Scores one caption a pair. `attention` is one [2, height, width] map a pair."""
+    if not pairs or len(pairs) != len(captions):
+        raise DataError(
+            f"Cannot score {len(captions)} captions against {len(pairs)} pairs; "
+            "give at least one pair, and one caption for each."
+        )
+    text = score_text(captions, [pair.captions for pair in pairs], metrics, use_java, spice_jars)
+    types = [true_type(pair, grammar) for pair in pairs]
+    counts = text.counts | blocks_counts(pairs, captions)
+    if grammar == "clevr":
+        counts |= clevr_counts(pairs, captions, types)
+    if attention is not None:
+        counts |= pointing_counts(pairs, attention)
+    # A mean over no pairs, such as landmark colour where no caption gives one, does not apply.
+    counts = {name: table for name, table in counts.items() if name == "meteor" or table.any()}
+
+    groups = _number_groups(pairs)
+    said = np.array([" ".join(scoring_tokens(caption)) for caption in captions], dtype=object)
+    summary = _summarize(counts, said, np.full(len(pairs), True)) | {
+        **dict.fromkeys(text.not_computed),
+        "tokenizer": text.tokenizer,
+        "not_computed": text.not_computed,
+        "warnings": text.warnings + _repetition_warnings(said),
+        "intervals": _intervals(counts, groups),
+        **_breakdowns(counts, said, np.array(types)),
+    }
+    if "type" in counts:
+        summary["confusion"] = confusion_matrix(captions, types)
+    statistics = {
+        "ids": [pair.id for pair in pairs],
+        "groups": groups,
+        "references": _fingerprint(pairs),
+        "counts": {name: table.round(8).tolist() for name, table in counts.items()},
+    }
+    return Evaluation(summary, statistics, _mistakes(pairs, captions, counts))
+
+
+def _cider_by_pair(pairs: Sequence[Pair], captions: Sequence[str]) -> list[float]:
+    return prepared_references(tuple(tuple(pair.captions) for pair in pairs)).score(captions)
+
+
+def _number_groups(pairs: Sequence[Pair]) -> list[int]:
+    """Numbered in sorted order, so that intervals do not depend on the order of the pairs."""
+    names = [("pair", p.id) if p.group is None else ("group", p.group) for p in pairs]
+    numbers = {name: number for number, name in enumerate(sorted(set(names)))}
+    return [numbers[name] for name in names]
+
+
+def _fingerprint(pairs: Sequence[Pair]) -> str:
+    references = sorted((pair.id, sorted(pair.captions)) for pair in pairs)
+    return hashlib.sha256(json.dumps(references).encode()).hexdigest()
+
+
+def _summarize(counts: Counts, said: np.ndarray, rows: np.ndarray) -> dict[str, Any]:
+    sizes = {"pairs": int(rows.sum()), "distinct_captions": len(set(said[rows]))}
+    return {**scores_of(counts, rows), **sizes}
+
+
+def _intervals(counts: Counts, groups: list[int]) -> dict[str, list[float]]:
+    size = max(groups) + 1
+    samples = resampled_scores(counts, groups) if size > 1 else {}
+    return {key: list(interval(values, size)) for key, values in samples.items()}
+
+
+def _breakdowns(counts: Counts, said: np.ndarray, types: np.ndarray) -> dict[str, Any]:
+    breakdowns = {}
+    unchanged = types == "no_change"
+    if np.isin(types[~unchanged], CHANGE_TYPES).any():
+        breakdowns["by_type"] = {
+            kind: _summarize(counts, said, types == kind) for kind in CHANGE_TYPES if kind in types
+        }
+    if unchanged.any() and not unchanged.all():
+        breakdowns["by_changed"] = {
+            "changed": _summarize(counts, said, ~unchanged),
+            "unchanged": _summarize(counts, said, unchanged),
+        }
+    return breakdowns
+
+
+def _repetition_warnings(said: np.ndarray) -> list[str]:
+    caption, times = Counter(said).most_common(1)[0]
+    if len(said) < 10 or times < 0.9 * len(said):
+        return []
+    return [f"{times} of {len(said)} predictions are the same caption: {caption[:80]!r}."]
+
+
+def _mistakes(pairs: Sequence[Pair], captions: Sequence[str], counts: Counts) -> list[bool]:
+    """A wrong block or change type where those are known; else under half the mean CIDEr."""
+    if judged := [counts[key] for key in ("target", "landmark", "type") if key in counts]:
+        return np.any([table[:, 0] < table[:, 1] for table in judged], axis=0).tolist()
+    cider = counts["cider"][:, 0] if "cider" in counts else _cider_by_pair(pairs, captions)
+    poor = np.mean(cider) / 2
+    return [
+        bool(score <= poor) and scoring_tokens(caption) not in map(scoring_tokens, pair.captions)
+        for pair, caption, score in zip(pairs, captions, cider, strict=True)
+    ]
