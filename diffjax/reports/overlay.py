@@ -1,0 +1,122 @@
+"""A pair, its caption and the model's attention, as one picture."""
+
+import logging
+import re
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+from diffjax.records import Caption
+from diffjax.reports.heat import PALETTE, caption_heat
+
+_PANEL_WIDTH, _TALLEST_PANEL = 560, 560
+_MARGIN, _GAP = 32, 16
+_CAPTION_SIZE, _CAPTION_LINE, _LABEL_SIZE, _LABEL_LINE = 32, 44, 19, 32
+_INK, _QUIET_INK = (24, 26, 42), (100, 104, 122)
+# Pillow's own font comes first, so that English looks the same everywhere; it has little else.
+_SYSTEM_FONTS = (
+    "DejaVuSans.ttf",
+    "NotoSansCJK-Regular.ttc",
+    "Arial Unicode.ttf",
+    "arial.ttf",
+    "msyh.ttc",
+)
+
+Font = ImageFont.FreeTypeFont | ImageFont.ImageFont
+
+
+def overlay(image: Image.Image, heat: np.ndarray) -> Image.Image:
+    """The image under a [height, width] grid of heat bytes that covers all of it."""
+    enlarged = Image.fromarray(heat).resize(image.size, Image.Resampling.BICUBIC)
+    veil = Image.fromarray(PALETTE[np.asarray(enlarged)])
+    return Image.alpha_composite(image.convert("RGBA"), veil).convert("RGB")
+
+
+def attention_figure(before: Image.Image, after: Image.Image, caption: Caption) -> Image.Image:
+    """The caption, the two images, and below them the attention summed over the caption's words."""
+    panels = [_fit(before), _fit(after)]
+    rows = [(("Before", "After"), panels)]
+    if caption.attention is not None:
+        heat = caption_heat(caption.attention.words)
+        rows.append((("Where the model looked", ""), list(map(overlay, panels, heat))))
+
+    text = " ".join(caption.text.split()) or "(empty caption)"
+    font, label_font = _font_for(text), ImageFont.load_default(_LABEL_SIZE)
+    lines = _wrap(text, font, 2 * _PANEL_WIDTH + _GAP)
+    row_height = _LABEL_LINE + max(panel.height for panel in panels) + _GAP
+    top = _MARGIN + len(lines) * _CAPTION_LINE + _GAP
+    size = 2 * (_MARGIN + _PANEL_WIDTH) + _GAP, top + len(rows) * row_height - _GAP + _MARGIN
+
+    figure = Image.new("RGB", size, "white")
+    draw = ImageDraw.Draw(figure)
+    for index, line in enumerate(lines):
+        draw.text((_MARGIN, _MARGIN + index * _CAPTION_LINE), line, _INK, font)
+    for index, (labels, images) in enumerate(rows):
+        y = top + index * row_height
+        for column, (label, image) in enumerate(zip(labels, images, strict=True)):
+            x = _MARGIN + column * (_PANEL_WIDTH + _GAP)
+            draw.text((x, y + 2), label, _QUIET_INK, label_font)
+            figure.paste(image, (x, y + _LABEL_LINE), _rounded_mask(image.size))
+    if caption.attention is not None:
+        _draw_legend(figure, size[0] - _MARGIN, top + row_height + 2, label_font)
+    return figure
+
+
+def _fit(image: Image.Image) -> Image.Image:
+    scale = min(_PANEL_WIDTH / image.width, _TALLEST_PANEL / image.height)
+    size = max(round(image.width * scale), 1), max(round(image.height * scale), 1)
+    return image.convert("RGB").resize(size, Image.Resampling.LANCZOS)
+
+
+def _rounded_mask(size: tuple[int, int]) -> Image.Image:
+    mask = ImageOps.scale(Image.new("L", size), 3)
+    ImageDraw.Draw(mask).rounded_rectangle((0, 0, *mask.size), radius=30, fill=255)
+    return mask.reduce(3)
+
+
+def _draw_legend(figure: Image.Image, right: int, top: int, font: Font) -> None:
+    draw = ImageDraw.Draw(figure)
+    bar = overlay(Image.new("RGB", (140, 12), "silver"), np.arange(256, dtype=np.uint8)[None])
+    right -= round(font.getlength("more"))
+    left = right - bar.width - 10
+    draw.text((right, top), "more", _QUIET_INK, font)
+    figure.paste(bar, (left, top + 7), _rounded_mask(bar.size))
+    draw.text((left - 10 - font.getlength("less"), top), "less", _QUIET_INK, font)
+
+
+def _font_for(text: str) -> Font:
+    fonts = [ImageFont.load_default(_CAPTION_SIZE)]
+    for name in () if text.isascii() else _SYSTEM_FONTS:
+        try:
+            fonts.append(ImageFont.truetype(name, _CAPTION_SIZE))
+        except OSError:
+            continue
+    font = min(fonts, key=lambda font: len(_missing_characters(text, font)))
+    if missing := _missing_characters(text, font):
+        logging.getLogger(__name__).warning(
+            "No installed font has %s, so the picture shows boxes there. Install DejaVu Sans or "
+            "Noto Sans CJK; report.html uses the browser's fonts.",
+            ", ".join(map(repr, missing[:5])),
+        )
+    return font
+
+
+def _missing_characters(text: str, font: Font) -> list[str]:
+    def drawn(character: str) -> bytes:
+        canvas = Image.new("L", (2 * _CAPTION_SIZE, 2 * _CAPTION_SIZE))
+        ImageDraw.Draw(canvas).text((0, 0), character, 255, font)
+        return canvas.tobytes()
+
+    placeholder = drawn("\U0010ffff")  # not a character, so no font has it
+    return [c for c in dict.fromkeys(text) if not c.isascii() and drawn(c) == placeholder]
+
+
+def _wrap(text: str, font: Font, width: int) -> list[str]:
+    """Breaks at spaces, or anywhere in a run too long for a line, as in scripts without spaces."""
+    lines = [""]
+    for word in re.findall(r"\S+\s*", text):
+        for piece in [word] if font.getlength(word) <= width else word:
+            if font.getlength((lines[-1] + piece).rstrip()) > width:
+                lines.append("")
+            lines[-1] += piece
+    return lines

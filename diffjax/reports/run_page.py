@@ -1,0 +1,174 @@
+"""The report of one run."""
+
+from collections.abc import Mapping
+from typing import Any
+from xml.etree.ElementTree import Element
+
+from diffjax.metrics.summary import LABELS
+from diffjax.reports.curves import curves
+from diffjax.reports.gallery import script_json
+from diffjax.reports.heat import PALETTE
+from diffjax.reports.markup import asset, caveat, element, note, render_page, section
+from diffjax.reports.published import benchmark_for, departures
+from diffjax.reports.runs import Run, Summary
+from diffjax.reports.tables import SCALE_NOTE, Cell, Table, score_cell, score_keys, to_html
+
+
+def run_page(run: Run) -> str:
+    split, summary = next(iter(run.summaries.items()))
+    examples = run.gallery()
+    parts = {
+        "Scores": _scores(run),
+        "Published figures": _published(run),
+        "Kinds of change": _kinds_of_change(split, summary),
+        "Training": _training(run),
+        "Gallery": _gallery(examples),
+        "Settings": _settings(run),
+    }
+    sections = {title: section(title, *content) for title, content in parts.items() if content}
+    links = (element("a", title, href=f"#{node.get('id')}") for title, node in sections.items())
+    provenances = dict.fromkeys(filter(None, map(run.provenance, run.summaries)))
+    return render_page(
+        f"{run.settings.get('model', 'A model')} on {run.dataset}",
+        element("p", _facts(run), class_="facts"),
+        element("nav", *links),
+        *map(caveat, provenances),
+        *sections.values(),
+        script=asset("gallery.js") if examples else "",
+    )
+
+
+def _facts(run: Run) -> str:
+    facts = [f"Run {run.name}", f"augmentation {run.augmentation}"]
+    facts += [
+        f"{run.effort[key]:,} {key}" for key in ("parameters", "steps") if run.effort.get(key)
+    ]
+    if seconds := run.effort.get("seconds"):
+        facts.append(f"{seconds / 60:.1f} minutes")
+    return " · ".join(facts)
+
+
+def _scores(run: Run) -> list[Element]:
+    columns: list[tuple[str, Mapping[str, Any]]] = []
+    notes = [f"{SCALE_NOTE} Small figures are 95% bootstrap intervals."]
+    constants: dict[str, None] = {}
+    for split, summary in run.summaries.items():
+        columns.append((split.replace("_", ", "), summary))
+        if constant := summary.get("constant"):
+            columns.append(("floor", constant))
+            constants[constant["caption"]] = None
+    notes += [
+        f"A floor is the score of one constant caption, “{caption}”, on the split to its left."
+        for caption in constants
+    ]
+    rows: list[list[Cell | str]] = [
+        [LABELS[key], *(score_cell(c, key, strong=c is columns[0][1]) for _, c in columns)]
+        for key in score_keys(run.summaries.values())
+    ]
+    for key in ("pairs", "distinct_captions"):
+        rows.append([key.replace("_", " "), *(str(c.get(key, "")) for _, c in columns)])
+    if "test_relabelled" in run.summaries:
+        notes.append(
+            "The relabelled test shuffles the marks on the test boards, so that a block's name "
+            "cannot be guessed from its place."
+        )
+    warnings = []
+    for split, summary in run.summaries.items():
+        if tokenizer := summary.get("tokenizer"):
+            notes.append(f"Tokenizer on {split}: {tokenizer}.")
+        for key, reason in summary.get("not_computed", {}).items():
+            notes.append(f"{LABELS.get(key, key)} on {split} was not computed: {reason}.")
+        warnings += [caveat(f"{split}: {warning}") for warning in summary.get("warnings", ())]
+    return [to_html(Table("", ["", *(name for name, _ in columns)], rows, notes)), *warnings]
+
+
+def _published(run: Run) -> list[Element]:
+    benchmark = benchmark_for(run)
+    if benchmark is None or "test" not in run.summaries:
+        return []
+    test, keys = run.summaries["test"], benchmark.keys
+    own = Cell("This run", f"augmentation {run.augmentation}", strong=True)
+    rows = [[own, *(score_cell(test, key, strong=True) for key in keys)]]
+    for name, source, scores in benchmark.systems:
+        rows.append([Cell(name, source), *(Cell("–" if s is None else _quote(s)) for s in scores)])
+    notes = [benchmark.sources(), *filter(None, [benchmark.remark])]
+    table = Table(
+        f"{benchmark.name}, test split", ["", *(LABELS[key] for key in keys)], rows, notes
+    )
+    if found := departures(run, benchmark):
+        lead = "This run is not the published experiment, so the figures are not comparable."
+        return [caveat(" ".join([lead, *found])), to_html(table)]
+    return [
+        note("Backbones, model sizes and training budgets differ between rows."),
+        to_html(table),
+    ]
+
+
+def _quote(score: float) -> str:
+    """With no third decimal where the source gave none."""
+    return f"{score:.3f}".removesuffix("0")
+
+
+def _kinds_of_change(split: str, summary: Summary) -> list[Element]:
+    parts = {**summary.get("by_changed", {}), **summary.get("by_type", {})}
+    content = []
+    if parts:
+        keys = [key for key in score_keys(parts.values()) if key not in ("bleu1", "bleu2", "bleu3")]
+        rows: list[list[Cell | str]] = [
+            [name.replace("_", " "), str(part["pairs"]), *(score_cell(part, key) for key in keys)]
+            for name, part in parts.items()
+        ]
+        header = ["", "pairs", *(LABELS[key] for key in keys)]
+        content.append(to_html(Table(f"Scores by kind, {split} split", header, rows)))
+    if confusion := summary.get("confusion"):
+        content.append(_confusion(split, confusion["labels"], confusion["counts"]))
+    return content
+
+
+def _confusion(split: str, labels: list[str], counts: list[list[int]]) -> Element:
+    names = [label.replace("_", " ") for label in labels]
+    occurring = [(name, row) for name, row in zip(names, counts, strict=True) if any(row)]
+    rows = [[name, *map(str, row)] for name, row in occurring]
+    remark = "Rows are the true change, and columns the change that the caption states."
+    node = to_html(Table(f"Confusion matrix, {split} split", ["", *names], rows, [remark]))
+    node.set("id", "confusion")
+    for line, (_, row) in zip(node.iterfind(".//tbody/tr"), occurring, strict=True):
+        for cell, count in zip(line[1:], row, strict=True):
+            cell.set("style", f"background: rgb(76 110 245 / {0.65 * count / sum(row):.2f})")
+    return node
+
+
+def _training(run: Run) -> list[Element]:
+    best_step = run.effort.get("best_step")
+    charts = curves({run.name: run.log()}, best_step)
+    if charts and best_step is not None:
+        charts.append(note(f"The dashed line marks the best checkpoint, at step {best_step:,}."))
+    return charts
+
+
+def _gallery(examples: list[dict[str, Any]]) -> list[Element]:
+    if not examples:
+        return []
+    mistakes = sum(example["mistake"] for example in examples)
+    choice = element("input", type="checkbox", id="only-mistakes")
+    data = script_json({"palette": PALETTE.ravel().tolist(), "examples": examples})
+    return [
+        element("label", choice, f" Only the mistakes ({mistakes} of these {len(examples)})"),
+        note(
+            "A mistake has the wrong target, landmark or change type where those are known, and "
+            "otherwise a poor CIDEr. In the overlays, brighter means more attention."
+        ),
+        element("noscript", "The gallery needs JavaScript."),
+        element("div", id="examples"),
+        element("script", data, type="application/json", id="gallery-data"),
+    ]
+
+
+def _settings(run: Run) -> list[Element]:
+    content = [element("pre", str(run.config["command"]))] if run.config.get("command") else []
+    for key in ("settings", "data", "backbone", "versions"):
+        if isinstance(values := run.config.get(key), dict):
+            rows = [[name, str(value)] for name, value in values.items()]
+            table = to_html(Table("", ["name", "value"], rows, text_columns=2))
+            content.append(element("details", element("summary", key.capitalize()), table))
+    return content

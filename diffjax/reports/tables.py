@@ -1,0 +1,122 @@
+"""One table, as HTML, Markdown or LaTeX."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+from xml.etree.ElementTree import Element
+
+from diffjax.metrics.summary import LABELS
+from diffjax.reports.markup import element, note
+
+SCALE_NOTE = "Scores are on the x1 scale (0 to 1; CIDEr 0 to 10); many papers print them x100."
+
+# An underscore inside a word is plain text in Markdown. A colon or dot could start a link.
+_MARKDOWN_SPECIAL = re.compile(
+    r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.IGNORECASE
+)
+_LATEX = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    # Brackets and stars that open a row would be read as arguments of the \\ before them.
+    | {character: "{" + character + "}" for character in "[]*"}
+    | {
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+    }
+)
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    detail: str = ""  # smaller, and after the text
+    strong: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell | str]]
+    notes: Sequence[str] = ()
+    text_columns: int = 1  # these lead and are set left; the rest hold numbers
+
+    def cells(self) -> list[list[Cell]]:
+        return [[Cell(c) if isinstance(c, str) else c for c in row] for row in self.rows]
+
+
+def score_keys(summaries: Iterable[Mapping[str, Any]]) -> list[str]:
+    """The scores that any of the summaries holds, in display order."""
+    present = {key for summary in summaries for key in summary}
+    return [key for key in LABELS if key in present]
+
+
+def score_cell(scores: Mapping[str, Any], key: str, strong: bool = False) -> Cell:
+    if scores.get(key) is None:
+        return Cell("not computed" if key in scores else "–")
+    interval = scores.get("intervals", {}).get(key, ())
+    return Cell(f"{scores[key]:.3f}", " to ".join(f"{end:.3f}" for end in interval), strong)
+
+
+def to_html(table: Table) -> Element:
+    def kind(column: int) -> str:
+        return "text" if column < table.text_columns else "number"
+
+    def content(cell: Cell) -> list[Element | str]:
+        text = element("strong", cell.text) if cell.strong else cell.text
+        return [text, " ", element("small", cell.detail)] if cell.detail else [text]
+
+    header = (element("th", text, class_=kind(i)) for i, text in enumerate(table.header))
+    rows = (
+        element("tr", *(element("td", *content(c), class_=kind(i)) for i, c in enumerate(row)))
+        for row in table.cells()
+    )
+    grid = element("table", element("thead", element("tr", *header)), element("tbody", *rows))
+    title = [element("h3", table.title)] if table.title else []
+    return element("div", *title, element("div", grid, class_="scroll"), *map(note, table.notes))
+
+
+def to_markdown(table: Table) -> str:
+    def escape(text: str) -> str:
+        return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", " ".join(text.split()))
+
+    def content(cell: Cell) -> str:
+        text = f"**{escape(cell.text)}**" if cell.strong else escape(cell.text)
+        return f"{text} ({escape(cell.detail)})" if cell.detail else text
+
+    rule = [":--" if i < table.text_columns else "--:" for i in range(len(table.header))]
+    rows = [map(escape, table.header), rule, *(map(content, row) for row in table.cells())]
+    grid = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return "\n\n".join([f"## {escape(table.title)}", grid, *map(escape, table.notes)]) + "\n"
+
+
+def to_latex(table: Table) -> str:
+    """A float that needs the packages booktabs and adjustbox."""
+
+    def escape(text: str) -> str:
+        return re.sub("-(?=-)", "-{}", " ".join(text.split()).translate(_LATEX))
+
+    def content(cell: Cell) -> str:
+        text = rf"\textbf{{{escape(cell.text)}}}" if cell.strong else escape(cell.text)
+        return rf"{text} {{\scriptsize ({escape(cell.detail)})}}" if cell.detail else text
+
+    lines = [
+        r"\begin{table}",
+        r"\centering",
+        rf"\caption{{{escape(' '.join([table.title + '.', *table.notes]))}}}",
+        r"\begin{adjustbox}{max width=\linewidth}",
+        rf"\begin{{tabular}}{{{('l' * table.text_columns).ljust(len(table.header), 'r')}}}",
+        r"\toprule",
+        " & ".join(map(escape, table.header)) + r" \\",
+        r"\midrule",
+        *(" & ".join(map(content, row)) + r" \\" for row in table.cells()),
+        r"\bottomrule",
+        r"\end{tabular}",
+        r"\end{adjustbox}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"
