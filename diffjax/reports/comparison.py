@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from diffjax.errors import DiffjaxError
-from diffjax.metrics.comparison import Difference, compare
+from diffjax.metrics.comparison import FEWEST_GROUPS, Difference, compare
 from diffjax.metrics.summary import LABELS
 from diffjax.reports.curves import curves
 from diffjax.reports.markup import SIGNATURE, render_page, section
@@ -15,17 +15,17 @@ from diffjax.reports.tables import (
     Cell,
     Table,
     score_cell,
-    score_keys,
+    score_groups,
     to_html,
     to_latex,
     to_markdown,
 )
 
-_MINOR_KEYS = ("bleu1", "bleu2", "bleu3")  # left to each run's own report, to keep tables narrow
 _NOISE_NOTE = (
-    "Each difference has its 95% paired bootstrap interval, and is more than noise where that "
-    "leaves out 0. Noise here is the choice of pairs only: another training seed may differ by "
-    "more, and about one in twenty differences between equal systems passes by chance."
+    "A difference is more than noise where its 95% paired bootstrap interval leaves out 0, given "
+    f"at least {FEWEST_GROUPS} independent pairs or sequences. Noise here is the choice of pairs "
+    "only: another training seed may differ by more, and about one in twenty differences between "
+    "equal systems passes by chance."
 )
 
 Runs = Mapping[str, Run]  # by display name; the first is the baseline
@@ -35,12 +35,13 @@ def comparison_files(runs: Sequence[Run]) -> dict[str, str]:
     """The text of the page and of its tables, by file suffix."""
     named = dict(zip(_distinct_names(runs), runs, strict=True))
     splits = dict.fromkeys(split for run in runs for split in run.summaries)
-    scores = [_score_table(_having(named, split), split) for split in splits]
-    differences = [
-        _difference_table(having, split)
-        for split in splits
-        if len(having := _having(named, split)) > 1
-    ]
+    scores, differences = [], []
+    for split in splits:
+        having = {name: run for name, run in named.items() if split in run.summaries}
+        groups = score_groups([run.summaries[split] for run in having.values()])
+        scores += [_score_table(having, split, title, keys) for title, keys in groups.items()]
+        if len(having) > 1:
+            differences += _difference_tables(having, split, groups)
     parts = {
         "Scores": list(map(to_html, scores)),
         "Differences": list(map(to_html, differences)),
@@ -67,21 +68,7 @@ def _distinct_names(runs: Sequence[Run]) -> list[str]:
     return names
 
 
-def _having(runs: Runs, split: str) -> Runs:
-    return {name: run for name, run in runs.items() if split in run.summaries}
-
-
-def _keys(runs: Runs, split: str) -> list[str]:
-    summaries = [run.summaries[split] for run in runs.values()]
-    return [
-        key
-        for key in score_keys(summaries)
-        if key not in _MINOR_KEYS and any(summary.get(key) is not None for summary in summaries)
-    ]
-
-
-def _score_table(runs: Runs, split: str) -> Table:
-    keys = _keys(runs, split)
+def _score_table(runs: Runs, split: str, title: str, keys: list[str]) -> Table:
     rows: list[list[Cell | str]] = []
     floors: dict[tuple[Cell, ...], list[str]] = {}
     sources: dict[str, list[str]] = {}
@@ -105,23 +92,32 @@ def _score_table(runs: Runs, split: str) -> Table:
     if len({run.summaries[split].get("tokenizer") for run in runs.values()}) > 1:
         notes.append("These runs were not all scored with the same tokenizer.")
     header = ["run", "model", "augmentation", *(LABELS[key] for key in keys)]
-    return Table(f"Scores on {split}", header, rows, notes, text_columns=3)
+    return Table(f"{title} on {split}", header, rows, notes, text_columns=3)
 
 
-def _difference_table(runs: Runs, split: str) -> Table:
+def _difference_tables(runs: Runs, split: str, groups: Mapping[str, list[str]]) -> list[Table]:
     (baseline_name, baseline), *others = runs.items()
-    keys = _keys(runs, split)
-    rows: list[list[Cell | str]] = []
-    notes = [_NOISE_NOTE, f"Augmentation was {baseline.augmentation} for {baseline_name}."]
+    notes = [f"{_NOISE_NOTE} Augmentation was {baseline.augmentation} for {baseline_name}."]
+    found: dict[str, dict[str, Difference]] = {}
     for name, run in others:
         try:
-            differences = compare(run.statistics(split), baseline.statistics(split))
+            found[name] = compare(run.statistics(split), baseline.statistics(split))
         except DiffjaxError as error:
-            differences = {}
+            found[name] = {}
             notes.append(f"{name} cannot be compared with {baseline_name}. {error}")
-        rows.append([name, run.augmentation, *(_difference(differences.get(k)) for k in keys)])
-    header = ["run", "augmentation", *(LABELS[key] for key in keys)]
-    return Table(f"Each run minus {baseline_name}, on {split}", header, rows, notes, text_columns=2)
+    return [
+        Table(
+            f"{title} on {split}, minus those of {baseline_name}",
+            ["run", "augmentation", *(LABELS[key] for key in keys)],
+            [
+                [name, run.augmentation, *(_difference(found[name].get(key)) for key in keys)]
+                for name, run in others
+            ],
+            notes,
+            text_columns=2,
+        )
+        for title, keys in groups.items()
+    ]
 
 
 def _difference(found: Difference | None) -> Cell:

@@ -20,7 +20,7 @@ GALLERY_FILE = "gallery.json"
 GALLERY_FORMAT = 1
 
 _BUDGET = 8_500_000  # bytes, which leaves room for the rest of a 10 MB report
-_IMAGE_SIDES = (480, 360, 270, 200)
+_IMAGE_SIDES = (480, 360, 270, 200, 140)
 _MATCHES = 8  # kept for each cell: all of a 23x30 grid's would take 1.3 MB an example
 
 

@@ -11,7 +11,15 @@ from diffjax.reports.heat import PALETTE
 from diffjax.reports.markup import asset, caveat, element, note, render_page, section
 from diffjax.reports.published import benchmark_for, departures
 from diffjax.reports.runs import Run, Summary
-from diffjax.reports.tables import SCALE_NOTE, Cell, Table, score_cell, score_keys, to_html
+from diffjax.reports.tables import (
+    SCALE_NOTE,
+    Cell,
+    Table,
+    score_cell,
+    score_groups,
+    score_keys,
+    to_html,
+)
 
 
 def run_page(run: Run) -> str:
@@ -27,12 +35,11 @@ def run_page(run: Run) -> str:
     }
     sections = {title: section(title, *content) for title, content in parts.items() if content}
     links = (element("a", title, href=f"#{node.get('id')}") for title, node in sections.items())
-    provenances = dict.fromkeys(filter(None, map(run.provenance, run.summaries)))
     return render_page(
         f"{run.settings.get('model', 'A model')} on {run.dataset}",
         element("p", _facts(run), class_="facts"),
         element("nav", *links),
-        *map(caveat, provenances),
+        *map(caveat, _provenances(run)),
         *sections.values(),
         script=asset("gallery.js") if examples else "",
     )
@@ -46,6 +53,17 @@ def _facts(run: Run) -> str:
     if seconds := run.effort.get("seconds"):
         facts.append(f"{seconds / 60:.1f} minutes")
     return " · ".join(facts)
+
+
+def _provenances(run: Run) -> list[str]:
+    splits: dict[str, list[str]] = {}
+    for split in run.summaries:
+        splits.setdefault(run.provenance(split), []).append(split)
+    return [
+        text if len(splits) == 1 else f"{', '.join(names)}: {text}"
+        for text, names in splits.items()
+        if text
+    ]
 
 
 def _scores(run: Run) -> list[Element]:
@@ -93,7 +111,7 @@ def _published(run: Run) -> list[Element]:
         rows.append([Cell(name, source), *(Cell("–" if s is None else _quote(s)) for s in scores)])
     notes = [benchmark.sources(), *filter(None, [benchmark.remark])]
     table = Table(
-        f"{benchmark.name}, test split", ["", *(LABELS[key] for key in keys)], rows, notes
+        f"Beside test scores on {benchmark.name}", ["", *(LABELS[key] for key in keys)], rows, notes
     )
     if found := departures(run, benchmark):
         lead = "This run is not the published experiment, so the figures are not comparable."
@@ -112,14 +130,13 @@ def _quote(score: float) -> str:
 def _kinds_of_change(split: str, summary: Summary) -> list[Element]:
     parts = {**summary.get("by_changed", {}), **summary.get("by_type", {})}
     content = []
-    if parts:
-        keys = [key for key in score_keys(parts.values()) if key not in ("bleu1", "bleu2", "bleu3")]
+    for title, keys in score_groups(list(parts.values())).items():
         rows: list[list[Cell | str]] = [
             [name.replace("_", " "), str(part["pairs"]), *(score_cell(part, key) for key in keys)]
             for name, part in parts.items()
         ]
         header = ["", "pairs", *(LABELS[key] for key in keys)]
-        content.append(to_html(Table(f"Scores by kind, {split} split", header, rows)))
+        content.append(to_html(Table(f"{title}, {split} split", header, rows)))
     if confusion := summary.get("confusion"):
         content.append(_confusion(split, confusion["labels"], confusion["counts"]))
     return content

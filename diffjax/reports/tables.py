@@ -10,6 +10,7 @@ from diffjax.metrics.summary import LABELS
 from diffjax.reports.markup import element, note
 
 SCALE_NOTE = "Scores are on the x1 scale (0 to 1; CIDEr 0 to 10); many papers print them x100."
+_MAIN_TEXT_KEYS = ("bleu4", "meteor", "rouge_l", "cider", "spice")
 
 # An underscore inside a word is plain text in Markdown. A colon or dot could start a link.
 _MARKDOWN_SPECIAL = re.compile(
@@ -53,6 +54,16 @@ def score_keys(summaries: Iterable[Mapping[str, Any]]) -> list[str]:
     """The scores that any of the summaries holds, in display order."""
     present = {key for summary in summaries for key in summary}
     return [key for key in LABELS if key in present]
+
+
+def score_groups(summaries: Sequence[Mapping[str, Any]]) -> dict[str, list[str]]:
+    """The main scores that were computed, in groups narrow enough to be one table's columns."""
+    keys = [key for key in LABELS if any(summary.get(key) is not None for summary in summaries)]
+    groups = {
+        "Text scores": [key for key in keys if key in _MAIN_TEXT_KEYS],
+        "Accuracies": [key for key in keys if key not in _MAIN_TEXT_KEYS and "bleu" not in key],
+    }
+    return {title: keys for title, keys in groups.items() if keys}
 
 
 def score_cell(scores: Mapping[str, Any], key: str, strong: bool = False) -> Cell:

@@ -75,7 +75,7 @@ def test_page_shows_scores_curves_and_confusion(show, tmp_path):
     assert row[1:3] == [f"{19 / 24:.3f} {low:.3f} to {high:.3f}", f"{4 / 24:.3f}"]
     colour = page.locator("#confusion tbody tr").first.locator("td").all_text_contents()
     assert colour[:7] == ["color", "3", "0", "0", "0", "0", "1"]
-    assert page.locator("#kinds-of-change tr", has_text="unchanged").is_visible()
+    assert page.locator("#kinds-of-change tr", has_text="unchanged").first.is_visible()
     assert page.locator("svg polyline").first.bounding_box()["width"] > 100
     assert page.locator(".caveat", has_text="generated").first.is_visible()
     assert page.locator("article img").first.evaluate("image => image.naturalWidth") == 192

@@ -27,4 +27,5 @@ def test_no_text_changes_the_shape_of_a_table(text):
     for write, structure in ((to_markdown, "|\n"), (to_latex, "&%$_^\n")):
         plain, odd = (re.sub(r"\\.", "", write(table(cell))) for cell in ("a", text))
         assert [odd.count(mark) for mark in structure] == [plain.count(mark) for mark in structure]
-        assert odd.count("{") == odd.count("}")
+    latex = re.sub(r"\\.", "", to_latex(table(text)))
+    assert latex.count("{") == latex.count("}")

@@ -36,10 +36,10 @@ def test_comparison_says_which_differences_are_more_than_noise(runs):
     files = report(runs)
     assert files == [runs[0] / f"comparison.{suffix}" for suffix in ("html", "md", "tex")]
     html, markdown, latex = (path.read_text("utf-8") for path in files)
-    scores = rows(markdown, "Scores on test")
+    scores = rows(markdown, "Accuracies on test")
     assert [row["augmentation"] for row in scores.values()] == ["off", "off", "on", ""]
     assert scores["constant caption"]["change type"] == "0.167"
-    differences = rows(markdown, "Each run minus weak, on test")
+    differences = rows(markdown, "Accuracies on test, minus those of weak")
     assert differences["strong"]["change type"].startswith("**+0.625** (")
     assert differences["strong"]["change type"].endswith("more than noise)")
     assert differences["alike"]["change type"].endswith("within noise)")
@@ -70,15 +70,16 @@ def test_runs_that_cannot_be_paired_are_listed_with_the_reason(runs):
     shutil.rmtree(runs[2] / "statistics")
     markdown = report(runs)[1].read_text("utf-8")
     assert "different pairs" in markdown and "strong cannot be compared with weak" in markdown
-    assert {row["CIDEr"] for row in rows(markdown, "Each run minus weak, on test").values()} == {
-        "–"
-    }
+    assert {
+        row["change type"]
+        for row in rows(markdown, "Accuracies on test, minus those of weak").values()
+    } == {"–"}
 
 
 def test_runs_of_one_name_and_different_data_are_told_apart(tmp_path):
     folders = [write_run(tmp_path / name / "run", provenance=name) for name in ("mild", "wild")]
     markdown = report(folders)[1].read_text("utf-8")
-    assert list(rows(markdown, "Scores on test"))[:2] == ["mild/run", "wild/run"]
+    assert list(rows(markdown, "Accuracies on test"))[:2] == ["mild/run", "wild/run"]
     assert "not all scored on the same data" in markdown
 
 
