@@ -29,6 +29,13 @@ _SHOWN_PROBLEMS = 20
 
 def require_usable(dataset: Dataset, splits: Sequence[str] = SPLITS) -> None:
     """Raise one error that lists every image of these splits that is missing or unreadable."""
+    for split in splits:
+        captions = (caption for pair in dataset.splits[split] for caption in pair.captions)
+        if dataset.splits[split] and not any(caption.strip() for caption in captions):
+            raise DataError(
+                f"no pair of {split} has a caption in {dataset.name}; add the captions\n"
+                f"{listed(dataset.warnings)}".rstrip()
+            )
     pairs = [pair for split in splits for pair in dataset.splits[split]]
     if problems := check_images(_images(pairs)):
         lines = [_describe(problem) for problem in _problem_list(pairs, problems)]

@@ -18,6 +18,7 @@ from diffjax.files.text import read_text
 Columns = Mapping[str, Sequence[str]]
 """Each column's name, and the other names that are accepted for it."""
 
+_NO_COLUMNS: Columns = {}
 _HEADER_WITHIN_LINES = 100
 _JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 
@@ -28,7 +29,7 @@ class Row:
     values: dict[str, Any]  # by column name; an optional column that the file lacks is absent
 
 
-def read_rows(path: Path, required: Columns, optional: Columns = {}) -> list[Row]:
+def read_rows(path: Path, required: Columns, optional: Columns = _NO_COLUMNS) -> list[Row]:
     """Every row of a file. Column names ignore case, spaces and punctuation."""
     problems = Problems(Path(path))
     rows = list(iterate_rows(problems, required, optional))

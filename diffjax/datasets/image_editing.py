@@ -1,0 +1,29 @@
+"""Image Editing Request (Tan et al., 2019): a photograph, its edit, and the request for it."""
+
+from pathlib import Path
+from typing import Any
+
+from diffjax.datasets.annotations import find_file, find_images, merge_by_id, parse_records
+from diffjax.datasets.fields import as_captions, as_name
+from diffjax.files.json_files import read_json
+from diffjax.files.paths import PathFinder
+from diffjax.records import Dataset, Pair
+
+
+def read_image_editing(folder: Path) -> Dataset:
+    """Each `uid` is a pair, as in the published counts, though some name the same two images."""
+    files = {
+        "train": find_file(folder, "train.json"),
+        "val": find_file(folder, "valid.json", "val.json"),
+        "test": find_file(folder, "test.json"),
+    }
+    images, image_notes = find_images(folder, "images")
+    finder = PathFinder(images)  # the names mix .jpg and .JPG
+
+    def parse(record: dict[str, Any]) -> Pair:
+        before, after = (finder.find(as_name(record[key], key)) for key in ("img0", "img1"))
+        return Pair(as_name(record["uid"], "uid"), before, after, as_captions(record["sents"]))
+
+    rows = {split: parse_records(path, read_json(path), parse) for split, path in files.items()}
+    splits, notes = merge_by_id(rows)
+    return Dataset("image_editing", splits, warnings=(*image_notes, *notes))

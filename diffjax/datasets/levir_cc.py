@@ -1,0 +1,63 @@
+"""LEVIR-CC (Liu et al., 2022): satellite pictures taken years apart, half of them unchanged."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from diffjax.datasets.annotations import (
+    as_list,
+    as_object,
+    find_file,
+    find_images,
+    merge_by_id,
+    parse_entries,
+    parse_records,
+)
+from diffjax.datasets.fields import MAX_CAPTION_CHARACTERS, as_captions, as_name, as_split, as_text
+from diffjax.files.json_files import read_json
+from diffjax.records import SPLITS, Change, Dataset, Pair
+
+_FILES = ("LevirCCcaptions.json", "levir_cc_captions.json", "levir_cc_captions_from_tokens.json")
+_DENIES_CHANGE = re.compile(r"\b(no (change|difference)|nothing has changed|identical|the same)\b")
+
+
+def read_levir_cc(folder: Path) -> Dataset:
+    """Reads the official file, or `{"train_000001.png": [captions]}`."""
+    path = find_file(folder, *_FILES)
+    images, image_notes = find_images(folder, "images")
+
+    def pair(name: str, subfolder: str, captions: tuple[str, ...], flag: Any = None) -> Pair:
+        changed = bool(flag) if flag in (0, 1) else not _all_deny_change(captions)
+        before, after = (images / subfolder / side / name for side in "AB")
+        return Pair(
+            name, before, after, captions, change=Change("change" if changed else "no_change")
+        )
+
+    def parse_official(record: dict[str, Any]) -> tuple[str, Pair]:
+        name = as_name(record["filename"], "filename")
+        split = as_split(record["split"])
+        subfolder = as_text(record.get("filepath"), "filepath") or split
+        captions = as_captions([_text(sentence) for sentence in as_list(record["sentences"])])
+        return split, pair(name, subfolder, captions, record.get("changeflag"))
+
+    def parse_by_name(name: str, captions: Any) -> tuple[str, Pair]:
+        split = as_split(name.partition("_")[0])
+        return split, pair(as_name(name, "file name"), split, as_captions(captions))
+
+    content = read_json(path)
+    if isinstance(content, dict) and "images" in content:
+        rows = parse_records(path, content["images"], parse_official)
+    else:
+        rows = parse_entries(path, content, parse_by_name)
+    splits, notes = merge_by_id({s: [row for split, row in rows if split == s] for s in SPLITS})
+    return Dataset("levir_cc", splits, warnings=(*image_notes, *notes))
+
+
+def _text(sentence: Any) -> str:
+    if raw := as_text(as_object(sentence).get("raw"), "caption", MAX_CAPTION_CHARACTERS).strip():
+        return raw
+    return " ".join(as_text(token, "token") for token in as_list(sentence["tokens"]))
+
+
+def _all_deny_change(captions: tuple[str, ...]) -> bool:
+    return bool(captions) and all(_DENIES_CHANGE.search(text.lower()) for text in captions)
