@@ -59,7 +59,7 @@ def evaluate_captions(
     if attention is not None:
         counts |= pointing_counts(pairs, attention)
     # A mean over no pairs, such as landmark colour where no caption gives one, does not apply.
-    counts = {name: table for name, table in counts.items() if name == "meteor" or table.any()}
+    counts = {name: table for name, table in counts.items() if name in text.counts or table.any()}
 
     groups = _number_groups(pairs)
     said = np.array([" ".join(scoring_tokens(caption)) for caption in captions], dtype=object)
@@ -138,6 +138,11 @@ def _mistakes(pairs: Sequence[Pair], captions: Sequence[str], counts: Counts) ->
     cider = counts["cider"][:, 0] if "cider" in counts else _cider_by_pair(pairs, captions)
     poor = np.mean(cider) / 2
     return [
-        bool(score <= poor) and scoring_tokens(caption) not in map(scoring_tokens, pair.captions)
+        bool(score <= poor) and not _is_a_reference(caption, pair)
         for pair, caption, score in zip(pairs, captions, cider, strict=True)
     ]
+
+
+def _is_a_reference(caption: str, pair: Pair) -> bool:
+    words = scoring_tokens(caption)
+    return bool(words) and words in map(scoring_tokens, pair.captions)

@@ -41,7 +41,7 @@ class _Aligner:
 
     def align(self, caption: str, references: Sequence[str]) -> list[float]:
         assert self._process.stdin and self._process.stdout
-        fields = [" ".join(text.replace("|||", "").split(" ")) for text in (*references, caption)]
+        fields = [text.replace("|||", "") for text in (*references, caption)]
         watchdog = threading.Timer(ANSWER_SECONDS, self._process.kill)
         watchdog.start()
         try:

@@ -1,6 +1,7 @@
 """BLEU, ROUGE-L, CIDEr, METEOR and SPICE, as counts for each pair."""
 
 import importlib.util
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -39,11 +40,17 @@ def has_text_metrics() -> bool:
     return importlib.util.find_spec("pycocoevalcap") is not None
 
 
-def check_metrics(metrics: Collection[str]) -> None:
-    if unknown := [name for name in metrics if name not in KEYS_OF_METRIC]:
-        raise SettingsError(
-            f"Unknown metric {unknown[0]!r} in --metrics; choose from {', '.join(KEYS_OF_METRIC)}."
-        )
+def choose_metrics(names: str | Collection[str] | None) -> list[str]:
+    """Keys of KEYS_OF_METRIC, from "bleu,cider", ["BLEU-4", "ROUGE_L"] or None for the default."""
+    if names is None:
+        return list(DEFAULT_METRICS)
+    names = names.split(",") if isinstance(names, str) else names
+    chosen = [re.sub(r"[-_]?[1-4ld]$", "", name.strip().lower()) for name in names]
+    for name, metric in zip(names, chosen, strict=True):
+        if metric not in KEYS_OF_METRIC:
+            known = ", ".join(KEYS_OF_METRIC)
+            raise SettingsError(f"Unknown metric {name!r} in --metrics; choose from {known}.")
+    return chosen
 
 
 def score_text(
@@ -54,7 +61,7 @@ def score_text(
     spice_jars: Path | None,
 ) -> TextScores:
     """A metric that cannot be computed gets a reason, and never stops the others."""
-    check_metrics(metrics)
+    metrics = choose_metrics(metrics)
     result = TextScores()
     if not has_text_metrics():
         result.not_computed = {key: NO_PYCOCOEVALCAP for m in metrics for key in KEYS_OF_METRIC[m]}

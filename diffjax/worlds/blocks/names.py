@@ -42,6 +42,7 @@ _LOGO_OF_WORD = {
     for word in f"{name} {_OTHER_WORDS.get(name, '')}".split()
 }
 _LONG_WORDS = [word for name in LOGOS for word in name.split() if len(word) >= 6]
+_LOOKALIKES = frozenset(["stacks", "larger"])
 # Ordinary words, or nearly, that belong to a name only straight after its first word.
 _SECOND_WORD = {
     LOGOS.index(name): re.compile(rf"[ -]+(?:{words})\b", re.IGNORECASE)
@@ -123,7 +124,7 @@ def _find_logos(text: str) -> list[Mention]:
 def _logo_of(word: str) -> int | None:
     if word in _LOGO_OF_WORD:
         return _LOGO_OF_WORD[word]
-    if len(word) < 5:
+    if len(word) < 5 or word in _LOOKALIKES:
         return None
     similar = difflib.get_close_matches(word, _LONG_WORDS, n=1, cutoff=0.8)
     return _LOGO_OF_WORD[similar[0]] if similar else None

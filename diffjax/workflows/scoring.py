@@ -1,0 +1,43 @@
+"""Scoring any system's captions, without a model or images."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from diffjax.metrics.caption_files import CaptionSource, read_matched
+from diffjax.metrics.changes import follows_clevr_grammar
+from diffjax.metrics.evaluation import evaluate_captions
+from diffjax.metrics.text import choose_metrics
+from diffjax.records import Pair
+
+
+def score(
+    predictions: CaptionSource,
+    references: CaptionSource,
+    metrics: str | Sequence[str] | None = None,
+    *,
+    spice_jars: str | os.PathLike[str] | None = None,
+) -> dict[str, Any]:
+    """Scores on the x1 scale, with their intervals; docs/scoring.md lists the keys.
+
+    Each source is a COCO, JSON Lines or CSV file, a mapping from id to caption or captions, or
+    COCO's structure in memory. `metrics` chooses among bleu, rouge, cider, meteor and spice, and is
+    all but spice by default. `spice_jars` is the folder of the CoreNLP jars that SPICE needs.
+    """
+    chosen = choose_metrics(metrics)
+    matched = read_matched(predictions, references)
+    unused = Path()  # no score here looks at an image
+    pairs = [
+        Pair(id_, unused, unused, captions)
+        for id_, captions in zip(matched.ids, matched.references, strict=True)
+    ]
+    is_clevr = follows_clevr_grammar([caption for pair in pairs for caption in pair.captions])
+    summary = evaluate_captions(
+        pairs,
+        matched.predictions,
+        grammar="clevr" if is_clevr else None,
+        metrics=chosen,
+        spice_jars=Path(spice_jars).expanduser().absolute() if spice_jars else None,
+    ).summary
+    return summary | {"warnings": matched.warnings + summary["warnings"]}
