@@ -172,6 +172,7 @@ def _to_bytes(array: np.ndarray) -> np.ndarray:
     else:
         ranges = [255, 65535]
     for top in ranges:
-        if -0.01 * top <= low and high <= 1.01 * top:  # resampling overshoots a little
+        # Resampling overshoots a little; a normalised array is negative by far more.
+        if -0.02 * max(high, 1) <= low and high <= 1.02 * top:
             return np.rint(array.astype(np.float32) * (255 / top)).clip(0, 255).astype(np.uint8)
     raise ValueError(f"its values run from {low:g} to {high:g}, not within 0-1, 0-255 or 0-65535")

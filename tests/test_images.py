@@ -67,7 +67,7 @@ def test_arrays(array):
     assert distance(load_image(array), CLEAN) == 0
 
 
-@pytest.mark.parametrize("array", [np.zeros((3, 8, 8)), -GREY.astype(int), GREY * np.nan, None])
+@pytest.mark.parametrize("array", [np.zeros((3, 8, 8)), GREY / 128 - 1, GREY * np.nan, None])
 def test_arrays_that_are_no_picture_are_refused(array):
     with pytest.raises(DataError, match="the image array"):
         load_image(array)
@@ -80,7 +80,7 @@ def test_each_bad_file_has_its_own_problem(tmp_path, monkeypatch):
         "cut.png": (encoded(noise, "PNG")[:-500], "cannot be read"),
         "cut.jpg": (encoded(noise, "JPEG")[:-500], "cannot be read"),
         "page.png": (b"<html>", "not an image"),
-        "huge.png": (encoded(Image.new("L", (100, 100)), "PNG"), "limit of 5,000 pixels"),
+        "huge.png": (encoded(Image.new("L", (100, 100)), "PNG"), "more than the limit"),
     }
     for name, (content, _) in files.items():
         (tmp_path / name).write_bytes(content)

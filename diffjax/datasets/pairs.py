@@ -81,8 +81,8 @@ class _Table:
                 self._problems.add(row.place, str(error))
         self._check_ids_and_splits()
         if self._problems.found:
-            self._add_later_faults()
             self._problems.found.sort(key=lambda text: int(re.findall(r"\d+", text)[0]))
+            self._add_later_faults()  # last, or a thousand missing images would hide the rest
             self._problems.raise_if_any()
         if not self.drafts:
             raise DataError(f"{self.path} has no rows; add one for each caption of a pair")

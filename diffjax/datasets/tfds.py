@@ -87,7 +87,7 @@ def make_builder(dataset: Dataset, data_dir: Path) -> Any:
             )
 
     # Unregistered, since this class is bound to one data set's pairs.
-    with tfds.core.registered.skip_registering():
+    with tfds.core.registered.skip_registration():
 
         class Builder(tfds.core.GeneratorBasedBuilder):  # type: ignore[name-defined]
             name = dataset.name

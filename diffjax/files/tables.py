@@ -113,7 +113,9 @@ class _Header:
 
 
 def _json_items(text: str, suffix: str, problems: Problems) -> Iterator[tuple[str, Any]]:
-    named_lines = suffix in (".jsonl", ".ndjson") and not re.match(r"\s*(\[|\{ *\n)", text)
+    # The name only matters when the first line is broken, and the content cannot tell.
+    one_document = re.match(r"\s*(\[|\{ *\n)", text) or "\n" not in text.strip()
+    named_lines = suffix in (".jsonl", ".ndjson") and not one_document
     if named_lines or is_json_lines(text):
         return ((f"line {number}", item) for number, item in parse_json_lines(text, problems))
     value = parse_json(text, problems.path)

@@ -12,12 +12,15 @@ from diffjax.images import load_image
 from diffjax.records import Move
 from tests.layouts import LAYOUTS, write_image, write_layout
 
+LOCAL = tfds.download.DownloadConfig(try_download_gcs=False)
+
 
 @pytest.fixture(autouse=True)
 def no_network(monkeypatch):
     def refuse(*arguments, **options):
         pytest.fail("the network was used")
 
+    monkeypatch.setattr(tfds.core.utils.gcs_utils, "_is_gcs_disabled", True)
     monkeypatch.setattr(socket, "getaddrinfo", refuse)
     monkeypatch.setattr(socket.socket, "connect", refuse)
 
@@ -50,7 +53,9 @@ def test_moves_provenance_and_pairs_without_captions_survive(tmp_path):
     dataset = load_dataset("pairs", write_layout("pairs", tmp_path))
     move = Move("logo", 1, ((0.5, 0.25), (0.0, 1.0)))
     dataset.splits["test"][0] = replace(dataset.splits["test"][0], move=move, captions=())
-    make_builder(replace(dataset, provenance="generated"), tmp_path).download_and_prepare()
+    make_builder(replace(dataset, provenance="generated"), tmp_path).download_and_prepare(
+        download_config=LOCAL
+    )
     restored = load_dataset("tfds:pairs:1.0.0", tmp_path)
     assert contents(restored) == contents(dataset)
     assert restored.provenance == "generated"
@@ -63,6 +68,7 @@ def test_other_data_is_not_passed_off_as_prepared(tmp_path):
         prepare("clevr_change", data, tmp_path, DataOptions(changed_only=True))
 
 
+@tfds.core.registered.skip_registration()
 def prepare_foreign(folder, caption_key, tensors=False):
     """Somebody else's data set: no ids, one caption a pair, RGBA images and no test split."""
     image = (
@@ -77,18 +83,23 @@ def prepare_foreign(folder, caption_key, tensors=False):
         value = np.asarray(load_image(path).convert("RGBA")) if tensors else path
         return scene, {"before": value, "after": value, caption_key: f"scene {scene}"}
 
-    tfds.dataset_builders.store_as_tfds_dataset(
-        name="theirs",
-        version="2.0.0",
-        config="small",
-        features=tfds.features.FeaturesDict(
-            {"before": image, "after": image, caption_key: tfds.features.Text()}
-        ),
-        split_datasets={"train": list(map(example, range(10))), "validation": [example(10)]},
-        data_dir=folder,
-        file_format="array_record",
-        download_config=tfds.download.DownloadConfig(try_download_gcs=False),
-    )
+    class Theirs(tfds.core.GeneratorBasedBuilder):
+        BUILDER_CONFIGS = (tfds.core.BuilderConfig(name="small", version="2.0.0"),)
+
+        def _info(self):
+            features = {"before": image, "after": image, caption_key: tfds.features.Text()}
+            return tfds.core.DatasetInfo(
+                builder=self, features=tfds.features.FeaturesDict(features)
+            )
+
+        def _split_generators(self, dl_manager):
+            scenes = {"train": range(10), "validation": [10]}
+            return {split: self._generate_examples(numbers) for split, numbers in scenes.items()}
+
+        def _generate_examples(self, scenes):
+            return map(example, scenes)
+
+    Theirs(data_dir=folder, file_format="array_record").download_and_prepare(download_config=LOCAL)
 
 
 @pytest.mark.parametrize("tensors", [False, True])

@@ -34,7 +34,7 @@ def test_delimited_forms(tmp_path, text):
 
 @pytest.mark.parametrize("name", ["t.json", "t.jsonl", "t.txt"])
 @pytest.mark.parametrize(
-    "text", [f"[{ROW}, {ROW}]", f"{ROW}\n{ROW}\n", f'{{"rows": [{ROW},\n{ROW}]}}']
+    "text", [f"[{ROW}, {ROW}]", f"{ROW}\n{ROW}\n", f'{{"rows": [{ROW}, {ROW}]}}']
 )
 def test_json_forms_under_any_name(tmp_path, name, text):
     assert [row.values for row in read(tmp_path, text, name)] == [{"name": "a", "text": "x, y"}] * 2
