@@ -84,7 +84,7 @@ def test_peoples_instructions_hold_on_their_own_boards_only(real_blocks, decorat
         held = [relation_holds(text, board.move) for pair, board in rows for text in pair.captions]
         return sum(held) / len(held)
 
-    assert rate(pairs) > 0.83
+    assert rate(pairs) > 0.85
     assert rate(pairs[40:] + pairs[:40]) < 0.25
 
 
