@@ -162,7 +162,8 @@ def test_published_spot_the_diff_scores(java, real_data):
 
 def test_one_constant_sentence_on_spot_the_diff(real_data):
     test = real_data / "spot-the-diff/test.json"
-    sentence = "there is a person walking in the parking lot"
+    published = json.loads((real_data / "spot-the-diff/ddla_rerun_predfile.json").read_bytes())
+    sentence = published[2]["caption"]  # about a person walking; real captions are not copied here
     predictions = {row["img_id"]: sentence for row in json.loads(test.read_bytes())}
     summary = score(predictions, test, "bleu,cider")
     assert (round(summary["bleu4"], 3), round(summary["cider"], 3)) == (0.083, 0.297)
