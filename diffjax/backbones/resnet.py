@@ -1,0 +1,121 @@
+"""ImageNet ResNets in torchvision's form, with BatchNorm's statistics frozen."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jax import Array
+
+from diffjax.backbones.architectures import ARCHITECTURES
+
+_LAYOUT = ("NHWC", "HWIO", "NHWC")
+
+
+def _stem_convolution(x: Array, kernel: Array) -> Array:
+    """The 7x7 convolution of stride 2, as a 4x4 one of stride 1 over 2x2 blocks of pixels.
+
+    With only 3 input channels the plain form leaves most of a CPU's vector lanes idle.
+    """
+    batch, height, width, _ = x.shape
+    x = jnp.pad(x, ((0, 0), (4, 2 + height % 2), (4, 2 + width % 2), (0, 0)))
+    x = x.reshape(batch, x.shape[1] // 2, 2, x.shape[2] // 2, 6).swapaxes(2, 3)
+    kernel = jnp.pad(kernel, ((1, 0), (1, 0), (0, 0), (0, 0))).reshape(4, 2, 4, 6, -1)
+    return jax.lax.conv_general_dilated(
+        x.reshape(*x.shape[:3], 12),
+        kernel.swapaxes(1, 2).reshape(4, 4, 12, -1),
+        (1, 1),
+        "VALID",
+        dimension_numbers=_LAYOUT,
+    )
+
+
+class ConvNorm(nnx.Module):
+    """A convolution with the BatchNorm that follows it folded in."""
+
+    def __init__(self, inputs: int, outputs: int, size: int, stride: int, rngs: nnx.Rngs):
+        self.stride = stride
+        shape = (size, size, inputs, outputs)
+        self.kernel = nnx.Param(rngs.params.normal(shape) * (size * size * inputs) ** -0.5)
+        self.scale = nnx.Param(jnp.ones(outputs))
+        self.bias = nnx.Param(jnp.zeros(outputs))
+        self.mean = nnx.BatchStat(jnp.zeros(outputs))
+        self.variance = nnx.BatchStat(jnp.ones(outputs))
+
+    def __call__(self, x: Array) -> Array:
+        gain = self.scale[...] * jax.lax.rsqrt(self.variance[...] + 1e-5)
+        shift = (self.bias[...] - self.mean[...] * gain).astype(x.dtype)
+        kernel = (self.kernel[...] * gain[None, None, None]).astype(x.dtype)
+        size, stride = len(kernel), self.stride
+        if size == 1:
+            x = x[:, ::stride, ::stride]
+            x = (x.reshape(-1, x.shape[-1]) @ kernel[0, 0]).reshape(*x.shape[:3], -1)
+        elif size == 7:
+            x = _stem_convolution(x, kernel)
+        else:
+            x = jax.lax.conv_general_dilated(
+                x, kernel, (stride, stride), [(1, 1), (1, 1)], dimension_numbers=_LAYOUT
+            )
+        return x + shift[None, None, None]
+
+
+class Block(nnx.Module):
+    def __init__(self, inputs: int, width: int, stride: int, bottleneck: bool, rngs: nnx.Rngs):
+        self.outputs = 4 * width if bottleneck else width
+        if bottleneck:
+            plan = [(inputs, width, 1, 1), (width, width, 3, stride), (width, self.outputs, 1, 1)]
+        else:
+            plan = [(inputs, width, 3, stride), (width, width, 3, 1)]
+        self.convolutions = nnx.List([ConvNorm(*sizes, rngs) for sizes in plan])
+        reshapes = stride != 1 or inputs != self.outputs
+        self.shortcut = ConvNorm(inputs, self.outputs, 1, stride, rngs) if reshapes else None
+
+    def __call__(self, x: Array) -> Array:
+        y = x
+        for i, convolution in enumerate(self.convolutions):
+            y = convolution(jax.nn.relu(y) if i else y)
+        return jax.nn.relu(y + (x if self.shortcut is None else self.shortcut(x)))
+
+
+class ResNet(nnx.Module):
+    """`name` is one of ARCHITECTURES; only the stages up to `stage` (1 to 4) are built."""
+
+    def __init__(self, name: str, stage: int = 4, *, rngs: nnx.Rngs):
+        architecture = ARCHITECTURES[name]
+        self.stem = ConvNorm(3, 64, 7, 2, rngs)
+        stages, channels = [], 64
+        for index, count in enumerate(architecture.blocks[:stage]):
+            blocks = []
+            for position in range(count):
+                stride = 2 if index > 0 and position == 0 else 1
+                blocks.append(Block(channels, 64 * 2**index, stride, architecture.bottleneck, rngs))
+                channels = blocks[-1].outputs
+            stages.append(nnx.List(blocks))
+        self.stages = nnx.List(stages)
+
+    def __call__(self, images: Array, rematerialise: bool = False) -> Array:
+        """Normalised images [batch, height, width, 3] -> the last stage's grid.
+
+        With `rematerialise`, gradients recompute each block instead of storing its inside.
+        """
+        pooled = nnx.max_pool(self.stem(images), (3, 3), (2, 2), ((1, 1), (1, 1)))
+        x = jax.nn.relu(pooled)
+        for stage in self.stages:
+            for block in stage:
+                x = jax.checkpoint(block.__call__)(x) if rematerialise else block(x)
+        return x
+
+
+def _pooling_matrix(inputs: int, outputs: int) -> np.ndarray:
+    matrix = np.zeros((outputs, inputs), np.float32)
+    for i in range(outputs):
+        first, last = i * inputs // outputs, -(-(i + 1) * inputs // outputs)
+        matrix[i, first:last] = 1 / (last - first)
+    return matrix
+
+
+def adaptive_average_pool(x: Array, size: tuple[int, int]) -> Array:
+    """PyTorch's adaptive pooling of [batch, height, width, C], which can also enlarge."""
+    if x.shape[1:3] == size:
+        return x
+    rows, columns = (_pooling_matrix(*sizes) for sizes in zip(x.shape[1:3], size, strict=True))
+    return jnp.einsum("ih,jw,bhwc->bijc", rows.astype(x.dtype), columns.astype(x.dtype), x)

@@ -1,0 +1,82 @@
+"""Which pairs and captions make up a step: a pure function of (seed, step)."""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from diffjax.vocabulary import PAD
+
+_BUCKET_QUANTILES = (0.55, 0.88, 1.0)
+_BATCHES_SORTED_TOGETHER = 24
+# Below this many captions, compiling a step for each bucket costs more than padding does.
+_CAPTIONS_WORTH_BUCKETS = 2000
+
+
+def pad_tokens(captions: Sequence[Sequence[int]], length: int) -> np.ndarray:
+    tokens = np.full((len(captions), length), PAD, np.int32)
+    for row, caption in zip(tokens, captions, strict=True):
+        row[: len(caption)] = caption[:length]
+    return tokens
+
+
+def length_buckets(lengths: np.ndarray) -> list[int]:
+    """A few padded lengths, each at least a quarter shorter than the next."""
+    buckets = [int(lengths.max())]
+    if len(lengths) >= _CAPTIONS_WORTH_BUCKETS:
+        for length in np.quantile(lengths, _BUCKET_QUANTILES, method="higher")[::-1]:
+            if length <= 0.75 * buckets[0]:
+                buckets.insert(0, int(length))
+    return buckets
+
+
+class BatchPlan:
+    """An epoch shows each pair `visits` times, cycling through its captions in random order."""
+
+    def __init__(
+        self,
+        tokens: np.ndarray,
+        counts: Sequence[int],
+        *,
+        batch_size: int,
+        captions_per_pair: int,
+        visits: int,
+        group_by_length: bool,
+        seed: int,
+    ):
+        """`tokens` [captions, T] lists the captions pair by pair, `counts` of each."""
+        self._tokens = tokens
+        self._lengths = (tokens != PAD).sum(1)
+        self._counts = np.array(counts)
+        self._owners = np.repeat(np.arange(len(counts)), counts)
+        self._batch_size, self._captions, self._visits = batch_size, captions_per_pair, visits
+        self._group_by_length, self._seed = group_by_length, seed
+        self.buckets = length_buckets(self._lengths)
+        self.steps_per_epoch = -(-len(counts) * visits // batch_size)
+        self._epoch = functools.lru_cache(2)(self._plan_epoch)
+
+    def _plan_epoch(self, epoch: int) -> np.ndarray:
+        """Caption numbers [steps, batch_size, captions_per_pair]."""
+        rng = np.random.default_rng([self._seed, epoch])
+        shuffled = np.lexsort((rng.random(len(self._owners)), self._owners))
+        firsts = np.cumsum(self._counts) - self._counts
+        turns = np.arange(self._visits * self._captions)[None] % self._counts[:, None]
+        drawn = shuffled[firsts[:, None] + turns]
+        if self._group_by_length:
+            drawn = np.take_along_axis(drawn, np.argsort(self._lengths[drawn], kind="stable"), 1)
+        visits = rng.permutation(drawn.reshape(-1, self._captions))
+        # The last batch is filled from the first, so that no step needs a mask.
+        visits = np.resize(visits, (self.steps_per_epoch * self._batch_size, self._captions))
+        if self._group_by_length:
+            window = np.arange(len(visits)) // (self._batch_size * _BATCHES_SORTED_TOGETHER)
+            # By bucket and not by length, so that a batch still mixes kinds of caption.
+            bucket = np.searchsorted(self.buckets, self._lengths[visits].max(1))
+            visits = visits[np.lexsort((bucket, window))]
+        return rng.permutation(visits.reshape(self.steps_per_epoch, self._batch_size, -1))
+
+    def __call__(self, step: int) -> tuple[np.ndarray, np.ndarray]:
+        """The step's pair numbers [batch_size] and tokens [batch_size, captions_per_pair, T]."""
+        epoch, index = divmod(step, self.steps_per_epoch)
+        captions = self._epoch(epoch)[index]
+        length = self.buckets[np.searchsorted(self.buckets, self._lengths[captions].max())]
+        return self._owners[captions[:, 0]].astype(np.int32), self._tokens[captions, :length]

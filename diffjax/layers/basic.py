@@ -1,0 +1,40 @@
+"""Flax layers with the initialisation and epsilon that all the papers' models share."""
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jax import Array
+
+EPSILON = 1e-5
+
+
+class Linear(nnx.Module):
+    """An affine map of the last axis, with Xavier uniform weights."""
+
+    def __init__(self, inputs: int, outputs: int, rngs: nnx.Rngs):
+        limit = (6 / (inputs + outputs)) ** 0.5
+        self.kernel = nnx.Param(rngs.params.uniform((inputs, outputs), minval=-limit, maxval=limit))
+        self.bias = nnx.Param(jnp.zeros(outputs))
+
+    def __call__(self, x: Array) -> Array:
+        # Flattened, because XLA's CPU backend transposes for the gradient of a product of rank 3.
+        rows = x.reshape(-1, x.shape[-1]) @ self.kernel[...] + self.bias[...][None]
+        return rows.reshape(*x.shape[:-1], -1)
+
+
+def layer_norm(width: int, rngs: nnx.Rngs) -> nnx.LayerNorm:
+    return nnx.LayerNorm(width, epsilon=EPSILON, rngs=rngs)
+
+
+def embedding(count: int, width: int, deviation: float, rngs: nnx.Rngs) -> nnx.Embed:
+    return nnx.Embed(count, width, embedding_init=nnx.initializers.normal(deviation), rngs=rngs)
+
+
+def softmax(logits: Array) -> Array:
+    """Over the last axis, and in float32 whatever the precision of `logits`."""
+    return jax.nn.softmax(logits.astype(jnp.float32)).astype(logits.dtype)
+
+
+def cells_of(grid: Array) -> Array:
+    """[batch, height, width, C] -> [batch, cells, C], row by row."""
+    return grid.reshape(grid.shape[0], -1, grid.shape[-1])

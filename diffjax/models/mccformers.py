@@ -1,0 +1,44 @@
+"""MCCFormers-D: the two images attend to each other, and a decoder reads both."""
+
+from dataclasses import dataclass, replace
+
+import jax.numpy as jnp
+from flax import nnx
+from jax import Array
+
+from diffjax.layers.basic import Linear, cells_of
+from diffjax.layers.positions import GridPositions
+from diffjax.layers.speaker import Speaker, SpeakerConfig
+from diffjax.layers.transformer import BlockConfig, CrossEncoder
+from diffjax.models.interface import INFERENCE, Context, Encoding, Shapes
+from diffjax.models.spoken import SpeakerModel
+
+
+@dataclass(frozen=True)
+class MccFormersConfig:
+    """The encoder's sizes; the decoder is twice as wide. The defaults are the authors'."""
+
+    width: int = 512
+    attention_heads: int = 4
+    feed_forward: int = 2048
+    encoder_layers: int = 2
+    decoder_layers: int = 2
+    dropout: float = 0.5
+
+
+class MccFormers(SpeakerModel):
+    def __init__(self, config: MccFormersConfig, shapes: Shapes, rngs: nnx.Rngs):
+        width, hidden = config.width, config.feed_forward
+        block = BlockConfig(width, config.attention_heads, hidden, config.dropout, pre_norm=False)
+        self.projection = Linear(shapes.channels, width, rngs)
+        self.positions = GridPositions(shapes.grid, width, rngs, deviation=0.1)
+        self.encoder = CrossEncoder(block, config.encoder_layers, rngs)
+        wide = replace(block, width=2 * width, feed_forward=2 * hidden)
+        self.speaker = Speaker(
+            SpeakerConfig(wide, config.decoder_layers, shapes.vocabulary_size), rngs
+        )
+
+    def encode(self, before: Array, after: Array, context: Context = INFERENCE) -> Encoding:
+        both = self.projection(jnp.stack([cells_of(before), cells_of(after)], 1))
+        both, matching = self.encoder(both + self.positions()[None, None], context.noise)
+        return Encoding(jnp.concatenate([both[:, 0], both[:, 1]], -1), matching=matching)

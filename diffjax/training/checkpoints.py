@@ -1,0 +1,142 @@
+"""Checkpoints: the latest, and the best before it. The only file that knows orbax.
+
+A checkpoint has the items `params` (arrays by name), `optimizer` (a list of arrays) and
+`progress`. It holds whole arrays, and so suits any number of devices and hosts.
+"""
+
+import contextlib
+import dataclasses
+import logging
+import shutil
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import jax
+from orbax.checkpoint import v1 as ocp
+
+from diffjax.errors import RunError
+from diffjax.layers.template import Weights
+from diffjax.training.state import Progress, TrainState
+
+logger = logging.getLogger(__name__)
+
+
+@contextlib.contextmanager
+def _this_host_alone() -> Iterator[None]:
+    """Also holds back orbax's own log, which repeats each error with several tracebacks."""
+    host = jax.process_index()
+    options = ocp.options.MultiprocessingOptions(primary_host=host, active_processes={host})
+    loggers = [logging.getLogger(name) for name in ("absl", "asyncio")]
+    levels = [each.level for each in loggers]
+    try:
+        for each in loggers:
+            each.setLevel(logging.CRITICAL)
+        with ocp.Context(multiprocessing_options=options):
+            yield
+    finally:
+        for each, level in zip(loggers, levels, strict=True):
+            each.setLevel(level)
+
+
+def _reason(error: BaseException) -> str:
+    while error.__cause__ is not None:
+        error = error.__cause__
+    return (str(error).strip().splitlines() or [type(error).__name__])[0][:200]
+
+
+class Checkpoints:
+    def __init__(self, folder: Path):
+        self.folder = folder.resolve()
+
+    def steps(self) -> list[int]:
+        """Orbax gives a folder its plain name only once it is complete."""
+        return sorted(int(path.name) for path in self.folder.glob("*") if path.name.isdigit())
+
+    def save(self, state: TrainState, progress: Progress, also_keep: int) -> None:
+        items = {
+            "params": state.params,
+            "optimizer": jax.tree.leaves(state.optimizer),
+            "progress": dataclasses.asdict(progress),
+        }
+        try:
+            with (
+                _this_host_alone(),
+                ocp.training.Checkpointer(
+                    self.folder,
+                    save_decision_policy=ocp.training.save_decision_policies.FixedIntervalPolicy(1),
+                    cleanup_tmp_directories=True,
+                ) as checkpointer,
+            ):
+                checkpointer.save_checkpointables(progress.step, items)
+        except Exception as error:  # Tensorstore reports a full disk as a ValueError.
+            raise RunError(
+                f"Could not save step {progress.step} in {self.folder}: {_reason(error)}. Earlier "
+                "checkpoints are whole; free some disk space and run the same command again."
+            ) from error
+        # Only now that the new one is whole; and renamed first, so that a kill leaves no half.
+        for step in set(self.steps()) - {progress.step, also_keep}:
+            (self.folder / str(step)).rename(self.folder / f"outdated-{step}")
+        for outdated in self.folder.glob("outdated-*"):
+            shutil.rmtree(outdated)
+
+    def _load(self, step: int, *names: str) -> dict[str, Any]:
+        path = self.folder / str(step)
+        try:
+            with _this_host_alone():
+                return ocp.load_checkpointables(path, dict.fromkeys(names))
+        except Exception as error:  # Damage shows as any of a dozen exception types.
+            raise RunError(
+                f"The checkpoint {path} is damaged ({_reason(error)}). Restore it from a copy, "
+                "or run the training command again to go on from an earlier checkpoint."
+            ) from error
+
+    def progress(self, step: int) -> Progress:
+        return Progress(**self._load(step, "progress")["progress"])
+
+    def params(self, step: int) -> Weights:
+        return self._load(step, "params")["params"]
+
+    def best_params(self) -> Weights:
+        """The best model so far; before any validation, the latest."""
+        if not (steps := self.steps()):
+            raise RunError(
+                f"{self.folder} holds no checkpoint yet. Run the training command again."
+            )
+        try:
+            best = self.progress(steps[-1]).best_step
+            return self.params(best if best in steps else steps[-1])
+        except RunError as error:
+            for step in reversed(steps):
+                with contextlib.suppress(RunError):
+                    params = self.params(step)
+                    logger.warning("%s Using the model of step %d.", error, step)
+                    return params
+            raise
+
+    def restore_latest(self) -> tuple[Weights, list[Any], Progress] | None:
+        """The newest checkpoint that is whole. Damaged newer ones are set aside, not deleted."""
+        damaged: dict[int, RunError] = {}
+        for step in reversed(self.steps()):
+            try:
+                items = self._load(step, "params", "optimizer", "progress")
+            except RunError as error:
+                damaged[step] = error
+                continue
+            for bad in damaged:
+                aside = self.folder.with_name(f"damaged-checkpoint-{bad}-{uuid.uuid4().hex[:6]}")
+                with contextlib.suppress(FileNotFoundError):  # another host was quicker
+                    (self.folder / str(bad)).rename(aside)
+                logger.warning(
+                    "The checkpoint of step %d is damaged and was moved to %s; going on from "
+                    "step %d.",
+                    *(bad, aside, step),
+                )
+            return items["params"], items["optimizer"], Progress(**items["progress"])
+        if damaged:
+            raise RunError(
+                f"Every checkpoint in {self.folder} is damaged. Restore one from a copy, or move "
+                "the folder away to train from the start."
+            ) from damaged[max(damaged)]
+        return None

@@ -1,0 +1,80 @@
+"""metrics.jsonl, the progress bar and TensorBoard."""
+
+import json
+import logging
+import time
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from diffjax import atomic
+from diffjax.errors import SettingsError
+
+logger = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_NOTES = 30
+
+
+def summary_writer_class() -> Any:
+    try:
+        from tensorboardX import SummaryWriter
+    except ImportError as error:
+        raise SettingsError("--tensorboard needs a package: pip install tensorboardX") from error
+    return SummaryWriter
+
+
+def _lines_up_to(path: Path, step: int) -> str:
+    """Leaves out a torn line, and the steps that a resumed run is about to take again."""
+    kept = []
+    for line in path.read_text("utf-8", "replace").splitlines() if path.exists() else []:
+        try:
+            if json.loads(line)["step"] <= step:
+                kept.append(line + "\n")
+        except (ValueError, KeyError, TypeError):
+            continue
+    return "".join(kept)
+
+
+class TrainingLog:
+    def __init__(self, workdir: Path, step: int, last_step: int, tensorboard: bool):
+        self._path = workdir / "metrics.jsonl"
+        atomic.write_text(self._path, _lines_up_to(self._path, step))
+        self._board = None
+        if tensorboard:
+            self._board = summary_writer_class()(str(workdir / "tensorboard"), purge_step=step + 1)
+        self._bar = tqdm(total=last_step, initial=step, desc="training", unit="step", disable=None)
+        self._first_step, self._last_step = step, last_step
+        self._started = self._last_note = time.monotonic()
+        self._shown: dict[str, str] = {}
+
+    def advance(self) -> None:
+        self._bar.update()
+
+    def write(self, step: int, values: dict[str, float]) -> None:
+        # One unbuffered write a line, so that a kill cannot tear it.
+        with self._path.open("ab", buffering=0) as file:
+            file.write(json.dumps({"step": step, **values}).encode() + b"\n")
+        if self._board is not None:
+            for name, value in values.items():
+                self._board.add_scalar(name, value, step)
+        self._shown |= {k: f"{v:.3f}" for k, v in values.items() if k == "loss" or "val_" in k}
+        self._bar.set_postfix(self._shown, refresh=False)
+        if self._bar.disable:
+            self._note(step)
+
+    def _note(self, step: int) -> None:
+        """Stands in for the bar where standard error is not a terminal."""
+        now = time.monotonic()
+        if now - self._last_note < _SECONDS_BETWEEN_NOTES and step != self._last_step:
+            return
+        self._last_note = now
+        remaining = (now - self._started) / (step - self._first_step) * (self._last_step - step)
+        shown = ", ".join(f"{name} {value}" for name, value in self._shown.items())
+        left = tqdm.format_interval(remaining)
+        logger.info("step %d/%d, %s, %s remaining", step, self._last_step, shown, left)
+
+    def close(self) -> None:
+        self._bar.close()
+        if self._board is not None:
+            self._board.close()

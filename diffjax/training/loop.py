@@ -1,0 +1,232 @@
+"""The training loop: stages, validation, early stopping, saving and resuming."""
+
+import contextlib
+import logging
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+from diffjax.errors import RunError
+from diffjax.layers.template import Weights
+from diffjax.training import parallel
+from diffjax.training.checkpoints import Checkpoints
+from diffjax.training.interrupts import Interrupted, deferred_signals
+from diffjax.training.log import TrainingLog
+from diffjax.training.state import Batch, Progress, TrainState
+from diffjax.training.step import Metrics, TrainStep
+
+logger = logging.getLogger(__name__)
+
+# The host reads a step's loss only when this many later steps are queued, so no device idles.
+_STEPS_AHEAD = 2
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    step: TrainStep
+    constants: Any
+    batch: Callable[[int], Batch]  # this host's share of the batch that follows so many steps
+    first_params: Callable[[Weights], Weights]  # given the best of the stage before
+    ends_by: int | None = None
+
+
+@dataclass(frozen=True)
+class LoopConfig:
+    last_step: int
+    eval_every: int
+    patience: int
+    checkpoint_every: int = 0
+    log_every: int = 25
+    parallel: str = "pmap"
+    tensorboard: bool = False
+
+
+Validate = Callable[[Weights], tuple[float, dict[str, float]]]
+"""params -> a score, higher being better, and the values to log."""
+
+
+class Trainer:
+    def __init__(
+        self, workdir: Path, stages: Sequence[Stage], validate: Validate, config: LoopConfig
+    ):
+        self._workdir, self._stages = workdir, stages
+        self._validate, self._config = validate, config
+        self._checkpoints = Checkpoints(workdir / "checkpoints")
+        self._parallel = parallel.make_parallel(config.parallel)
+        self._progress = Progress()
+        self._state = TrainState({}, None)
+        self._log: TrainingLog | None = None
+        self._queued: deque[tuple[int, Metrics]] = deque()
+        self._unlogged: list[dict[str, float]] = []
+
+    def run(self) -> Progress:
+        """Trains from wherever the workdir stands to the last step, or until nothing improves."""
+        config = self._config
+        self._resume()
+        if self._is_finished():
+            return self._progress
+        if self._progress.stopped_early_under:
+            self._update(stopped_early_under=0, validations_without_gain=0)
+        with contextlib.ExitStack() as stack:
+            signals = stack.enter_context(deferred_signals())
+            if parallel.is_first_host():
+                step = self._progress.step
+                self._log = TrainingLog(self._workdir, step, config.last_step, config.tensorboard)
+                stack.callback(self._log.close)
+            while not self._is_finished():
+                if self._stage_is_over():
+                    self._begin_stage(self._progress.stage + 1, self._checkpoints.best_params())
+                self._run_stage(signals)
+        if self._progress.stopped_early_under:
+            logger.info("Stopped early: no gain in %d validations.", config.patience)
+        return self._progress
+
+    def _update(self, **changes: Any) -> None:
+        self._progress = replace(self._progress, **changes)
+
+    def _is_finished(self) -> bool:
+        progress = self._progress
+        return max(progress.step, progress.stopped_early_under) >= self._config.last_step
+
+    def _stage_is_over(self) -> bool:
+        progress = self._progress
+        out_of_patience = 0 < self._config.patience <= progress.validations_without_gain
+        return out_of_patience or progress.step == self._stages[progress.stage].ends_by
+
+    def _resume(self) -> None:
+        restored = self._checkpoints.restore_latest()
+        parallel.wait_for_all_hosts()
+        if restored is None:
+            self._begin_stage(0, {})
+            return
+        params, leaves, self._progress = restored
+        if self._progress.best_step not in self._checkpoints.steps():
+            self._update(best_step=0, best_score=None)
+        if self._is_finished():
+            logger.info("Training ended at step %d; raise --max_steps to go on.", restored[2].step)
+            return
+        logger.info("Resuming after step %d.", self._progress.step)
+        optimizer = self._stages[self._progress.stage].step.optimizer
+        structure = jax.tree.structure(jax.eval_shape(optimizer.init, params))
+        state = TrainState(params, jax.tree.unflatten(structure, leaves))
+        self._state = self._parallel.place_state(state)
+
+    def _begin_stage(self, index: int, earlier: Weights) -> None:
+        self._state = TrainState({}, None)  # frees the last stage's memory first
+        stage = self._stages[index]
+        logger.info("Training with %s.", stage.name)
+        params = stage.first_params(earlier)
+        state = TrainState(params, jax.jit(stage.step.optimizer.init)(params))
+        self._state = self._parallel.place_state(state)
+        self._update(stage=index, stage_start=self._progress.step, validations_without_gain=0)
+
+    def _batches(self, stage: Stage, pool: ThreadPoolExecutor) -> Iterator[Batch]:
+        """Loads and transfers each batch while the step before it runs."""
+
+        def load(step: int) -> Batch:
+            return self._parallel.place_batch(stage.batch(step))
+
+        upcoming = pool.submit(load, self._progress.step)
+        for step in range(self._progress.step + 1, self._config.last_step + 1):
+            batch, upcoming = upcoming.result(), pool.submit(load, step)
+            yield batch
+
+    def _run_stage(self, signals: list[int]) -> None:
+        config, stage = self._config, self._stages[self._progress.stage]
+        constants = self._parallel.place_constants(stage.constants)
+        take_step = self._parallel.compile(stage.step, self._state)
+        clock = time.monotonic() - self._progress.seconds
+        with ThreadPoolExecutor(1) as pool:
+            for batch in self._batches(stage, pool):
+                step = self._progress.step + 1
+                self._state, metrics = take_step(self._state, constants, batch, np.int32(step))
+                self._queued.append((step, metrics))
+                self._update(step=step, seconds=time.monotonic() - clock)
+
+                signal_number = self._agreed_signal(signals)
+                validates = step % config.eval_every == 0 or step in (
+                    config.last_step,
+                    stage.ends_by,
+                )
+                is_due = config.checkpoint_every > 0 and step % config.checkpoint_every == 0
+                if validates or is_due or signal_number:
+                    self._checkpoint(validates)
+                elif len(self._queued) > _STEPS_AHEAD:
+                    self._read_metrics()
+                if signal_number:
+                    raise Interrupted(signal_number, step)
+                if self._stage_is_over():
+                    return
+
+    def _agreed_signal(self, signals: list[int]) -> int:
+        """All hosts must stop at one step; they ask each other only now and then."""
+        if jax.process_count() > 1 and self._progress.step % self._config.log_every:
+            return 0
+        return int(parallel.from_all_hosts(signals[0] if signals else 0).max())
+
+    def _read_metrics(self, write: bool = True) -> None:
+        step, metrics = self._queued.popleft()
+        values = {name: float(value) for name, value in parallel.to_host(metrics).items()}
+        if not math.isfinite(values["loss"]):
+            raise self._diverged(f"The loss is {values['loss']} at step {step}")
+        self._unlogged.append(values)
+        if self._log is not None:
+            self._log.advance()
+        if write and (step == 1 or step % self._config.log_every == 0):
+            self._write_line(step, {})
+
+    def _write_line(self, step: int, validation: dict[str, float]) -> None:
+        """Each loss is the mean since the line before."""
+        rows, self._unlogged = self._unlogged, []
+        if self._log is not None:
+            means = {name: sum(row[name] for row in rows) / len(rows) for name in rows[0]}
+            self._log.write(step, means | validation)
+
+    def _diverged(self, symptom: str) -> RunError:
+        saved = self._checkpoints.steps()
+        kept = f"The checkpoint of step {saved[-1]} is whole." if saved else "Nothing was saved."
+        return RunError(
+            f"{symptom}: training has diverged to NaN or infinity. {kept} Try a lower "
+            "--learning_rate, or --clip_norm=1, in a new --workdir."
+        )
+
+    def _checkpoint(self, validates: bool) -> None:
+        step, best_before = self._progress.step, self._progress.best_step
+        while self._queued:
+            self._read_metrics(write=len(self._queued) > 1 or not validates)
+        state = parallel.to_host(self._state)
+        if not all(np.isfinite(array).all() for array in jax.tree.leaves(state)):
+            raise self._diverged(f"Some weights are not finite after step {step}")
+        if validates:
+            self._judge(state.params)
+        if parallel.is_first_host():
+            # Where this one is the best, the one before stays in case this one is damaged.
+            spare = best_before or max(self._checkpoints.steps(), default=0)
+            self._checkpoints.save(state, self._progress, also_keep=spare)
+        parallel.wait_for_all_hosts()
+
+    def _judge(self, params: Weights) -> None:
+        progress = self._progress
+        score, values = self._validate(params)
+        score = float(parallel.from_all_hosts(score)[0])
+        if not math.isfinite(score):
+            raise self._diverged(f"The validation loss is not finite at step {progress.step}")
+        self._write_line(progress.step, values)
+        # A tie goes to the later model: on a small set, the score often stays put for long.
+        if progress.best_score is None or score >= progress.best_score:
+            self._update(best_step=progress.step, best_score=score)
+        if progress.best_score is None or score > progress.best_score:
+            self._update(validations_without_gain=0)
+        elif progress.step % self._config.eval_every == 0:
+            self._update(validations_without_gain=progress.validations_without_gain + 1)
+        if self._stage_is_over() and progress.stage == len(self._stages) - 1:
+            self._update(stopped_early_under=self._config.last_step)

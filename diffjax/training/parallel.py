@@ -1,0 +1,173 @@
+"""Sharing a step among devices and hosts. The only file that knows pmap and meshes."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from diffjax.errors import SettingsError
+from diffjax.training.state import Batch
+
+_AXIS = "devices"
+_SMALLEST_SPLIT_ARRAY = 2**14
+
+Step = Callable[[Any, Any, Batch, Any, str | None], tuple[Any, Any]]
+"""(state, constants, batch, step number, axis name) -> (state, metrics)."""
+CompiledStep = Callable[[Any, Any, Batch, Any], tuple[Any, Any]]
+
+
+class Parallel(Protocol):
+    def place_state(self, state: Any) -> Any: ...
+
+    def place_constants(self, constants: Any) -> Any: ...
+
+    def place_batch(self, batch: Batch) -> Batch:
+        """Takes this host's share of the batch."""
+
+    def compile(self, step: Step, state: Any) -> CompiledStep:
+        """The result consumes the state that it is given."""
+
+
+def _put(array: Any, sharding: NamedSharding) -> jax.Array:
+    if jax.process_count() == 1:
+        return jax.device_put(array, sharding, may_alias=False)
+    array = np.asarray(array)
+    return jax.make_array_from_callback(array.shape, sharding, lambda index: array[index])
+
+
+class Pmapped:
+    """Every device holds the whole state, which therefore needs no device axis."""
+
+    def __init__(self) -> None:
+        self._mesh = Mesh(np.array(jax.local_devices()), (_AXIS,))
+
+    def place_state(self, state: Any) -> Any:
+        return jax.device_put(state, NamedSharding(self._mesh, PartitionSpec()), may_alias=False)
+
+    place_constants = place_state
+
+    def place_batch(self, batch: Batch) -> Batch:
+        split = jax.tree.map(lambda x: x.reshape(self._mesh.size, -1, *x.shape[1:]), batch)
+        return jax.device_put(split, NamedSharding(self._mesh, PartitionSpec(_AXIS)))
+
+    def compile(self, step: Step, state: Any) -> CompiledStep:
+        # Even among one device, a sum copies every gradient.
+        axis_name = _AXIS if jax.device_count() > 1 else None
+        return jax.pmap(
+            functools.partial(_call, step, axis_name),
+            _AXIS,
+            in_axes=(None, None, 0, None),
+            out_axes=None,
+            donate_argnums=0,
+        )
+
+
+class Sharded:
+    """One program over a mesh; large weights and their optimizer state are split."""
+
+    def __init__(self) -> None:
+        self._mesh = Mesh(np.array(jax.devices()), (_AXIS,))
+        self._everywhere = NamedSharding(self._mesh, PartitionSpec())
+
+    def _sharding(self, array: Any) -> NamedSharding:
+        axes = [axis for axis, size in enumerate(array.shape) if size % self._mesh.size == 0]
+        if array.size < _SMALLEST_SPLIT_ARRAY or not axes:
+            return self._everywhere
+        longest = max(axes, key=lambda axis: array.shape[axis])
+        return NamedSharding(self._mesh, PartitionSpec(*[None] * longest, _AXIS))
+
+    def place_state(self, state: Any) -> Any:
+        return jax.tree.map(lambda x: _put(x, self._sharding(x)), state)
+
+    def place_constants(self, constants: Any) -> Any:
+        return jax.tree.map(lambda x: _put(x, self._everywhere), constants)
+
+    def place_batch(self, batch: Batch) -> Batch:
+        by_pair = NamedSharding(self._mesh, PartitionSpec(_AXIS))
+        return jax.tree.map(lambda x: jax.make_array_from_process_local_data(by_pair, x), batch)
+
+    def compile(self, step: Step, state: Any) -> CompiledStep:
+        return jax.jit(
+            functools.partial(_call, step, None),
+            out_shardings=(jax.tree.map(self._sharding, state), self._everywhere),
+            donate_argnums=0,
+        )
+
+
+def _call(step: Step, axis_name: str | None, *arguments: Any) -> tuple[Any, Any]:
+    state, constants, batch, number = arguments
+    return step(state, constants, batch, number, axis_name)
+
+
+def make_parallel(mode: str) -> Parallel:
+    return Pmapped() if mode == "pmap" else Sharded()
+
+
+def check_batch_size(batch_size: int, accumulate: int) -> None:
+    unit = jax.device_count() * accumulate
+    if batch_size % unit:
+        raise SettingsError(
+            f"--batch_size={batch_size} cannot be shared evenly by {jax.device_count()} device(s) "
+            f"in {accumulate} part(s). Use --batch_size={-(-batch_size // unit) * unit}."
+        )
+
+
+def host_share(batch_size: int) -> slice:
+    """The pairs of each batch that this host loads."""
+    share = batch_size // jax.process_count()
+    return slice(share * jax.process_index(), share * (jax.process_index() + 1))
+
+
+def to_host(tree: Any) -> Any:
+    """Whole NumPy arrays, which may share memory with the device's. All hosts must call it."""
+
+    def whole(array: Any) -> np.ndarray:
+        if isinstance(array, jax.Array) and not array.is_fully_addressable:
+            return multihost_utils.process_allgather(array, tiled=True)
+        return np.asarray(array)
+
+    return jax.tree.map(whole, tree)
+
+
+def is_first_host() -> bool:
+    return jax.process_index() == 0
+
+
+def from_all_hosts(value: float) -> np.ndarray:
+    """Every host's value, the first host's first. It also makes the hosts wait for each other."""
+    if jax.process_count() == 1:
+        return np.array([value])
+    return multihost_utils.process_allgather(np.float32(value))
+
+
+def wait_for_all_hosts() -> None:
+    from_all_hosts(0)
+
+
+def join_hosts(coordinator: str, processes: int, process_id: int) -> None:
+    """Connects to the other hosts; `coordinator` is HOST:PORT of process 0, or "auto"."""
+    if coordinator == "auto":
+        jax.distributed.initialize()
+        return
+    if not coordinator.rpartition(":")[2].isdigit() or not 0 <= process_id < processes:
+        raise SettingsError(
+            "--coordinator takes auto, or HOST:PORT with --processes=N and --process_id=0..N-1."
+        )
+    jax.distributed.initialize(
+        coordinator,
+        processes,
+        process_id,
+        coordinator_bind_address=coordinator,
+        cluster_detection_method="deactivate",
+    )
+
+
+def fits_on_device(size: int) -> bool:
+    """Whether an accelerator can spare `size` bytes: up to a third of its memory."""
+    device = jax.local_devices()[0]
+    memory = (device.memory_stats() or {}).get("bytes_limit", 0)
+    return device.platform != "cpu" and size < memory / 3

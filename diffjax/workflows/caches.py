@@ -1,0 +1,25 @@
+"""Where features and compiled programs are kept between runs."""
+
+import contextlib
+import os
+from pathlib import Path
+
+import jax
+
+
+def cache_root(cache_dir: Path | str | None = None) -> Path:
+    if chosen := cache_dir or os.environ.get("DIFFJAX_CACHE_DIR"):
+        return Path(chosen).expanduser()
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "diffjax"
+
+
+def keep_compiled_programs(root: Path) -> None:
+    """Leaves a compilation cache of the user's own alone, and does without on a read-only disk."""
+    if jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
+        return
+    folder = root / "compiled"
+    with contextlib.suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    if os.access(folder, os.W_OK):
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)

@@ -1,0 +1,67 @@
+"""How a model is judged while it trains."""
+
+import logging
+import random
+from collections.abc import Sequence
+
+import numpy as np
+
+from diffjax.features.batches import pad_tokens
+from diffjax.features.extractor import Extractor
+from diffjax.layers.template import Weights
+from diffjax.metrics.evaluation import cider_of, has_text_metrics
+from diffjax.records import Pair
+from diffjax.training.loop import Validate
+from diffjax.vocabulary import PAD
+from diffjax.workflows.captioning import Captioner, Features, feature_batches
+from diffjax.workflows.data import caption_words
+from diffjax.workflows.network import Network, split_params
+from diffjax.workflows.stages import Materials
+
+logger = logging.getLogger(__name__)
+
+_CAPTIONS_IN_LOSS = 5
+
+
+def make_validation(materials: Materials, network: Network, pairs: Sequence[Pair]) -> Validate:
+    """By the CIDEr of decoded captions; by the loss where CIDEr cannot be had."""
+    settings, vocabulary = materials.settings, materials.vocabulary
+    if 0 < settings.max_val_pairs < len(pairs):
+        pairs = random.Random(0).sample(list(pairs), settings.max_val_pairs)
+    images = [(pair.before, pair.after) for pair in pairs]
+
+    def by_cider(params: Weights) -> tuple[float, dict[str, float]]:
+        captioner = Captioner(
+            settings, vocabulary, materials.normaliser, materials.backbone, (network, params)
+        )
+        features = None if captioner.is_fine_tuned else materials.features
+        texts = [caption.text for caption in captioner.caption_many(images, features=features)]
+        cider = cider_of(pairs, texts)
+        return cider, {"val_cider": cider}
+
+    def by_loss(params: Weights) -> tuple[float, dict[str, float]]:
+        params, tuned = split_params(params)
+        features: Features = materials.features
+        if tuned:
+            features = Extractor(settings.features, materials.backbone | tuned)
+        total, count, remaining = 0.0, 0, iter(pairs)
+        for real, before, after in feature_batches(images, features, settings):
+            tokens = np.full((len(before), _CAPTIONS_IN_LOSS, settings.max_length + 2), PAD)
+            for row in tokens[:real]:
+                texts = next(remaining).captions[:_CAPTIONS_IN_LOSS]
+                encoded = [vocabulary.encode(caption_words(text)) for text in texts]
+                row[: len(texts)] = pad_tokens(encoded, row.shape[1])
+            total += float(network.summed_loss(params, materials.normaliser, before, after, tokens))
+            count += int((tokens[..., 1:] != PAD).sum())
+        return -total / count, {"val_loss": total / count}
+
+    if not has_text_metrics():
+        logger.warning("pycocoevalcap is not installed, so the validation loss picks the model.")
+        return by_loss
+    if len({pair.captions for pair in pairs}) < 2:
+        logger.warning(
+            "CIDEr is always 0 when all validation pairs have the same captions, so the "
+            "validation loss picks the model."
+        )
+        return by_loss
+    return by_cider
