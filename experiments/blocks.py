@@ -1,5 +1,4 @@
-"""python -m experiments.blocks
-"""
+"""python -m experiments.blocks"""
 
 from diffjax.cli.train import experiment
 

@@ -1,5 +1,4 @@
-"""python -m experiments.shapes
-"""
+"""python -m experiments.shapes"""
 
 from diffjax.cli.train import experiment
 

@@ -11,24 +11,6 @@ from diffjax.backbones.architectures import ARCHITECTURES
 _LAYOUT = ("NHWC", "HWIO", "NHWC")
 
 
-def _stem_convolution(x: Array, kernel: Array) -> Array:
-    """The 7x7 convolution of stride 2, as a 4x4 one of stride 1 over 2x2 blocks of pixels.
-
-    With only 3 input channels the plain form leaves most of a CPU's vector lanes idle.
-    """
-    batch, height, width, _ = x.shape
-    x = jnp.pad(x, ((0, 0), (4, 2 + height % 2), (4, 2 + width % 2), (0, 0)))
-    x = x.reshape(batch, x.shape[1] // 2, 2, x.shape[2] // 2, 6).swapaxes(2, 3)
-    kernel = jnp.pad(kernel, ((1, 0), (1, 0), (0, 0), (0, 0))).reshape(4, 2, 4, 6, -1)
-    return jax.lax.conv_general_dilated(
-        x.reshape(*x.shape[:3], 12),
-        kernel.swapaxes(1, 2).reshape(4, 4, 12, -1),
-        (1, 1),
-        "VALID",
-        dimension_numbers=_LAYOUT,
-    )
-
-
 class ConvNorm(nnx.Module):
     """A convolution with the BatchNorm that follows it folded in."""
 
@@ -49,11 +31,9 @@ class ConvNorm(nnx.Module):
         if size == 1:
             x = x[:, ::stride, ::stride]
             x = (x.reshape(-1, x.shape[-1]) @ kernel[0, 0]).reshape(*x.shape[:3], -1)
-        elif size == 7:
-            x = _stem_convolution(x, kernel)
         else:
             x = jax.lax.conv_general_dilated(
-                x, kernel, (stride, stride), [(1, 1), (1, 1)], dimension_numbers=_LAYOUT
+                x, kernel, (stride, stride), [(size // 2,) * 2] * 2, dimension_numbers=_LAYOUT
             )
         return x + shift[None, None, None]
 

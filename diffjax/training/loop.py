@@ -125,8 +125,7 @@ class Trainer:
         stage = self._stages[index]
         logger.info("Training with %s.", stage.name)
         params = stage.first_params(earlier)
-        state = TrainState(params, jax.jit(stage.step.optimizer.init)(params))
-        self._state = self._parallel.place_state(state)
+        self._state = parallel.first_state(self._parallel, params, stage.step.optimizer)
         self._update(stage=index, stage_start=self._progress.step, validations_without_gain=0)
 
     def _batches(self, stage: Stage, pool: ThreadPoolExecutor) -> Iterator[Batch]:

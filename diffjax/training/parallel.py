@@ -6,11 +6,13 @@ from typing import Any, Protocol
 
 import jax
 import numpy as np
+import optax
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from diffjax.errors import SettingsError
-from diffjax.training.state import Batch
+from diffjax.layers.template import Weights
+from diffjax.training.state import Batch, TrainState
 
 _AXIS = "devices"
 _SMALLEST_SPLIT_ARRAY = 2**14
@@ -34,7 +36,7 @@ class Parallel(Protocol):
 
 def _put(array: Any, sharding: NamedSharding) -> jax.Array:
     if jax.process_count() == 1:
-        return jax.device_put(array, sharding, may_alias=False)
+        return jax.device_put(array, sharding)
     array = np.asarray(array)
     return jax.make_array_from_callback(array.shape, sharding, lambda index: array[index])
 
@@ -46,9 +48,10 @@ class Pmapped:
         self._mesh = Mesh(np.array(jax.local_devices()), (_AXIS,))
 
     def place_state(self, state: Any) -> Any:
-        return jax.device_put(state, NamedSharding(self._mesh, PartitionSpec()), may_alias=False)
+        return jax.device_put(state, NamedSharding(self._mesh, PartitionSpec()))
 
-    place_constants = place_state
+    def place_constants(self, constants: Any) -> Any:
+        return self.place_state(constants)
 
     def place_batch(self, batch: Batch) -> Batch:
         split = jax.tree.map(lambda x: x.reshape(self._mesh.size, -1, *x.shape[1:]), batch)
@@ -105,6 +108,15 @@ def _call(step: Step, axis_name: str | None, *arguments: Any) -> tuple[Any, Any]
 
 def make_parallel(mode: str) -> Parallel:
     return Pmapped() if mode == "pmap" else Sharded()
+
+
+def first_state(
+    devices: Parallel, params: Weights, optimizer: optax.GradientTransformation
+) -> TrainState:
+    """Adam's state starts at zero. Made from one broadcast zero, it is never held twice."""
+    shapes = jax.eval_shape(optimizer.init, params)
+    zeros = jax.tree.map(lambda x: np.broadcast_to(np.zeros((), x.dtype), x.shape), shapes)
+    return devices.place_state(TrainState(params, zeros))
 
 
 def check_batch_size(batch_size: int, accumulate: int) -> None:

@@ -1,0 +1,13 @@
+"""python -m experiments.benchmark [--json] [--precision=bfloat16] [--only=dirl,resnet101]
+
+Times training steps, decoding and feature extraction at the papers' sizes, on random inputs.
+It takes about 5 minutes and 6 GB on 2 cores; docs/performance.md has the figures.
+"""
+
+import functools
+
+from diffjax.cli.benchmark import main
+from diffjax.cli.program import run
+
+if __name__ == "__main__":
+    run(functools.partial(main, usage=__doc__))

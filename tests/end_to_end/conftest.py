@@ -1,0 +1,70 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.layouts import write_layout
+
+TINY = {
+    "image_height": 32,
+    "image_width": 48,
+    "stage": 2,
+    "width": 16,
+    "attention_heads": 2,
+    "feed_forward": 16,
+    "decoder_layers": 1,
+    "batch_size": 4,
+    "captions_per_pair": 1,
+    "max_length": 4,
+    "max_vocabulary": 6,
+    "steps": 30,
+    "eval_every": 10,
+}
+
+
+class Command:
+    """Runs the real entry points in a process of their own."""
+
+    tiny = TINY
+    tiny_flags = (*(f"--{name}={value}" for name, value in TINY.items()), "--nometeor")
+
+    def start(self, *arguments, module="diffjax", **environment):
+        return subprocess.Popen(
+            [sys.executable, "-m", module, *map(str, arguments)],
+            env=os.environ | {"JAX_NUM_CPU_DEVICES": "1"} | environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def output(self, *arguments, **options):
+        process = self.start(*arguments, **options)
+        output, errors = process.communicate(timeout=600)
+        assert process.returncode == 0, errors
+        return output
+
+    def error(self, *arguments, **options):
+        process = self.start(*arguments, **options)
+        output, errors = process.communicate(timeout=600)
+        assert process.returncode > 0 and not output
+        assert "Traceback" not in errors and errors.count("error: ") >= 1, errors
+        return errors
+
+
+@pytest.fixture(scope="session")
+def command():
+    return Command()
+
+
+@pytest.fixture(scope="session")
+def pairs_csv(tmp_path_factory):
+    return write_layout("pairs", tmp_path_factory.mktemp("pairs"))
+
+
+@pytest.fixture(scope="session")
+def run(command, pairs_csv, tmp_path_factory):
+    """A finished run on a user's own pairs, which tests must leave as it is."""
+    workdir = tmp_path_factory.mktemp("runs") / "my run"
+    command.output("train", f"--data={pairs_csv}", f"--workdir={workdir}", *command.tiny_flags)
+    return workdir

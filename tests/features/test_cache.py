@@ -1,0 +1,92 @@
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from diffjax.backbones.architectures import FeatureSpec
+from diffjax.errors import RunError
+from diffjax.features.cache import FeatureCache
+
+SPEC = FeatureSpec("resnet18", 1, 16, 16)
+
+
+class Backbone:
+    """Fills a grid with the number that the file holds, and remembers what it was asked."""
+
+    def __init__(self, fails_after=None):
+        self.seen, self.fails_after = [], fails_after
+
+    def __call__(self, files):
+        if self.fails_after is not None and len(self.seen) >= self.fails_after:
+            raise KeyboardInterrupt
+        self.seen += files
+        return np.stack([np.full(SPEC.shape, int(file.read_text())) for file in files])
+
+
+@pytest.fixture
+def files(tmp_path):
+    paths = [tmp_path / f"{i}.png" for i in range(300)]
+    for i, path in enumerate(paths):
+        path.write_text(str(i))
+    return paths
+
+
+def values(root, files, backbone, spec=SPEC, weights="a"):
+    features = FeatureCache(root, spec, weights).features(files, backbone)(files)
+    assert features.dtype == np.float16
+    assert (features == features[:, :1, :1, :1]).all()
+    return features[:, 0, 0, 0].tolist()
+
+
+def test_only_new_content_is_extracted(tmp_path, files):
+    values(tmp_path, files[:3], Backbone())
+    renamed = files[0].rename(tmp_path / "renamed.png")
+    files[1].write_text("77")
+    backbone = Backbone()
+    assert values(tmp_path, [renamed, files[1], files[2], files[1]], backbone) == [0, 77, 2, 77]
+    assert backbone.seen == [files[1]]
+
+
+@pytest.mark.parametrize("other", [{"weights": "b"}, {"spec": replace(SPEC, image_width=15)}])
+def test_other_weights_or_preprocessing_never_share_features(tmp_path, files, other):
+    values(tmp_path, files[:3], Backbone())
+    backbone = Backbone()
+    values(tmp_path, files[:3], backbone, **other)
+    assert backbone.seen == files[:3]
+
+
+def test_extraction_resumes_after_an_interruption_in_mid_write(tmp_path, files):
+    first, second = Backbone(fails_after=100), Backbone()
+    with pytest.raises(KeyboardInterrupt):
+        values(tmp_path, files, first)
+    for name in ("features.f16", "keys.bin"):
+        with (FeatureCache(tmp_path, SPEC, "a").folder / name).open("ab") as file:
+            file.write(b"torn")
+    assert values(tmp_path, files, second) == list(range(300))
+    assert first.seen and first.seen + second.seen == files
+
+
+def test_a_truncated_file_is_filled_again(tmp_path, files):
+    values(tmp_path, files, Backbone())
+    with (FeatureCache(tmp_path, SPEC, "a").folder / "features.f16").open("ab") as file:
+        file.truncate(10 * SPEC.bytes_per_image + 5)
+    assert values(tmp_path, files[::-1], Backbone()) == list(range(300))[::-1]
+
+
+def test_two_runs_share_the_work(tmp_path, files):
+    backbone = Backbone()
+    with ThreadPoolExecutor(2) as pool:
+        forward, backward = pool.map(lambda f: values(tmp_path, f, backbone), [files, files[::-1]])
+    assert forward == backward[::-1] == list(range(300))
+    assert sorted(backbone.seen) == sorted(files)
+
+
+def test_free_space_is_checked_first(tmp_path, files, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
+    backbone = Backbone()
+    with pytest.raises(RunError, match=r"300 images need .* GB.*--cache_dir"):
+        values(tmp_path, files, backbone)
+    assert not backbone.seen

@@ -1,0 +1,150 @@
+"""What every trainable model must do. A new catalog line is tested here without more ado."""
+
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from diffjax.features.normaliser import fit_normaliser
+from diffjax.models.catalog import TRAINABLE
+from diffjax.settings import Settings
+from diffjax.training import parallel
+from diffjax.training.checkpoints import Checkpoints
+from diffjax.training.loop import LoopConfig, Stage, Trainer
+from diffjax.training.state import Batch
+from diffjax.vocabulary import END, PAD, START
+from diffjax.workflows.network import Network
+from diffjax.workflows.stages import make_step
+
+WORDS = 12
+TINY = {
+    "stage": 1,
+    "image_height": 16,
+    "image_width": 20,
+    "width": 16,
+    "attention_heads": 2,
+    "feed_forward": 32,
+    "decoder_layers": 1,
+    "word_width": 8,
+    "map_width": 64,
+    "heads": 3,
+    "cells": 7,
+    "max_length": 6,
+    "learning_rate": 1e-2,
+    "schedule": "constant",
+    "label_smoothing": 0.0,
+    "entropy_weight": 0.001,
+}
+CONSTANTS = {"normaliser": fit_normaliser("none", [], 64)}
+
+pytestmark = pytest.mark.parametrize("name", TRAINABLE)
+
+
+def make_batch():
+    """Four pairs on a 4x5 grid, each with one caption twice; their lengths differ."""
+    rng = np.random.default_rng(0)
+    tokens = np.full((4, 2, 7), PAD, np.int32)
+    for pair, length in enumerate((5, 2, 3, 4)):
+        tokens[pair, :, : length + 2] = [START, 4 + pair, *rng.integers(4, WORDS, length - 1), END]
+    before, after = rng.normal(size=(2, 4, 4, 5, 64)).astype(np.float32)
+    return Batch(before, after, tokens, np.arange(4, dtype=np.int32))
+
+
+BATCH = make_batch()
+
+
+@functools.cache
+def network_of(name, dropout=0.0):
+    return Network(Settings(model=name, dropout=dropout, **TINY), WORDS)
+
+
+@functools.cache
+def weights_of(name):
+    """Away from their start, where gamma = 0 would hide the attention."""
+    rng = np.random.default_rng(1)
+    shapes = network_of(name).template.shapes
+    return {k: rng.normal(0, 0.2, v.shape).astype(np.float32) for k, v in shapes.items()}
+
+
+@functools.cache
+def scorer(name):
+    @jax.jit
+    def score(tokens):
+        model = network_of(name).template.build(jax.tree.map(jnp.asarray, weights_of(name)))
+        encoding = model.encode(jnp.asarray(BATCH.before), jnp.asarray(BATCH.after))
+        scores = model.score(encoding, tokens)
+        return scores.logits, scores.losses, model.locate(encoding, scores.attention)
+
+    return score
+
+
+def test_cached_decoding_equals_teacher_forcing(name):
+    tokens = np.random.default_rng(2).integers(1, WORDS, BATCH.tokens.shape, np.int32)
+
+    @jax.jit
+    def step_by_step(weights, before, after):
+        model = network_of(name).template.build(weights)
+        shared, cache = model.start(model.encode(before, after), *tokens.shape[1:])
+        assert all(leaf.shape[:2] == tokens.shape[:2] for leaf in jax.tree.leaves(cache))
+        inputs = (np.moveaxis(tokens, 2, 0), np.arange(tokens.shape[2]))
+        return jax.lax.scan(lambda c, x: model.step(shared, c, *x)[::-1], cache, inputs)[1]
+
+    stepped = np.moveaxis(step_by_step(weights_of(name), BATCH.before, BATCH.after), 0, 2)
+    np.testing.assert_allclose(stepped, scorer(name)(tokens)[0], atol=1e-4)
+
+
+def test_later_tokens_and_other_captions_change_nothing(name):
+    changed = BATCH.tokens.copy()
+    changed[:, 0, 3:] = 11
+    changed[:, 1] = 10
+    original, edited = (np.asarray(scorer(name)(t)[0][:, 0]) for t in (BATCH.tokens, changed))
+    np.testing.assert_allclose(edited[:, :3], original[:, :3], atol=1e-5)
+    assert not np.allclose(edited[:, 3:], original[:, 3:], atol=1e-5)
+
+
+def test_padding_changes_no_logit_and_no_loss(name):
+    logits, losses, _ = scorer(name)(BATCH.tokens)
+    padded_logits, padded_losses, _ = scorer(name)(np.pad(BATCH.tokens, ((0, 0), (0, 0), (0, 4))))
+    np.testing.assert_allclose(padded_logits[:, :, :7], logits, atol=1e-4)
+    np.testing.assert_allclose(jax.tree.leaves(padded_losses), jax.tree.leaves(losses), rtol=1e-4)
+
+
+def test_each_word_has_a_map_of_both_images(name):
+    maps = np.asarray(scorer(name)(BATCH.tokens)[2])
+    assert maps.shape == (4, 2, 7, 2, 20)
+    assert (maps >= 0).all() and (maps.sum((-1, -2)) > 0).all()
+
+
+def test_four_devices_give_the_loss_and_gradients_of_one(name):
+    step, weights = make_step(network_of(name)), weights_of(name)
+    alone = jax.jit(step.gradients, static_argnums=4)(weights, CONSTANTS, BATCH, 1, None)
+    devices = parallel.make_parallel("pmap")
+    assert jax.device_count() == 4
+    shared = devices.compile(step.gradients, weights)(
+        devices.place_state(weights), CONSTANTS, devices.place_batch(BATCH), np.int32(1)
+    )
+    for one, four in zip(jax.tree.leaves(alone), jax.tree.leaves(shared), strict=True):
+        np.testing.assert_allclose(four, one, atol=1e-4 * np.abs(one).max() + 1e-6)
+
+
+def train(name, workdir, steps):
+    network = network_of(name, dropout=0.05)
+    stage = Stage(
+        "toys", make_step(network), CONSTANTS, lambda _: BATCH, lambda _: weights_of(name)
+    )
+    config = LoopConfig(steps, eval_every=1000, patience=0)
+    Trainer(workdir, [stage], lambda _: (0.0, {}), config).run()
+    return Checkpoints(workdir / "checkpoints").params(steps)
+
+
+def test_a_tiny_batch_is_overfitted_and_resuming_changes_nothing(name, tmp_path):
+    unbroken = train(name, tmp_path / "unbroken", 200)
+    decoded = network_of(name).decode(unbroken, CONSTANTS["normaliser"], *BATCH[:2])
+    np.testing.assert_array_equal(decoded, BATCH.tokens[:, 0, 1:])
+
+    train(name, tmp_path / "resumed", 7)
+    resumed = train(name, tmp_path / "resumed", 200)
+    for key, array in unbroken.items():
+        np.testing.assert_array_equal(resumed[key], array)

@@ -1,0 +1,65 @@
+import jax
+import numpy as np
+import pytest
+
+from diffjax.datasets.catalog import NAMES
+from diffjax.models.catalog import MODELS
+from diffjax.models.dirl import ccr_loss
+from diffjax.models.focus import change_map, most_changed, neighbourhoods
+from diffjax.models.interface import Context
+from diffjax.workflows.network import Network
+from diffjax.workflows.presets import resolve
+
+
+def paper(dataset, **chosen):
+    return resolve({"dataset": dataset, "preset": "paper", **chosen})
+
+
+def test_paper_presets_have_the_published_sizes():
+    assert round(Network(paper("blocks"), 1000).template.size / 1e6, 1) == 292.1
+    assert round(Network(paper("clevr_dc"), 87).template.size / 1e6, 2) == 13.89
+    assert paper("blocks").features.shape == (14, 14, 2048)
+    assert paper("clevr_dc").features.shape == (14, 14, 1024)
+    assert (paper("spot_the_diff").heads, paper("spot_the_diff").batch_size) == (2, 16)
+    assert paper("blocks", heads=2).batch_size == 16
+
+
+@pytest.mark.parametrize("preset", ["quick", "paper"])
+def test_every_model_has_settings_for_every_data_set(preset):
+    for dataset in NAMES:
+        for model in MODELS:
+            settings = resolve({"dataset": dataset, "model": model, "preset": preset})
+            assert settings.model == model
+            assert preset == "quick" or settings.captions_per_pair == 1
+
+
+@pytest.mark.parametrize(
+    "ablation", [{"mlp": False}, {"dirl_weight": 0}, {"coordinates": True, "input_norms": False}]
+)
+def test_dirl_ablations_change_its_weights_and_still_run(ablation):
+    full, ablated = (Network(paper("clevr_dc", **a), 87) for a in ({}, ablation))
+    assert ablated.template.size != full.template.size
+    grid = jax.ShapeDtypeStruct((2, 14, 14, 1024), np.float32)
+    encoding = jax.eval_shape(
+        lambda w, x: vars(ablated.template.build(w).encode(x, x)), ablated.template.shapes, grid
+    )
+    assert encoding["matching"].shape == (2, 2, 196, 196)
+    assert ("dirl_loss" in encoding["losses"]) == ("dirl_weight" not in ablation)
+
+
+def test_captions_of_one_pair_are_not_each_others_negatives():
+    text, vision = np.random.default_rng(0).normal(size=(2, 2, 3, 4, 8)).astype(np.float32)
+    tokens = np.ones((2, 3, 4), np.int32)
+    assert ccr_loss(text[:1], vision[:1], tokens[:1], 0.5) == 0
+    assert ccr_loss(text, vision, tokens, 0.5, Context(pair_ids=np.array([7, 7]))) == 0
+    assert ccr_loss(text, vision, tokens, 0.5, Context(pair_ids=np.array([7, 8]))) > 0.1
+
+
+def test_focus_keeps_the_cells_around_a_change():
+    before = np.random.default_rng(0).normal(size=(1, 6, 9, 4)).astype(np.float32)
+    after = before.copy()
+    after[0, 3, 6] += 1
+    chosen = most_changed(change_map(before, after), 9)
+    assert sorted(chosen[0].tolist()) == [9 * r + c for r in (2, 3, 4) for c in (5, 6, 7)]
+    patch = neighbourhoods(jax.numpy.asarray(after), np.array([[9 * 3 + 6]]), 1)
+    np.testing.assert_array_equal(patch[0, 0], after[0, 2:5, 5:8].reshape(9, 4))

@@ -1,0 +1,59 @@
+"""A tiny training problem for the loop's tests. As a script: WORKDIR MODE STEPS [PORT ID]."""
+
+import functools
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from diffjax.features.normaliser import fit_normaliser
+from diffjax.settings import Settings
+from diffjax.training import parallel
+from diffjax.training.loop import LoopConfig, Stage, Trainer
+from diffjax.training.state import Batch
+from diffjax.workflows.caches import cache_root, keep_compiled_programs
+from diffjax.workflows.network import Network
+from diffjax.workflows.stages import make_step
+
+# The feed-forward matrices are large enough to be split among devices.
+SETTINGS = {"stage": 1, "image_height": 16, "image_width": 16, "dropout": 0.0, "width": 16}
+SETTINGS |= {"decoder_layers": 1, "feed_forward": 1024, "schedule": "constant", "epsilon": 1e-3}
+
+
+def batch(step):
+    rng = np.random.default_rng(step)
+    tokens = rng.integers(1, 9, (8, 1, 5), np.int32)
+    tokens[:3, :, 3:] = 0
+    whole = Batch(*rng.normal(size=(2, 8, 4, 4, 64)).astype("f4"), tokens, np.arange(8, dtype="i4"))
+    return Batch(*(x[parallel.host_share(8)] for x in whole))
+
+
+@functools.cache
+def stage(model="dirl", **changes):
+    network = Network(Settings(model=model, **SETTINGS | changes), 9)
+    rng = np.random.default_rng(0)
+    shapes = network.template.shapes
+    weights = {k: rng.normal(0, 0.2, v.shape).astype("f4") for k, v in shapes.items()}
+    constants = {"normaliser": fit_normaliser("none", [], 64)}
+    return Stage("toys", make_step(network), constants, batch, lambda best: best or weights)
+
+
+def train(workdir, last_step, stages=None, scores=None, **config):
+    scores = iter(scores or range(1000))
+    loop = LoopConfig(last_step, **{"eval_every": 2, "patience": 0, "log_every": 1} | config)
+    return Trainer(workdir, stages or [stage()], lambda _: (next(scores), {}), loop).run()
+
+
+def losses(workdir):
+    lines = [json.loads(line) for line in (workdir / "metrics.jsonl").read_text().splitlines()]
+    assert [line["step"] for line in lines] == list(range(1, len(lines) + 1))
+    return [line["loss"] for line in lines]
+
+
+if __name__ == "__main__":
+    workdir, mode, last_step, *cluster = sys.argv[1:]
+    if cluster:
+        parallel.join_hosts(f"127.0.0.1:{cluster[0]}", 2, int(cluster[1]))
+    keep_compiled_programs(cache_root())
+    train(Path(workdir), int(last_step), parallel=mode)
