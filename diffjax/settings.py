@@ -2,7 +2,6 @@
 
 import dataclasses
 import difflib
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -175,7 +174,7 @@ def check_values(values: Mapping[str, Any]) -> None:
             raise SettingsError(f"--{name} takes a value of type {kind.__name__}, not {value!r}.")
         if rules["choices"] and value not in rules["choices"]:
             raise SettingsError(f"--{name}={value} is not one of {', '.join(rules['choices'])}.")
-        if kind in (int, float) and (math.isnan(value) or value < rules["least"]):
+        if kind in (int, float) and not value >= rules["least"]:
             raise SettingsError(f"--{name}={value} must be at least {rules['least']}.")
         if kind in (int, float) and value > rules["most"]:
             raise SettingsError(f"--{name}={value} must be at most {rules['most']}.")

@@ -93,7 +93,7 @@ class Duda(nnx.Module):
 
     def score(self, encoding: Encoding, tokens: Array, context: Context = INFERENCE) -> Scores:
         rate, noise = self.config.dropout, context.noise
-        shared, cache = self.start(encoding, *tokens.shape[1:], noise=noise)
+        shared, cache = self.start(encoding, tokens.shape[1], tokens.shape[2], noise)
         words = dropout(jax.nn.relu(self.embedding(tokens)), rate, noise)
         hidden, weights = unroll(lambda *now: self._advance(shared, *now), cache, words)
         losses = {}
