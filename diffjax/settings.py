@@ -74,7 +74,7 @@ class Settings:
     heads: int = _setting(2, "diff, self, focus: H, the images on the trajectory.", least=2)
     scale_attention: bool = _setting(True, "diff, self: divide attention logits by sqrt(d_k).")
     scale_visual_words: bool = _setting(False, "diff, self: multiply visual words by sqrt(width).")
-    cells: int = _setting(48, "focus: how many cells become visual words.", least=1)
+    cells: int = _setting(40, "focus: how many cells become visual words.", least=1)
     difference_attention: bool = _setting(True, "focus: use difference attention.")
     match: bool = _setting(True, "focus: match the two images' cells, for a moving camera.")
     word_width: int = _setting(64, "dirl, duda, lstm_attention: word embedding size.", least=1)

@@ -28,7 +28,7 @@ MAX_OFFSET = 6  # cells further apart than this share one attention bias
 
 @dataclass(frozen=True)
 class FocusConfig:
-    cells: int = 48
+    cells: int = 40
     heads: int = 2
     difference_attention: bool = True
     match: bool = True

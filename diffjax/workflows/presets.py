@@ -22,6 +22,7 @@ def _size(height: int, width: int) -> Values:
 _QUICK_DIFF = {"heads": 8, "learning_rate": 5e-4}
 _QUICK_MODELS: dict[str, Values] = {
     **dict.fromkeys(_DIFF_FAMILY, _QUICK_DIFF),
+    "focus": {"learning_rate": 1.5e-3},
     "dirl": {"width": 96, "feed_forward": 192, "encoder_layers": 1},
     "mccformers": {"width": 64, "feed_forward": 128, "attention_heads": 2},
     "duda": {"learning_rate": 2e-3},
@@ -36,8 +37,18 @@ _QUICK_DATASETS: dict[str, Values] = {
     "image_editing": {"batch_size": 16, "captions_per_pair": 1, "steps": 2000},
     "levir_cc": {**_size(256, 256), "batch_size": 16, "steps": 4000},
 }
-_QUICK_FOCUS_ON_BLOCKS = {**_size(360, 480), "steps": 4000, "augment": 5}
-_QUICK_FOCUS_ON_BLOCKS_WORLD = {**_size(240, 320), "steps": 2000}
+_QUICK_FOCUS_ON_BLOCKS = {**_size(360, 480), "steps": 2000, "augment": 5, "mirror": True}
+_QUICK_FOCUS_ON_BLOCKS_WORLD = {
+    **_size(240, 320),
+    "steps": 1200,
+    "eval_every": 400,
+    "cells": 24,
+    "captions_per_pair": 2,
+    "batch_size": 12,
+    "dropout": 0.05,
+    "group_by_length": False,
+    "max_length": 20,
+}
 
 _PAPER = {
     "backbone": "resnet101",
@@ -120,7 +131,8 @@ def _paper(dataset: str, chosen: Mapping[str, Any]) -> Values:
 def _quick(dataset: str, chosen: Mapping[str, Any]) -> Values:
     model = chosen.get("model", Settings.model)
     if (dataset, model) == ("blocks", "focus"):
-        return dict(_QUICK_FOCUS_ON_BLOCKS if chosen.get("data") else _QUICK_FOCUS_ON_BLOCKS_WORLD)
+        recipe = _QUICK_FOCUS_ON_BLOCKS if chosen.get("data") else _QUICK_FOCUS_ON_BLOCKS_WORLD
+        return _QUICK_MODELS[model] | recipe
     return _QUICK_DATASETS.get(dataset, {}) | _QUICK_MODELS.get(model, {})
 
 

@@ -9,7 +9,7 @@ from diffjax.worlds.blocks.marks import digit_marks, lettered_marks
 from diffjax.worlds.blocks.names import LOGOS
 from diffjax.worlds.blocks.renderer import SIDE, Board
 
-DEFAULT_TRAIN_PAIRS = 1500
+DEFAULT_TRAIN_PAIRS = 1000
 _MOVES_PER_BOARD = 10
 _INSTRUCTIONS_PER_MOVE = 6
 _SPACING = 1.09 * SIDE  # between neighbours in BLOCKS's finished figures
@@ -67,8 +67,8 @@ def make_blocks(
     """Each board is seeded by its split and number, so no two splits share one."""
     sizes = {
         "train": train_pairs,
-        "val": min(100, max(2, train_pairs // 4)),
-        "test": min(200, max(2, train_pairs // 4)),
+        "val": min(50, max(2, train_pairs // 4)),
+        "test": min(100, max(2, train_pairs // 4)),
     }
     splits: dict[str, list[Pair]] = {split: [] for split in sizes}
     for split, size in sizes.items():
