@@ -29,7 +29,14 @@ _QUICK_MODELS: dict[str, Values] = {
     "lstm_attention": {"learning_rate": 2e-3, "map_width": 32},
 }
 _QUICK_DATASETS: dict[str, Values] = {
-    "blocks": {**_size(240, 320), "captions_per_pair": 9, "visits_per_epoch": 1, "batch_size": 4},
+    "blocks": {
+        **_size(240, 320),
+        "batch_size": 4,
+        "captions_per_pair": 9,
+        "visits_per_epoch": 1,
+        "steps": 2000,
+        "max_length": 28,
+    },
     "shapes": {**_size(128, 192), "batch_size": 16, "captions_per_pair": 2, "visits_per_epoch": 1},
     "spot_the_diff": {"batch_size": 16, "captions_per_pair": 2, "steps": 4000},
     "clevr_change": {**_size(160, 240), "batch_size": 16, "steps": 10_000},
@@ -39,13 +46,15 @@ _QUICK_DATASETS: dict[str, Values] = {
 }
 _QUICK_FOCUS_ON_BLOCKS = {**_size(360, 480), "steps": 2000, "augment": 5, "mirror": True}
 _QUICK_FOCUS_ON_BLOCKS_WORLD = {
-    **_size(240, 320),
+    # From above, marks can be read in a third of the pixels that the tilted view needs.
+    "view": "top",
+    **_size(256, 256),
     "steps": 1200,
     "eval_every": 400,
     "cells": 24,
     "captions_per_pair": 2,
     "batch_size": 12,
-    "dropout": 0.05,
+    "dropout": 0.1,
     "group_by_length": False,
     "max_length": 20,
 }
@@ -156,7 +165,7 @@ def _fitted(dataset: Dataset, settings: Settings) -> Values:
     if settings.dataset in _QUICK_DATASETS:
         return {}
     captions = sum(len(pair.captions) for pair in pairs)
-    steps = min(30_000, max(300, 100 * round(1.2 * math.sqrt(len(pairs)))))
+    steps = min(30_000, max(300, 100 * round(0.7 * math.sqrt(len(pairs)))))
     per_pair = min(3, max(1, round(captions / len(pairs))))
     return {
         **_fitted_size(dataset, settings.model),

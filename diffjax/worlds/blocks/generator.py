@@ -9,7 +9,7 @@ from diffjax.worlds.blocks.marks import digit_marks, lettered_marks
 from diffjax.worlds.blocks.names import LOGOS
 from diffjax.worlds.blocks.renderer import SIDE, Board
 
-DEFAULT_TRAIN_PAIRS = 1000
+DEFAULT_TRAIN_PAIRS = 1600
 _MOVES_PER_BOARD = 10
 _INSTRUCTIONS_PER_MOVE = 6
 _SPACING = 1.09 * SIDE  # between neighbours in BLOCKS's finished figures

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 from dataclasses import dataclass, field
+from itertools import cycle
 from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont, ImageOps
@@ -12,12 +13,8 @@ from diffjax.images import load_image
 from diffjax.worlds.blocks.names import LOGOS
 
 SIZE = 64
-# fmt: off
-_LETTERS = (
-    "A", "BMW", "BK", "CC", "E", "H", "HP", "M", "MB", "N",
-    "P", "SH", "SRI", "SB", "SA", "T", "TX", "TY", "TW", "U",
-)
-# fmt: on
+# Names that share an initial are neighbours in LOGOS, and so get different frames.
+_FRAMES = ("plain", "negative", "disc", "bars", "ring", "posts", "corners")
 
 
 @dataclass(frozen=True)
@@ -41,30 +38,34 @@ def _lettering(text: str, size: tuple[int, int]) -> Image.Image:
     return canvas.crop(canvas.getbbox()).resize(size, Image.Resampling.LANCZOS)
 
 
-def _lettered_mark(text: str, style: int) -> Image.Image:
-    """Plain, white on black, on a disc, or between bars: initials alone look too much alike."""
-    ink = Image.new("L", (SIZE, SIZE), 255 if style == 1 else 0)
-    draw = ImageDraw.Draw(ink)
-    if style == 2:
-        draw.ellipse((0, 0, SIZE, SIZE), 255)
-    elif style == 3:
-        draw.rectangle((0, 0, SIZE, 8), 255)
-        draw.rectangle((0, SIZE - 9, SIZE, SIZE), 255)
-    width, height = ((54, 52), (52, 46), (44, 36), (54, 34))[style]
-    corner = ((SIZE - width) // 2, (SIZE - height) // 2)
-    ink.paste(0 if style in (1, 2) else 255, corner, _lettering(text, (width, height)))
+def _lettered_mark(text: str, frame: str) -> Image.Image:
+    """One large letter in a frame: at 18 pixels, several letters blur into each other."""
+    ink = Image.new("L", (SIZE, SIZE), 255 if frame == "negative" else 0)
+    draw, last, edge = ImageDraw.Draw(ink), SIZE - 1, SIZE // 7
+    if frame in ("disc", "ring"):
+        draw.ellipse((0, 0, last, last), 255 if frame == "disc" else 0, outline=255, width=5)
+    for near, far in ((0, edge), (last - edge, last)):
+        if frame == "bars":
+            draw.rectangle((0, near, last, far), 255)
+        elif frame == "posts":
+            draw.rectangle((near, 0, far, last), 255)
+        elif frame == "corners":
+            draw.circle((0 if near == 0 else last,) * 2, 2 * edge, 255)
+    side = 50 if frame in ("plain", "negative") else 36
+    corner = ((SIZE - side) // 2,) * 2
+    ink.paste(0 if frame in ("negative", "disc") else 255, corner, _lettering(text, (side, side)))
     return ImageOps.invert(ink)
 
 
 @functools.cache
 def lettered_marks() -> Marks:
-    images = [_lettered_mark(text, i % 4) for i, text in enumerate(_LETTERS)]
+    images = [_lettered_mark(name[0].upper(), frame) for name, frame in zip(LOGOS, cycle(_FRAMES))]
     return _marks("lettered marks in place of the logos", images)
 
 
 @functools.cache
 def digit_marks() -> Marks:
-    return _marks("digits", [_lettered_mark(str(i + 1), 0) for i in range(len(LOGOS))])
+    return _marks("digits", [_lettered_mark(str(i + 1), "plain") for i in range(len(LOGOS))])
 
 
 def logo_marks(folder: Path) -> Marks:
