@@ -1,5 +1,7 @@
 """ImageNet ResNets in torchvision's form, with BatchNorm's statistics frozen."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -9,6 +11,34 @@ from jax import Array
 from diffjax.backbones.architectures import ARCHITECTURES
 
 _LAYOUT = ("NHWC", "HWIO", "NHWC")
+
+
+def _stem_convolution(x: Array, kernel: Array) -> Array:
+    """7x7 with stride 2, as 4x4 over blocks of 2x2 pixels: three channels fill no vector unit."""
+
+    def blocks(a: Array) -> Array:
+        count, height, width, _ = a.shape
+        a = a.reshape(count, height // 2, 2, width // 2, -1).swapaxes(2, 3)
+        return a.reshape(count, height // 2, width // 2, -1)
+
+    x = jnp.pad(x, [(0, 0), (0, x.shape[1] % 2), (0, x.shape[2] % 2), (0, 0)])
+    filters = jnp.pad(jnp.moveaxis(kernel, -1, 0), [(0, 0), (1, 0), (1, 0), (0, 0)])
+    kernel = jnp.moveaxis(blocks(filters), 0, -1)
+    return jax.lax.conv_general_dilated(
+        blocks(x), kernel, (1, 1), [(2, 1)] * 2, dimension_numbers=_LAYOUT
+    )
+
+
+def _max_pool(x: Array) -> Array:
+    """3x3 with stride 2. Slices are vectorised on a CPU, where `reduce_window` is not."""
+    count, height, width, channels = x.shape
+    x = jnp.pad(x, [(0, 0), (1, 1), (1, 1), (0, 0)], constant_values=-jnp.inf)
+    views = (
+        jax.lax.slice(x, (0, i, j, 0), (count, i + height, j + width, channels), (1, 2, 2, 1))
+        for i in range(3)
+        for j in range(3)
+    )
+    return functools.reduce(jnp.maximum, views)
 
 
 class ConvNorm(nnx.Module):
@@ -22,15 +52,27 @@ class ConvNorm(nnx.Module):
         self.bias = nnx.Param(jnp.zeros(outputs))
         self.mean = nnx.BatchStat(jnp.zeros(outputs))
         self.variance = nnx.BatchStat(jnp.ones(outputs))
+        self.is_frozen = False
+
+    def _folded(self) -> tuple[Array, Array]:
+        if self.is_frozen:
+            return self.kernel[...], self.bias[...]
+        gain = self.scale[...] * (self.variance[...] + 1e-5) ** -0.5
+        return self.kernel[...] * gain[None, None, None], self.bias[...] - self.mean[...] * gain
+
+    def freeze(self) -> None:
+        """Folds once and for all, which spares every call a pass over the weights."""
+        kernel, shift = self._folded()
+        self.kernel, self.bias, self.is_frozen = nnx.Param(kernel), nnx.Param(shift), True
 
     def __call__(self, x: Array) -> Array:
-        gain = self.scale[...] * jax.lax.rsqrt(self.variance[...] + 1e-5)
-        shift = (self.bias[...] - self.mean[...] * gain).astype(x.dtype)
-        kernel = (self.kernel[...] * gain[None, None, None]).astype(x.dtype)
+        kernel, shift = (array.astype(x.dtype) for array in self._folded())
         size, stride = len(kernel), self.stride
         if size == 1:
             x = x[:, ::stride, ::stride]
             x = (x.reshape(-1, x.shape[-1]) @ kernel[0, 0]).reshape(*x.shape[:3], -1)
+        elif size == 7:
+            x = _stem_convolution(x, kernel)
         else:
             x = jax.lax.conv_general_dilated(
                 x, kernel, (stride, stride), [(size // 2,) * 2] * 2, dimension_numbers=_LAYOUT
@@ -72,13 +114,17 @@ class ResNet(nnx.Module):
             stages.append(nnx.List(blocks))
         self.stages = nnx.List(stages)
 
+    def freeze(self) -> None:
+        for _, module in nnx.iter_graph(self):
+            if isinstance(module, ConvNorm):
+                module.freeze()
+
     def __call__(self, images: Array, rematerialise: bool = False) -> Array:
         """Normalised images [batch, height, width, 3] -> the last stage's grid.
 
         With `rematerialise`, gradients recompute each block instead of storing its inside.
         """
-        pooled = nnx.max_pool(self.stem(images), (3, 3), (2, 2), ((1, 1), (1, 1)))
-        x = jax.nn.relu(pooled)
+        x = jax.nn.relu(_max_pool(self.stem(images)))
         for stage in self.stages:
             for block in stage:
                 x = jax.checkpoint(block.__call__)(x) if rematerialise else block(x)

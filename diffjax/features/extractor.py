@@ -1,13 +1,14 @@
 """Runs the backbone over images."""
 
 import functools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax import nnx
 from jax import Array
 from jax.typing import DTypeLike
 
@@ -20,7 +21,9 @@ from diffjax.layers.template import Weights
 
 _LARGEST_HALF = float(np.finfo(np.float16).max)
 # On a CPU, batches that stay in the processor's cache run fastest.
-_PIXELS_PER_BATCH = {"cpu": 400_000, "other": 8_000_000}
+_PIXELS_PER_BATCH = {"cpu": 320_000, "other": 8_000_000}
+# Some batches are decoded while the backbone works on another.
+_BATCHES_AT_ONCE = {"cpu": 2, "other": 8}
 
 
 def backbone_features(
@@ -35,9 +38,10 @@ def backbone_features(
     return adaptive_average_pool(resnet(normalise_pixels(pixels, dtype), rematerialise), spec.grid)
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _half_precision_features(spec: FeatureSpec, weights: Weights, pixels: Array) -> Array:
-    return jnp.minimum(backbone_features(spec, weights, pixels), _LARGEST_HALF).astype(jnp.float16)
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _half_precision_features(spec: FeatureSpec, graph: Any, state: Any, pixels: Array) -> Array:
+    features = adaptive_average_pool(nnx.merge(graph, state)(normalise_pixels(pixels)), spec.grid)
+    return jnp.minimum(features, _LARGEST_HALF).astype(jnp.float16)
 
 
 def load_pixels(images: Sequence[Any], spec: FeatureSpec) -> np.ndarray:
@@ -49,27 +53,24 @@ class Extractor:
 
     def __init__(self, spec: FeatureSpec, weights: Weights):
         self.spec = spec
-        self.weights = jax.device_put(weights)
-        budget = _PIXELS_PER_BATCH["cpu" if jax.default_backend() == "cpu" else "other"]
-        self.batch_size = min(64, max(1, budget // (spec.image_height * spec.image_width)))
+        resnet = resnet_template(spec.backbone, spec.stage).build(jax.device_get(weights))
+        resnet.freeze()
+        self._graph, state = nnx.split(resnet)
+        self._state = jax.device_put(state)
+        kind = "cpu" if jax.default_backend() == "cpu" else "other"
+        fitting = _PIXELS_PER_BATCH[kind] // (spec.image_height * spec.image_width)
+        self.batch_size, self._workers = min(64, max(1, fitting)), _BATCHES_AT_ONCE[kind]
 
-    def _stream(self, images: Sequence[Any]) -> Iterator[np.ndarray]:
-        size = self.batch_size
-        with ThreadPoolExecutor(min(8, size)) as pool:
-
-            def begin(first: int) -> Iterator[np.ndarray]:
-                batch = images[first : first + size]
-                return pool.map(lambda image: pixels_of(load_image(image), self.spec), batch)
-
-            upcoming = begin(0)
-            for first in range(0, len(images), size):
-                pixels = list(upcoming)
-                upcoming = begin(first + size)  # decoded while the backbone works
-                # One batch shape means one compilation, and the same rounding for every image.
-                padded = np.stack(pixels + pixels[-1:] * (size - len(pixels)))
-                features = _half_precision_features(self.spec, self.weights, padded)
-                yield np.asarray(features)[: len(pixels)]
+    def _batch(self, images: Sequence[Any]) -> np.ndarray:
+        pixels = load_pixels(images, self.spec)
+        # One batch shape means one compilation, and the same rounding for every image.
+        padded = np.pad(pixels, [(0, self.batch_size - len(images))] + [(0, 0)] * 3)
+        features = _half_precision_features(self.spec, self._graph, self._state, padded)
+        return np.asarray(features)[: len(images)]
 
     def __call__(self, images: Sequence[Any]) -> np.ndarray:
         """Anything that `load_image` takes -> float16 [images, *spec.shape]."""
-        return np.concatenate(list(self._stream(images)))
+        size = self.batch_size
+        batches = [images[first : first + size] for first in range(0, len(images), size)]
+        with ThreadPoolExecutor(self._workers) as pool:
+            return np.concatenate(list(pool.map(self._batch, batches)))

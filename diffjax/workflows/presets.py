@@ -44,6 +44,11 @@ _QUICK_DATASETS: dict[str, Values] = {
     "image_editing": {"batch_size": 16, "captions_per_pair": 1, "steps": 2000},
     "levir_cc": {**_size(256, 256), "batch_size": 16, "steps": 4000},
 }
+# Where models are compared, each gets as many steps as fit in about the same time.
+_QUICK_STEPS = {
+    "blocks": {**dict.fromkeys(_DIFF_FAMILY, 3000)},
+    "shapes": {"focus": 2000, "dirl": 2400},
+}
 _QUICK_FOCUS_ON_BLOCKS = {**_size(360, 480), "steps": 2000, "augment": 5, "mirror": True}
 _QUICK_FOCUS_ON_BLOCKS_WORLD = {
     # From above, marks can be read in a third of the pixels that the tilted view needs.
@@ -142,7 +147,10 @@ def _quick(dataset: str, chosen: Mapping[str, Any]) -> Values:
     if (dataset, model) == ("blocks", "focus"):
         recipe = _QUICK_FOCUS_ON_BLOCKS if chosen.get("data") else _QUICK_FOCUS_ON_BLOCKS_WORLD
         return _QUICK_MODELS[model] | recipe
-    return _QUICK_DATASETS.get(dataset, {}) | _QUICK_MODELS.get(model, {})
+    values = _QUICK_DATASETS.get(dataset, {}) | _QUICK_MODELS.get(model, {})
+    if model in _QUICK_STEPS.get(dataset, {}):
+        values["steps"] = _QUICK_STEPS[dataset][model]
+    return values
 
 
 def _fitted_size(dataset: Dataset, model: str) -> Values:
