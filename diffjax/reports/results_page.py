@@ -5,6 +5,7 @@ written by hand: a label, and the run folders (comma-separated) whose mean fills
 """
 
 import json
+import logging
 import re
 import statistics
 from pathlib import Path
@@ -12,6 +13,8 @@ from typing import Any
 
 from diffjax.errors import RunError
 from diffjax.metrics.summary import LABELS
+
+logger = logging.getLogger(__name__)
 
 _TABLE = re.compile(r"(<!-- table: (?P<keys>[^>]*?) -->\n)(?P<body>.*?)(<!-- end -->)", re.DOTALL)
 _RELABELLED = "relabelled_"
@@ -64,4 +67,21 @@ def _table(body: str, keys: list[str], runs: Path) -> str:
 
 
 def refill(page: str, runs: Path) -> str:
-    return _TABLE.sub(lambda m: m[1] + _table(m["body"], m["keys"].split(), runs) + m[4], page)
+    """A filled table stays as it is if one of its runs is missing, unless that is so for all."""
+    missing: list[RunError] = []
+
+    def refilled(table: re.Match[str]) -> str:
+        try:
+            return table[1] + _table(table["body"], table["keys"].split(), runs) + table[4]
+        except RunError as error:
+            if _FLOOR not in table["body"]:
+                raise
+            missing.append(error)
+            return table[0]
+
+    page, tables = _TABLE.subn(refilled, page)
+    if missing and len(missing) == tables:
+        raise missing[0]
+    for error in missing:
+        logger.warning("One table is left as it was. %s", error)
+    return page

@@ -46,8 +46,8 @@ _QUICK_DATASETS: dict[str, Values] = {
 }
 # Where models are compared, each gets as many steps as fit in about the same time.
 _QUICK_STEPS = {
-    "blocks": {**dict.fromkeys(_DIFF_FAMILY, 3000)},
-    "shapes": {"focus": 2000, "dirl": 2400},
+    "blocks": {**dict.fromkeys(_DIFF_FAMILY, 3000), "duda": 3000},
+    "shapes": {**dict.fromkeys(_DIFF_FAMILY, 1300), "focus": 2000, "dirl": 2400, "duda": 4000},
 }
 _QUICK_FOCUS_ON_BLOCKS = {**_size(360, 480), "steps": 2000, "augment": 5, "mirror": True}
 _QUICK_FOCUS_ON_BLOCKS_WORLD = {

@@ -30,6 +30,10 @@ def test_rows_are_means_of_their_runs_and_the_prose_stays(tmp_path):
     assert "| best constant caption |  |  |  |  | 0.250 |  |" in page
     assert page.startswith("Before.") and page.endswith("After.\n")
     assert refill(page, tmp_path) == page
+    elsewhere = page.replace("a, b", "not-trained-here")
+    assert refill(elsewhere + PAGE, tmp_path) == elsewhere + page
+    with pytest.raises(RunError, match="not-trained-here"):
+        refill(elsewhere, tmp_path)
 
 
 def test_a_missing_run_is_named(tmp_path):
