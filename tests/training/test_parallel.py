@@ -59,7 +59,8 @@ def test_savings_of_memory_keep_the_gradients(changes, tolerance):
         function = jax.jit(stage.step.gradients, static_argnums=4)
         found, metrics = function(stage.first_params({}), stage.constants, toy.batch(0), 1, None)
         assert all(x.dtype == np.float32 for x in found.values())
-        return np.concatenate([np.asarray(x).ravel() for x in found.values()]), metrics["loss"]
+        flat = np.concatenate([np.asarray(x).ravel() for x in found.values()])
+        return flat, float(metrics["loss"])
 
     (plain, plain_loss), (saving, loss) = (gradients(toy.stage("diff", **c)) for c in ({}, changes))
     assert np.linalg.norm(saving - plain) < tolerance * np.linalg.norm(plain)
