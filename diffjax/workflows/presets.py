@@ -54,8 +54,8 @@ _QUICK_FOCUS_ON_BLOCKS_WORLD = {
     # From above, marks can be read in a third of the pixels that the tilted view needs.
     "view": "top",
     **_size(256, 256),
-    "steps": 1200,
-    "eval_every": 400,
+    "steps": 900,
+    "eval_every": 300,
     "cells": 24,
     "captions_per_pair": 2,
     "batch_size": 12,
