@@ -19,7 +19,7 @@ from diffjax.features.normaliser import fit_normaliser
 from diffjax.settings import Settings
 from diffjax.training import parallel
 from diffjax.training.state import Batch, TrainState
-from diffjax.vocabulary import UNKNOWN
+from diffjax.vocabulary import END, UNKNOWN
 from diffjax.workflows.network import Network
 from diffjax.workflows.presets import resolve
 from diffjax.workflows.stages import make_step
@@ -103,7 +103,11 @@ def _training(
 def _decoding(options: Options, settings: Settings, words: int, pairs: int) -> tuple[float, float]:
     network = Network(dataclasses.replace(settings, max_length=_DECODED_TOKENS), words)
     normaliser = fit_normaliser("none", [], settings.features.channels)
-    inputs = (network.template.initial_weights(0), normaliser, *_grids(settings, pairs))
+    weights = network.template.initial_weights(0)
+    # Random weights might end every caption early, and so flatter the time.
+    (bias,) = weights.keys() & {"speaker.output.bias", "speaker.output_bias"}
+    weights[bias] = weights[bias].at[END].set(-1e4)
+    inputs = (weights, normaliser, *_grids(settings, pairs))
     return _time(lambda: network.decode(*inputs), options.repeats)
 
 
