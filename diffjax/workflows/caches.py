@@ -17,6 +17,9 @@ def keep_compiled_programs(root: Path) -> None:
     """Leaves a compilation cache of the user's own alone, and does without on a read-only disk."""
     if jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
         return
+    # Under JAX 0.12, a CPU host with a cached step deadlocks with one that compiled its own.
+    if jax.distributed.is_initialized() and jax.default_backend() == "cpu":
+        return
     folder = root / "compiled"
     with contextlib.suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
