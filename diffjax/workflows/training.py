@@ -220,6 +220,8 @@ def _finish(
     evaluator = Evaluator(captioner, settings, dataset, run.path)
     results = evaluator.evaluate("val", meteor=False) | evaluator.evaluate("test", settings.meteor)
     evaluator.save_examples()
+    # Compiles the program for a single pair, so that the first `diffjax caption` answers quickly.
+    captioner.caption(dataset.splits["test"][0].before, dataset.splits["test"][0].after)
     results["run"] = {"seconds": round(time.monotonic() - started, 1), **facts}
     atomic.write_json(run.path / "results.json", results)
     report([run.path])
