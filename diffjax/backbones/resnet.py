@@ -71,7 +71,7 @@ class ConvNorm(nnx.Module):
         if size == 1:
             x = x[:, ::stride, ::stride]
             x = (x.reshape(-1, x.shape[-1]) @ kernel[0, 0]).reshape(*x.shape[:3], -1)
-        elif size == 7:
+        elif (size, stride) == (7, 2):
             x = _stem_convolution(x, kernel)
         else:
             x = jax.lax.conv_general_dilated(

@@ -14,7 +14,7 @@ from jax.typing import DTypeLike
 
 from diffjax.backbones.architectures import FeatureSpec
 from diffjax.backbones.preprocessing import normalise_pixels, pixels_of
-from diffjax.backbones.resnet import adaptive_average_pool
+from diffjax.backbones.resnet import ResNet, adaptive_average_pool
 from diffjax.backbones.weights import resnet_template
 from diffjax.images import load_image
 from diffjax.layers.template import Weights
@@ -26,6 +26,16 @@ _PIXELS_PER_BATCH = {"cpu": 320_000, "other": 8_000_000}
 _BATCHES_AT_ONCE = {"cpu": 2, "other": 8}
 
 
+def _pooled_features(
+    resnet: ResNet,
+    spec: FeatureSpec,
+    pixels: Array,
+    dtype: DTypeLike = jnp.float32,
+    rematerialise: bool = False,
+) -> Array:
+    return adaptive_average_pool(resnet(normalise_pixels(pixels, dtype), rematerialise), spec.grid)
+
+
 def backbone_features(
     spec: FeatureSpec,
     weights: Weights,
@@ -35,12 +45,12 @@ def backbone_features(
 ) -> Array:
     """uint8 [batch, height, width, 3] -> [batch, *spec.shape]."""
     resnet = resnet_template(spec.backbone, spec.stage).build(weights)
-    return adaptive_average_pool(resnet(normalise_pixels(pixels, dtype), rematerialise), spec.grid)
+    return _pooled_features(resnet, spec, pixels, dtype, rematerialise)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
 def _half_precision_features(spec: FeatureSpec, graph: Any, state: Any, pixels: Array) -> Array:
-    features = adaptive_average_pool(nnx.merge(graph, state)(normalise_pixels(pixels)), spec.grid)
+    features = _pooled_features(nnx.merge(graph, state), spec, pixels)
     return jnp.minimum(features, _LARGEST_HALF).astype(jnp.float16)
 
 
