@@ -25,7 +25,7 @@ def test_encodings_and_line_ends(tmp_path, encoding, line_end):
         ("a\n車がなくなった".encode("shift_jis"), "line 2"),
         ("café\n".encode() + "café".encode("cp1252"), "line 2, column 4"),
         (b"PK\x03\x04....", "workbook"),
-        (gzip.compress(b"text" * 99)[:-9], "damaged gzip"),
+        (gzip.compress(b"text" * 99, mtime=0)[:-9], "damaged gzip"),
         (b"some text and then\0", "binary data"),
     ],
 )
