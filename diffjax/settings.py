@@ -85,6 +85,9 @@ class Settings:
     mlp: bool = _setting(True, "dirl: apply the DIRL loss after an MLP.")
     coordinates: bool = _setting(False, "dirl: append two coordinate channels.")
     input_norms: bool = _setting(True, "dirl: LayerNorm on the memory and the word embeddings.")
+    difference_start: bool = _setting(
+        False, "dirl, mccformers: initialise the weights that join the images as a subtraction."
+    )
     map_width: int = _setting(64, "duda, lstm_attention: hidden size of the attention.", least=1)
     sparsity_weight: float = _setting(0.0025, "duda: weight of the summed attention map.")
     entropy_weight: float = _setting(0.0, "duda: bonus for the entropy of the speaker's choice.")

@@ -22,6 +22,12 @@ class Linear(nnx.Module):
         return rows.reshape(*x.shape[:-1], -1)
 
 
+def start_as_difference(layer: Linear, gain: float = 1.0) -> None:
+    """Sets a layer over joined inputs [before, after] to read only after - before, at first."""
+    half = gain * layer.kernel[: len(layer.kernel) // 2]
+    layer.kernel[...] = jnp.concatenate([-half, half])
+
+
 def layer_norm(width: int, rngs: nnx.Rngs) -> nnx.LayerNorm:
     return nnx.LayerNorm(width, epsilon=EPSILON, rngs=rngs)
 

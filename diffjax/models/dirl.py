@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jax import Array
 
-from diffjax.layers.basic import Linear, cells_of, layer_norm
+from diffjax.layers.basic import Linear, cells_of, layer_norm, start_as_difference
 from diffjax.layers.noise import dropout
 from diffjax.layers.positions import GridPositions, append_coordinates
 from diffjax.layers.speaker import Speaker, SpeakerConfig
@@ -35,6 +35,7 @@ class DirlConfig:
     encoder_layers: int = 2
     decoder_layers: int = 2
     dropout: float = 0.1
+    difference_start: bool = False
 
 
 def dirl_loss(before: Array, after: Array, alpha: float, context: Context = INFERENCE) -> Array:
@@ -88,6 +89,8 @@ class Dirl(SpeakerModel):
             BlockConfig(width, heads, 0, rate, pre_norm=False), config.encoder_layers, rngs
         )
         self.to_memory = Linear(2 * width, width, rngs)
+        if config.difference_start:
+            start_as_difference(self.to_memory)
         self.memory_norm = layer_norm(width, rngs) if config.input_norms else None
         self.speaker = Speaker(
             SpeakerConfig(

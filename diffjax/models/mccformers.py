@@ -6,12 +6,15 @@ import jax.numpy as jnp
 from flax import nnx
 from jax import Array
 
-from diffjax.layers.basic import Linear, cells_of
+from diffjax.layers.basic import Linear, cells_of, start_as_difference
 from diffjax.layers.positions import GridPositions
 from diffjax.layers.speaker import Speaker, SpeakerConfig
 from diffjax.layers.transformer import BlockConfig, CrossEncoder
 from diffjax.models.interface import INFERENCE, Context, Encoding, Shapes
 from diffjax.models.spoken import SpeakerModel
+
+# Large enough for the few cells that changed to draw attention among hundreds that did not.
+_DIFFERENCE_GAIN = 4.0
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class MccFormersConfig:
     encoder_layers: int = 2
     decoder_layers: int = 2
     dropout: float = 0.5
+    difference_start: bool = False
 
 
 class MccFormers(SpeakerModel):
@@ -37,6 +41,10 @@ class MccFormers(SpeakerModel):
         self.speaker = Speaker(
             SpeakerConfig(wide, config.decoder_layers, shapes.vocabulary_size), rngs
         )
+        if config.difference_start:
+            for layer in self.speaker.decoder.layers:
+                start_as_difference(layer.cross_attention.key, _DIFFERENCE_GAIN)
+                start_as_difference(layer.cross_attention.value, _DIFFERENCE_GAIN)
 
     def encode(self, before: Array, after: Array, context: Context = INFERENCE) -> Encoding:
         both = self.projection(jnp.stack([cells_of(before), cells_of(after)], 1))

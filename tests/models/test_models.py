@@ -47,6 +47,22 @@ def test_dirl_ablations_change_its_weights_and_still_run(ablation):
     assert ("dirl_loss" in encoding["losses"]) == ("dirl_weight" not in ablation)
 
 
+@pytest.mark.parametrize("model", ["dirl", "mccformers"])
+@pytest.mark.parametrize("difference_start", [False, True])
+def test_a_difference_start_sees_changes_and_nothing_else(model, difference_start):
+    chosen = {"model": model, "difference_start": difference_start}
+    template = Network(resolve({**chosen, "image_height": 32, "image_width": 48}), 9).template
+    built = template.build(template.initial_weights(0))
+    one, other = np.random.default_rng(0).normal(size=(2, 1, 2, 3, 256)).astype(np.float32)
+
+    @jax.jit
+    def logits(before, after):
+        return built.score(built.encode(before, after), np.ones((1, 1, 2), np.int32)).logits
+
+    assert np.allclose(logits(one, one), logits(other, other), atol=1e-3) == difference_start
+    assert not np.allclose(logits(one, one), logits(one, other), atol=1e-3)
+
+
 def test_captions_of_one_pair_are_not_each_others_negatives():
     text, vision = np.random.default_rng(0).normal(size=(2, 2, 3, 4, 8)).astype(np.float32)
     tokens = np.ones((2, 3, 4), np.int32)
