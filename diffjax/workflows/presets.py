@@ -19,12 +19,13 @@ def _size(height: int, width: int) -> Values:
     return {"image_height": height, "image_width": width}
 
 
+_NARROW = {"width": 64, "feed_forward": 128, "attention_heads": 2}
 _QUICK_DIFF = {"heads": 8, "learning_rate": 5e-4}
 _QUICK_MODELS: dict[str, Values] = {
     **dict.fromkeys(_DIFF_FAMILY, _QUICK_DIFF),
     "focus": {"learning_rate": 1.5e-3},
     "dirl": {"width": 96, "feed_forward": 192, "encoder_layers": 1},
-    "mccformers": {"width": 64, "feed_forward": 128, "attention_heads": 2},
+    "mccformers": _NARROW,
     "duda": {"learning_rate": 2e-3},
     "lstm_attention": {"learning_rate": 2e-3, "map_width": 32},
 }
@@ -34,20 +35,45 @@ _QUICK_DATASETS: dict[str, Values] = {
         "batch_size": 4,
         "captions_per_pair": 9,
         "visits_per_epoch": 1,
-        "steps": 2000,
         "max_length": 28,
     },
-    "shapes": {**_size(128, 192), "batch_size": 16, "captions_per_pair": 2, "visits_per_epoch": 1},
+    "shapes": {
+        **_size(128, 192),
+        "batch_size": 16,
+        "captions_per_pair": 2,
+        "visits_per_epoch": 1,
+        "patience": 0,
+    },
     "spot_the_diff": {"batch_size": 16, "captions_per_pair": 2, "steps": 4000},
     "clevr_change": {**_size(160, 240), "batch_size": 16, "steps": 10_000},
     "clevr_dc": {**_size(160, 240), "batch_size": 16, "steps": 10_000},
     "image_editing": {"batch_size": 16, "captions_per_pair": 1, "steps": 2000},
     "levir_cc": {**_size(256, 256), "batch_size": 16, "steps": 4000},
 }
-# Where models are compared, each gets as many steps as fit in about the same time.
-_QUICK_STEPS = {
-    "blocks": {**dict.fromkeys(_DIFF_FAMILY, 3000), "duda": 3000},
-    "shapes": {**dict.fromkeys(_DIFF_FAMILY, 1300), "focus": 2000, "dirl": 2400, "duda": 4000},
+# In minutes of training, more steps of a narrow model beat fewer of a wide one with dropout.
+_LEAN = {**_NARROW, "dropout": 0.0, "learning_rate": 2e-3}
+_LEAN_MCCFORMERS = {**_LEAN, "width": 48, "feed_forward": 96}
+# The recipes of docs/results.md. A model gets the steps that fit in about five minutes, and more
+# where it learns nothing sooner.
+_QUICK_COMPARISONS: dict[str, dict[str, Values]] = {
+    "blocks": {
+        **{model: {"steps": 3000} for model in _DIFF_FAMILY},
+        # From a random start, these two find no difference in so few pairs.
+        "dirl": {**_LEAN, "difference_start": True, "input_norms": False, "steps": 3500},
+        "mccformers": {**_LEAN_MCCFORMERS, "difference_start": True, "steps": 3000},
+        "duda": {"steps": 3000},
+        "lstm_attention": {"steps": 2000},
+    },
+    "shapes": {
+        **{
+            model: {**_NARROW, "heads": 2, "learning_rate": 1e-3, "steps": 5500}
+            for model in _DIFF_FAMILY
+        },
+        "focus": {**_LEAN, "steps": 3600},
+        "dirl": {**_LEAN, "steps": 7500},
+        "mccformers": {**_LEAN_MCCFORMERS, "steps": 5800},
+        "duda": {"dropout": 0.0, "steps": 7500},
+    },
 }
 _QUICK_FOCUS_ON_BLOCKS = {**_size(360, 480), "steps": 2000, "augment": 5, "mirror": True}
 _QUICK_FOCUS_ON_BLOCKS_WORLD = {
@@ -59,7 +85,6 @@ _QUICK_FOCUS_ON_BLOCKS_WORLD = {
     "cells": 24,
     "captions_per_pair": 2,
     "batch_size": 12,
-    "dropout": 0.1,
     "group_by_length": False,
     "max_length": 20,
 }
@@ -148,9 +173,7 @@ def _quick(dataset: str, chosen: Mapping[str, Any]) -> Values:
         recipe = _QUICK_FOCUS_ON_BLOCKS if chosen.get("data") else _QUICK_FOCUS_ON_BLOCKS_WORLD
         return _QUICK_MODELS[model] | recipe
     values = _QUICK_DATASETS.get(dataset, {}) | _QUICK_MODELS.get(model, {})
-    if model in _QUICK_STEPS.get(dataset, {}):
-        values["steps"] = _QUICK_STEPS[dataset][model]
-    return values
+    return values | _QUICK_COMPARISONS.get(dataset, {}).get(model, {})
 
 
 def _fitted_size(dataset: Dataset, model: str) -> Values:
