@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 
@@ -38,3 +39,12 @@ def cache_dir(tmp_path_factory):
 
     keep_compiled_programs(folder)
     return folder
+
+
+@pytest.fixture(autouse=True)
+def _logging_as_it_was():
+    """A command that is run inside the tests' process takes over the library's logger."""
+    yield
+    logger = logging.getLogger("diffjax")
+    logger.handlers, logger.propagate = [], True
+    logger.setLevel(logging.NOTSET)

@@ -1,0 +1,97 @@
+"""What commit 8ee308c promised. That commit wrote the files in 8ee308c/; never write them again.
+
+Its two runs read drawn boxes through a ResNet stage with random weights.
+"""
+
+import importlib
+import json
+import re
+import runpy
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import diffjax
+from diffjax.datasets.pairs import read_pairs
+from diffjax.workflows.presets import resolve
+
+PINNED = Path(__file__).parent / "8ee308c"
+SETTINGS, FLAGS, EXPECTED = (
+    json.loads((PINNED / f"{name}.json").read_text()) for name in ("settings", "flags", "expected")
+)
+PAIRS = [(PINNED / f"data/{i}a.png", PINNED / f"data/{i}b.png") for i in range(30)]
+DOCUMENTED = {
+    "diffjax": "load Captioner train evaluate score report DifferenceAttention ResNet Settings "
+    "Caption DiffjaxError",
+    "diffjax.errors": "DataError",
+    "diffjax.records": "Dataset Pair",
+    "diffjax.layers.basic": "Linear cells_of",
+    "diffjax.layers.speaker": "Speaker SpeakerConfig",
+    "diffjax.layers.transformer": "BlockConfig",
+    "diffjax.models.interface": "INFERENCE Encoding Loss Scores Context Shapes",
+    "diffjax.models.spoken": "SpeakerModel",
+    "diffjax.workflows.reporting": "report",
+    "diffjax.worlds.shapes.world": "make_shapes",
+}
+
+
+def assert_resolves_to(settings, departures):
+    wanted = SETTINGS["defaults"] | departures
+    read = SETTINGS["read_by_model"]
+    unread = {name for names in read.values() for name in names} - set(read[wanted["model"]])
+    wanted = {name: value for name, value in wanted.items() if name not in unread}
+    assert {name: getattr(settings, name) for name in wanted} == wanted
+
+
+def test_every_data_set_model_and_preset_resolves_to_the_same_settings():
+    for chosen, departures in SETTINGS["cases"]:
+        assert_resolves_to(resolve(chosen), departures)
+    for model in SETTINGS["read_by_model"]:
+        assert_resolves_to(diffjax.Settings(model=model), {"model": model})
+
+
+@pytest.mark.parametrize("model", EXPECTED["fitted"])
+def test_settings_fitted_to_drawn_pairs_are_the_same(model):
+    dataset = read_pairs(PINNED / "data" / "pairs.csv")
+    assert_resolves_to(resolve({"model": model}, dataset), EXPECTED["fitted"][model])
+
+
+@pytest.mark.parametrize("module", DOCUMENTED)
+def test_documented_names_import(module):
+    found = importlib.import_module(module)
+    assert [name for name in DOCUMENTED[module].split() if not hasattr(found, name)] == []
+
+
+@pytest.mark.parametrize("command", FLAGS)
+def test_every_flag_is_still_offered(command, monkeypatch, capsys):
+    module, *arguments = command.split()
+    monkeypatch.setattr(sys, "argv", [module, *arguments, "--helpfull"])
+    with pytest.raises(SystemExit, match="0"):
+        runpy.run_module(module, run_name="__main__")
+    offered = re.findall(r"^  --(?:\[no\])?(\w+)", capsys.readouterr().out, re.MULTILINE)
+    assert set(FLAGS[command]) <= set(offered)
+
+
+@pytest.mark.parametrize("name", ["focus", "nearest"])
+def test_its_runs_caption_and_score_the_same(name, tmp_path):
+    run = shutil.copytree(PINNED / name, tmp_path / name)
+    assert [caption.text for caption in diffjax.load(run).caption_many(PAIRS)] == EXPECTED[name]
+    assert "Only the mistakes" in diffjax.report([run])[0].read_text("utf-8")
+    stored = json.loads((run / "results.json").read_text())["test"]
+    again = diffjax.evaluate(run, data=PINNED / "data" / "pairs.csv", meteor=False)["test"]
+    assert again["cider"] == pytest.approx(stored["cider"]) and not (run / "other-data").exists()
+
+
+def test_its_run_resumes_with_the_same_losses(tmp_path, monkeypatch):
+    monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "1")  # Dropout's masks depend on the devices.
+    run = shutil.copytree(PINNED / "focus", tmp_path / "focus")
+    flags = json.loads((run / "config.json").read_text())["command"].split()[1:]
+    moved = [f"--workdir={run}", f"--data={PINNED / 'data' / 'pairs.csv'}", "--max_steps=165"]
+    subprocess.run([sys.executable, *flags, *moved], check=True)
+    lines = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
+    losses = [line["loss"] for line in lines if line["step"] > 150]
+    np.testing.assert_allclose(losses, EXPECTED["losses_after_resuming"], rtol=1e-3)
