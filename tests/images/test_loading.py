@@ -1,4 +1,7 @@
 import io
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,9 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from diffjax import images
 from diffjax.errors import DataError
-from diffjax.images import MISSING, check_images, image_key, image_size, load_image
+from diffjax.images import MISSING, check_images, image_key, image_size, load_image, load_keyed
 
 GREY = np.repeat(np.array([[0, 60, 200, 255]], np.uint8), 16, axis=1).repeat(32, axis=0)
 CLEAN = Image.fromarray(GREY).convert("RGB")
@@ -74,7 +76,7 @@ def test_arrays_that_are_no_picture_are_refused(array):
 
 
 def test_each_bad_file_has_its_own_problem(tmp_path, monkeypatch):
-    monkeypatch.setattr(images, "MAX_PIXELS", 5000)
+    monkeypatch.setattr("diffjax.images.problems.MAX_PIXELS", 5000)
     noise = Image.effect_noise((64, 64), 50)
     files = {
         "cut.png": (encoded(noise, "PNG")[:-500], "cannot be read"),
@@ -99,7 +101,11 @@ def test_the_key_follows_the_content_not_the_name(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:::PIL")
-@given(st.sampled_from(["PNG", "JPEG", "GIF", "WEBP"]), st.integers(0, 200), st.binary(max_size=9))
+@given(
+    st.sampled_from(["PNG", "JPEG", "GIF", "WEBP", "TIFF"]),
+    st.integers(0, 200),
+    st.binary(max_size=9),
+)
 def test_damaged_bytes_give_a_picture_or_a_clear_error(tmp_path_factory, format, at, junk):
     content = encoded(CLEAN, format)
     path = tmp_path_factory.getbasetemp() / "damaged"
@@ -108,3 +114,52 @@ def test_damaged_bytes_give_a_picture_or_a_clear_error(tmp_path_factory, format,
         assert load_image(path).mode == "RGB"
     except DataError as error:
         assert str(path) in str(error)
+
+
+def test_bytes_buffers_open_files_and_home_paths(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    content, just_written = encoded(CLEAN, "PNG"), io.BytesIO()
+    CLEAN.save(just_written, "TIFF")
+    for name in ("a.png", "~old.png"):
+        (tmp_path / name).write_bytes(content)
+    with (tmp_path / "a.png").open("rb") as file:
+        forms = [content, bytearray(content), just_written, file, file, "~/a.png", "~old.png"]
+        assert [distance(load_image(form), CLEAN) for form in forms] == [0] * len(forms)
+    assert check_images([Path("~/a.png")]) == {}
+    with (tmp_path / "a.png").open() as text, pytest.raises(DataError, match=r"a\.png.*'rb'"):
+        load_image(text)
+    with pytest.raises(DataError, match="bytes: is not an image"):
+        load_image(b"<html>")
+
+
+def test_key_and_picture_agree_though_the_file_is_edited_meanwhile(tmp_path, monkeypatch):
+    path, open_image = tmp_path / "a.png", Image.open
+    CLEAN.save(path)
+    key = image_key(path)
+
+    def open_after_an_edit(*arguments, **options):
+        path.write_bytes(encoded(Image.new("RGB", CLEAN.size), "PNG"))
+        return open_image(*arguments, **options)
+
+    monkeypatch.setattr(Image, "open", open_after_an_edit)
+    found, picture = load_keyed(path)
+    assert found == key != image_key(path)
+    assert distance(picture, CLEAN) == 0
+
+
+def test_png_and_jpeg_need_no_other_package(tmp_path):
+    program = """if True:
+        import sys
+        sys.modules.update(tifffile=None, imagecodecs=None, pillow_heif=None)
+        from pathlib import Path
+        from diffjax.images import check_images, level_warnings, load_image
+        paths = [Path(name) for name in sys.argv[1:]]
+        print([load_image(path).size for path in paths], check_images(paths), level_warnings(paths))
+    """
+    paths = [tmp_path / "a.png", tmp_path / "a.jpg"]
+    for path in paths:
+        CLEAN.save(path)
+    command = [sys.executable, "-c", program, *paths]
+    output = subprocess.check_output(command, text=True, cwd=Path(__file__).parents[2])
+    assert output == "[(64, 32), (64, 32)] {} []\n"

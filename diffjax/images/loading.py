@@ -1,0 +1,107 @@
+"""Loading, hashing and checking images, in whatever form they are given."""
+
+import hashlib
+import io
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+from PIL import Image
+
+from diffjax.images.formats import opened, read_picture, read_size, require_readable
+from diffjax.images.levels import DEFAULT_LEVELS, Levels
+from diffjax.images.memory import array_raster, is_deep, pillow_values
+from diffjax.images.problems import ImageError, Unusable, explained
+from diffjax.images.raster import Raster, upright_rgb
+from diffjax.records import ImageRef, ImageSource
+
+ImageLike = ImageRef | str | bytes | BinaryIO | Image.Image | np.ndarray
+
+_APPLIED = "diffjax_levels"  # in a picture's `info`, so that loading it again changes nothing
+
+
+def load_image(image: ImageLike, levels: Levels = DEFAULT_LEVELS) -> Image.Image:
+    """The picture in RGB, with its EXIF rotation applied and any transparency over white."""
+    if isinstance(image, str | os.PathLike):
+        with opened(image) as file:
+            picture = read_picture(file, levels)
+    elif isinstance(image, Image.Image):
+        with explained("the PIL image"):
+            picture = _from_pillow(image, levels)
+    elif isinstance(image, ImageSource):
+        return image.load()
+    elif isinstance(image, bytes | bytearray | memoryview):
+        with explained("the image's bytes"):
+            picture = read_picture(io.BytesIO(image), levels)
+    elif hasattr(image, "read"):
+        with explained(getattr(image, "name", "the image's bytes")):
+            picture = read_picture(io.BytesIO(_content(image)), levels)
+    else:
+        with explained("the image array"):
+            picture = array_raster(np.asarray(image), levels).picture(levels)
+    return _marked(picture, levels)
+
+
+def load_keyed(ref: ImageRef, levels: Levels = DEFAULT_LEVELS) -> tuple[str, Image.Image]:
+    """`image_key` and `load_image` from one read, so that no edit can come between them."""
+    if not isinstance(ref, str | os.PathLike):
+        return image_key(ref), ref.load()
+    with opened(ref) as file:
+        content = file.read()
+        picture = read_picture(io.BytesIO(content), levels)
+    return hashlib.sha256(content).hexdigest(), _marked(picture, levels)
+
+
+def image_key(ref: ImageRef) -> str:
+    """A digest of the content, which survives renaming and changes with every edit."""
+    if not isinstance(ref, str | os.PathLike):
+        return hashlib.sha256(ref.key.encode()).hexdigest()
+    with opened(ref) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def image_size(ref: ImageRef) -> tuple[int, int]:
+    """The width and height that `load_image` gives, under any levels."""
+    if not isinstance(ref, str | os.PathLike):
+        return ref.load().size
+    with opened(ref) as file:
+        return read_size(file)
+
+
+def check_images(refs: Iterable[ImageRef], levels: Levels = DEFAULT_LEVELS) -> dict[ImageRef, str]:
+    """What is wrong with each file that cannot be used: `MISSING`, or another sentence."""
+    problems: dict[ImageRef, str] = {}
+    for ref in dict.fromkeys(refs):
+        if isinstance(ref, Path):
+            try:
+                with opened(ref) as file:
+                    require_readable(file, levels)
+            except ImageError as error:
+                problems[ref] = error.problem
+    return problems
+
+
+def _from_pillow(image: Image.Image, levels: Levels) -> Image.Image:
+    if not image.width or not image.height:
+        raise ValueError("it has no pixels")
+    if is_deep(image):
+        return array_raster(pillow_values(image), levels).picture(levels)
+    if levels == DEFAULT_LEVELS or image.info.get(_APPLIED) == repr(levels):
+        return upright_rgb(image)
+    return Raster.plain(pillow_values(image)).picture(levels)
+
+
+def _marked(picture: Image.Image, levels: Levels) -> Image.Image:
+    if levels != DEFAULT_LEVELS:
+        picture.info[_APPLIED] = repr(levels)
+    return picture
+
+
+def _content(file: Any) -> bytes:
+    if isinstance(file, io.TextIOBase):
+        raise Unusable("is open as text; open it with the mode 'rb'")
+    if hasattr(file, "seekable") and file.seekable():
+        file.seek(0)  # a buffer that was just written, or read before, stands at its end
+    return file.read()

@@ -1,0 +1,126 @@
+"""Whether the one scale of a data set suits its images, judged from a sample of them."""
+
+import random
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from diffjax.images.formats import opened, read_raster
+from diffjax.images.levels import DEFAULT_LEVELS, Levels, range_flag
+from diffjax.images.problems import ImageError
+from diffjax.images.raster import Raster
+from diffjax.records import ImageRef
+
+_FEWEST_FILES, _MOST_FILES, _ENOUGH_PIXELS = 4, 32, 8_000_000
+_MOST_VALUES_PER_FILE = 1_000_000
+# As shares of the scale: 12 bits in 16 are black, and 14 bits are dark.
+_BLACK, _DARK = 1 / 15, 1 / 4
+# As shares of the values. A user who gives a range often means to cut off clouds or glare.
+_CLIPPED_BY_DEFAULT, _CLIPPED_BY_CHOICE = 0.01, 0.25
+
+
+@dataclass(frozen=True)
+class _Reading:
+    path: Path
+    scale: tuple[float, float]
+    low: float
+    high: float
+    is_dark: bool
+    is_black: bool
+    is_clipped: bool
+    doubt: str
+
+
+def level_warnings(refs: Iterable[ImageRef], levels: Levels = DEFAULT_LEVELS) -> list[str]:
+    """Sentences on images that come out black, clipped or otherwise misread under `levels`."""
+    readings = list(_sample(refs, levels))
+
+    def counted(some: list[_Reading]) -> str:
+        return f"{len(some)} of {len(readings)} sampled images, such as {some[0].path}"
+
+    warnings = []
+    for black, white in dict.fromkeys(reading.scale for reading in readings):
+        alike = [reading for reading in readings if reading.scale == (black, white)]
+        faults = {"come out clipped": [reading for reading in alike if reading.is_clipped]}
+        if all(r.is_dark for r in alike) and not all(r.is_black for r in alike):
+            faults["come out dark"] = alike
+        else:
+            faults["come out all black, or nearly"] = [r for r in alike if r.is_black]
+        for fault, some in faults.items():
+            if some:
+                warnings.append(
+                    f"{counted(some)}, {fault}: {black:g} is black and {white:g} is white, "
+                    f"and {_findings(some, alike)}."
+                )
+    for doubt in dict.fromkeys(reading.doubt for reading in readings if reading.doubt):
+        warnings.append(f"In {counted([r for r in readings if r.doubt == doubt])}, {doubt}.")
+    return warnings
+
+
+def _findings(faulty: list[_Reading], alike: list[_Reading]) -> str:
+    low, high = _extremes(faulty)
+    if low == high == 0:
+        return "they hold only zeros or no data; check those files"
+    found = f"their values run from {low:g} to {high:g}"
+    if all(r.is_dark for r in alike) or any(r.is_clipped for r in faulty):
+        return f"{found}; give the range of the whole data set: {range_flag(*_extremes(alike))}"
+    return f"{found}; the others are brighter, so no --value_range suits all; check those files"
+
+
+def _extremes(readings: list[_Reading]) -> tuple[float, float]:
+    return min(reading.low for reading in readings), max(reading.high for reading in readings)
+
+
+def _sample(refs: Iterable[ImageRef], levels: Levels) -> Iterator[_Reading]:
+    paths = [ref for ref in dict.fromkeys(refs) if isinstance(ref, Path)]
+    # Not every nth file, which could be the before images alone.
+    chosen = random.Random(0).sample(paths, min(len(paths), _MOST_FILES))
+    pixels = 0
+    for count, path in enumerate(chosen, 1):
+        try:
+            with opened(path) as file:
+                raster = read_raster(file, levels)
+                reading = _measure(path, raster, levels)
+        except ImageError:
+            continue  # `check_images` reports it
+        yield reading
+        pixels += raster.values[..., 0].size
+        if count >= _FEWEST_FILES and pixels > _ENOUGH_PIXELS:
+            return
+
+
+def _measure(path: Path, raster: Raster, levels: Levels) -> _Reading:
+    shown = raster.shown_bands(levels)
+    black, white = raster.scale(levels)
+    span = white - black
+    is_given = raster.given_scale(levels) is not None
+    is_ordinary = shown.dtype == np.uint8 and not is_given
+    if is_ordinary:
+        low, high, clipped = float(shown.min()), float(shown.max()), 0.0
+    else:
+        step = int(np.ceil(np.sqrt(shown.size / _MOST_VALUES_PER_FILE)))
+        thinned = shown[::step, ::step]
+        values = thinned[raster.measured(thinned)].astype(np.float64)
+        # Neither an empty background nor a few hot pixels say which scale the rest is on.
+        signal = values[values != 0] if values.any() else np.zeros(1)
+        bulk_high = np.quantile(signal, 0.999, method="lower")
+        has_hot_pixels = signal.max() > 2 * abs(bulk_high)
+        low = float(values.min()) if values.size else 0.0
+        high = float(bulk_high if has_hot_pixels else signal.max())
+        below = black - 0.1 * span if is_given else -0.02 * max(min(high, white), 1)
+        outside = (signal < below) | (signal > white + 0.1 * span)
+        clipped = float(outside.mean()) if values.any() else 0.0
+    is_clipped = clipped > (_CLIPPED_BY_CHOICE if is_given else _CLIPPED_BY_DEFAULT)
+    brightness = (high - black) / span
+    return _Reading(
+        path,
+        (black, white),
+        low,
+        high,
+        is_dark=brightness <= (_BLACK if is_ordinary or is_given else _DARK),
+        is_black=brightness <= _BLACK,
+        is_clipped=is_clipped,
+        doubt=raster.doubt,
+    )
