@@ -2,14 +2,12 @@
 
 import hashlib
 import http.client
+import io
 import re
 import tarfile
-import tempfile
 import urllib.request
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import IO
 
 from tqdm import tqdm
 
@@ -40,7 +38,7 @@ ARCHIVES = (
     Archive("trainset/chunk3.tar", "trainset.img", "bf043372a54347b30a0fc369945c79a5a6ca6a4b"),
 )
 
-_MAX_BYTES = 2**30  # of one download, or of what it unpacks to; all five together are 360 MB
+_MAX_BYTES = 2**30  # of one download; all five together are 360 MB
 _TIMEOUT_SECONDS = 60
 
 
@@ -69,10 +67,9 @@ def _get_annotations(url: str, path: Path, checksum: str) -> None:
                 "move it away, and download again"
             )
         return
-    with tempfile.TemporaryFile(dir=path.parent) as file:
-        _fetch(url, file)
-        _verify(url, file, "sha256", checksum)
-        atomic.write_bytes(path, file.read())
+    content = _fetch(url)
+    _verify(url, content, hashlib.sha256(content).hexdigest(), checksum)
+    atomic.write_bytes(path, content)
 
 
 def _get_images(url: str, folder: Path, archive: Archive) -> None:
@@ -82,47 +79,36 @@ def _get_images(url: str, folder: Path, archive: Archive) -> None:
         names = receipt.read_text(encoding="utf-8", errors="replace").splitlines()
         if names and all((images / name).is_file() for name in names):
             return
-    # A temporary file has no name, so not even a kill leaves it behind.
-    with tempfile.TemporaryFile(dir=folder) as file:
-        _fetch(url, file)
-        git_header = f"blob {file.tell()}\0".encode()
-        _verify(url, file, "sha1", archive.git_blob, git_header)
-        names = _unpack(url, file, images)
-    atomic.write_text(receipt, "\n".join(names))
+    content = _fetch(url)
+    git_blob = hashlib.sha1(b"blob %d\0" % len(content))
+    git_blob.update(content)
+    _verify(url, content, git_blob.hexdigest(), archive.git_blob)
+    atomic.write_text(receipt, "\n".join(_unpack(content, images)))
 
 
-def _fetch(url: str, file: IO[bytes]) -> None:
-    for block in _blocks(url):
-        file.write(block)
-        if file.tell() > _MAX_BYTES:
-            raise DataError(f"{url} is far larger than any file of BLOCKS; check the address")
-
-
-def _blocks(url: str) -> Iterator[bytes]:
+def _fetch(url: str) -> bytes:
+    """In memory, so that not even a kill leaves part of it behind."""
+    content = io.BytesIO()
     try:
         with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
             size = int(response.headers.get("Content-Length", 0)) or None
             name = url.rpartition("/")[2]
             with tqdm(desc=name, total=size, unit="B", unit_scale=True, disable=None) as progress:
-                while block := response.read(2**20):
-                    progress.update(len(block))
-                    yield block
+                while content.tell() <= _MAX_BYTES and (block := response.read(2**20)):
+                    progress.update(content.write(block))
     except (OSError, ValueError, http.client.HTTPException) as error:
         raise DataError(
             f"cannot download {url} ({error}); check the connection and run the command again, "
             "which keeps the files that are complete"
         ) from error
+    if content.tell() > _MAX_BYTES:
+        raise DataError(f"{url} is far larger than any file of BLOCKS; check the address")
+    return content.getvalue()
 
 
-def _verify(url: str, file: IO[bytes], algorithm: str, expected: str, prefix: bytes = b"") -> None:
-    digest = hashlib.new(algorithm, prefix)
-    file.seek(0)
-    is_page = file.read(256).lstrip().startswith(b"<")
-    file.seek(0)
-    while block := file.read(2**20):
-        digest.update(block)
-    file.seek(0)
-    if digest.hexdigest() != expected:
+def _verify(url: str, content: bytes, found: str, expected: str) -> None:
+    if found != expected:
+        is_page = content[:256].lstrip().startswith(b"<")
         cause = "a web page came, so the link may be dead" if is_page else "cut short or changed"
         raise DataError(
             f"{url} has the wrong checksum ({cause}), and was not kept; "
@@ -130,22 +116,15 @@ def _verify(url: str, file: IO[bytes], algorithm: str, expected: str, prefix: by
         )
 
 
-def _unpack(url: str, file: IO[bytes], images: Path) -> list[str]:
+def _unpack(content: bytes, images: Path) -> list[str]:
     """Write the PNG files under their bare names: no path or link in the archive is followed."""
     names = []
-    try:
-        with tarfile.open(fileobj=file) as archive:
-            if sum(member.size for member in archive) > _MAX_BYTES:
-                raise tarfile.TarError("it is far larger than BLOCKS")
-            for member in archive:
-                name = PurePosixPath(member.name).name
-                if member.isfile() and re.fullmatch(r"\w[\w.-]*\.png", name):
-                    content = archive.extractfile(member)
-                    assert content is not None
-                    atomic.write_bytes(images / name, content.read())
-                    names.append(name)
-        if not names:
-            raise tarfile.TarError("it holds no PNG file")
-    except (tarfile.TarError, EOFError) as error:
-        raise DataError(f"{url} cannot be unpacked ({error}); check the address") from error
+    with tarfile.open(fileobj=io.BytesIO(content)) as archive:
+        for member in filter(tarfile.TarInfo.isfile, archive):
+            name = PurePosixPath(member.name).name
+            if re.fullmatch(r"\w[\w.-]*\.png", name) and (file := archive.extractfile(member)):
+                atomic.write_bytes(images / name, file.read())
+                names.append(name)
+    if not names:
+        raise DataError(f"the archive for {images} holds no PNG file; get them from the authors")
     return names
