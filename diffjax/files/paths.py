@@ -3,6 +3,8 @@
 import os
 import posixpath
 import unicodedata
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 
@@ -16,7 +18,7 @@ class PathFinder:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder.absolute()
-        self._listings: dict[Path, dict[str, str | None]] = {}
+        self._names = cache(_names)
 
     def find(self, text: str) -> Path:
         """The file that `text` names, or where it ought to be."""
@@ -32,17 +34,15 @@ class PathFinder:
             match /= name
         return match
 
-    def _names(self, folder: Path) -> dict[str, str | None]:
-        """The entries by folded name; None where several fit, since a guess could be wrong."""
-        if folder not in self._listings:
-            names = self._listings[folder] = {}
-            try:
-                for entry in folder.iterdir():
-                    folded = _folded(entry.name)
-                    names[folded] = None if folded in names else entry.name
-            except OSError:
-                pass  # the file is then reported as missing
-        return self._listings[folder]
+
+def _names(folder: Path) -> dict[str, str | None]:
+    """The entries by folded name; None where several fit, since a guess could be wrong."""
+    names: dict[str, str | None] = {}
+    with suppress(OSError):  # the file is then reported as missing
+        for entry in folder.iterdir():
+            folded = _folded(entry.name)
+            names[folded] = None if folded in names else entry.name
+    return names
 
 
 def _folded(name: str) -> str:

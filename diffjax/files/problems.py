@@ -1,31 +1,50 @@
 """Gathering everything that is wrong with a file, so that the user mends it in one go."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from diffjax.errors import DataError
 
-MAX_LISTED = 100
+_MAX_OF_A_KIND = 100_000  # reading on would only fill the memory
+_PARTICULARS = re.compile(r"""'.*?(?:'|\.\.\.)|".*?"|\d+""")
 
 
 class Problems:
-    """The faults found so far in one file."""
+    """The faults found so far in one file. One that many rows share is stated once."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.found: list[str] = []
+        self.found: dict[str, list[tuple[str, str]]] = {}  # by kind: (place, problem)
+        self.doubts: dict[str, list[str]] = {}  # what does not stop reading, and its places
 
     def add(self, place: str, problem: str) -> None:
-        self.found.append(f"{place}: {problem}")
+        alike = self.found.setdefault(_PARTICULARS.sub("", problem), [])
+        alike.append((place, problem))
+        if len(alike) == _MAX_OF_A_KIND:
+            self.raise_if_any()
+
+    def warn(self, place: str, remark: str) -> None:
+        self.doubts.setdefault(remark, []).append(place)
+
+    def warnings(self) -> list[str]:
+        return [f"{self.path}, {some(places)}: {text}" for text, places in self.doubts.items()]
 
     def raise_if_any(self) -> None:
-        if len(self.found) == 1:
-            raise DataError(f"{self.path}, {self.found[0]}")
-        if self.found:
-            raise DataError(f"{self.path} has {len(self.found):,} problems:\n{listed(self.found)}")
+        lines: list[str] = []
+        for alike in self.found.values():
+            places, texts = zip(*alike, strict=True)
+            if len(set(texts)) == len(texts) <= 3:
+                lines += map(": ".join, alike)
+            else:
+                lines.append(f"{places[0]}: {texts[0]} (likewise {some(places[1:], 20)})")
+        if len(lines) == 1:
+            raise DataError(f"{self.path}, {lines[0]}")
+        if lines:
+            raise DataError(f"{self.path} has {len(lines):,} problems:\n{listed(lines)}")
 
 
-def listed(lines: Sequence[str], most: int = MAX_LISTED) -> str:
+def listed(lines: Sequence[str], most: int = 100) -> str:
     """An indented list that says how much of it was left out."""
     rest = [f"... and {len(lines) - most:,} more"] if len(lines) > most else []
     return "\n".join(f"  {line}" for line in [*lines[:most], *rest])

@@ -1,8 +1,9 @@
 import gzip
+import sys
 
 import pytest
 
-from diffjax.errors import DataError
+from diffjax.errors import DataError, SettingsError
 from diffjax.files import text
 from diffjax.files.text import read_text
 
@@ -21,8 +22,6 @@ def test_encodings_and_line_ends(tmp_path, encoding, line_end):
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        ("a\nмашина уехала".encode("cp1251"), "line 2, column 1.*save the file as UTF-8"),
-        ("a\n車がなくなった".encode("shift_jis"), "line 2"),
         ("café\n".encode() + "café".encode("cp1252"), "line 2, column 4"),
         (b"PK\x03\x04....", "workbook"),
         (gzip.compress(b"text" * 99, mtime=0)[:-9], "damaged gzip"),
@@ -40,4 +39,39 @@ def test_the_size_limit_also_holds_after_unzipping(tmp_path, monkeypatch, pack):
     monkeypatch.setattr(text, "MAX_FILE_BYTES", 2**20)
     (tmp_path / "f").write_bytes(pack(b"a" * (2**20 + 1)))
     with pytest.raises(DataError, match="limit of 1 MiB"):
+        read_text(tmp_path / "f")
+
+
+@pytest.mark.parametrize(
+    ("caption", "encoding"),
+    [("машина уехала", "cp1251"), ("車がなくなった", "shift_jis"), ("červená krabice", "cp1250")],
+)
+def test_code_pages_are_detected_with_a_warning(tmp_path, caplog, caption, encoding):
+    table = f"before,after,caption\na.png,b.png,{caption}\n"
+    (tmp_path / "f").write_bytes(table.encode(encoding))
+    assert read_text(tmp_path / "f") == table
+    assert "--encoding" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "content", ["a\n" * 200_000 + "café", "\x1b[31mcafé"], ids=["late", "escape"]
+)
+def test_utf8_is_read_wherever_its_accents_lie(tmp_path, content):
+    (tmp_path / "f").write_bytes(content.encode())
+    assert read_text(tmp_path / "f") == content
+
+
+def test_a_named_encoding_wins(tmp_path):
+    (tmp_path / "f").write_bytes("café".encode("mac_roman"))
+    assert read_text(tmp_path / "f", "mac_roman") == "café"
+    with pytest.raises(SettingsError, match="--encoding=klingon is unknown"):
+        read_text(tmp_path / "f", "klingon")
+
+
+def test_utf8_needs_no_chardet(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "chardet", None)
+    (tmp_path / "f").write_bytes(TEXT.encode("utf-8-sig"))
+    assert read_text(tmp_path / "f") == TEXT
+    (tmp_path / "f").write_bytes(TEXT.encode("cp1252"))
+    with pytest.raises(DataError, match=r"line 2, column 5.*--encoding"):
         read_text(tmp_path / "f")
