@@ -1,6 +1,6 @@
 """diffjax score --predictions=FILE --references=FILE [--metrics=bleu,cider] [--json]
 
-Scores any system's captions. Files are COCO JSON, JSON Lines or CSV, and are matched by id.
+Scores any system's captions. Files are JSON, JSON Lines, CSV or .xlsx, and are matched by id.
 """
 
 from collections.abc import Sequence
@@ -15,14 +15,26 @@ def main(arguments: Sequence[str]) -> None:
     parser.add("references", "", "One or more captions for each id.")
     parser.add("metrics", "bleu,rouge,cider,meteor", "Any of these, and spice.")
     parser.add("spice_jars", "", "For SPICE: the folder of your CoreNLP jars.")
+    parser.add("only_predicted", False, "Leave out the references that have no prediction.")
+    parser.add("by_order", False, "Match a file that has no ids, such as plain lines, by order.")
+    parser.add("columns", "", "Your names for columns, as in id:name,prediction:out,reference:gt.")
+    parser.add("encoding", "", "The files' encoding, such as cp1252. It is detected otherwise.")
     parser.add("json", False, "Print the scores as JSON.")
     parser.parse(arguments, required=["predictions", "references"])
     flags = parser.values
 
     from diffjax.workflows.scoring import score
 
-    jars = flags.spice_jars or None
-    summary = score(flags.predictions, flags.references, flags.metrics, spice_jars=jars)
+    summary = score(
+        flags.predictions,
+        flags.references,
+        flags.metrics,
+        spice_jars=flags.spice_jars or None,
+        only_predicted=flags.only_predicted,
+        by_order=flags.by_order,
+        columns=flags.columns,
+        encoding=flags.encoding,
+    )
     if flags.json:
         print_json(summary)
     else:

@@ -1,30 +1,24 @@
-"""Any system's predictions and references, read from files or from memory and matched by id."""
+"""Any system's predictions and references, matched by id."""
 
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from numbers import Real
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from diffjax.errors import DataError
-from diffjax.files.json_files import is_json_lines, parse_json
-from diffjax.files.problems import Problems, listed, printable, quoted, some
-from diffjax.files.tables import iterate_rows
-from diffjax.files.text import read_text
+from diffjax.errors import DataError, SettingsError
+from diffjax.files.columns import parse_columns, plain
+from diffjax.files.problems import listed, printable, quoted, some
+from diffjax.metrics.caption_sources import Captions, CaptionSource, read_captions
+from diffjax.metrics.markers import marker_warnings, without_markers
+from diffjax.records import Change
 
-CaptionSource = str | os.PathLike[str] | Mapping[Any, Any] | Sequence[Mapping[str, Any]]
-
-MAX_CAPTION_CHARACTERS = 10_000  # ROUGE-L and METEOR take quadratic time
-_ID_COLUMN = {"image_id": ("id", "img_id", "uid", "pair_id", "image", "filename")}
-_CAPTION_COLUMN = {"caption": ("captions", "text", "sentence", "sentences", "sents")}
-# One table may hold both; then each role takes the column that bears its name.
-_ROLE_COLUMNS = {"prediction": ("predictions", "hypothesis"), "reference": ("references",)}
+_COLUMNS = ("id", "prediction", "reference", "caption", "before", "after", "changed")
+_ID = re.compile("(?:image|img|pair|u)?id|image|filename")
 _WHOLE_NUMBER = re.compile(r"0*(\d+?)(?:\.0+)?")
-
-_Entry = tuple[str, Any, Any]  # place, id, caption or captions
+# CLEVR-Change writes 000001.png_n for the unchanged twin of 000001.png.
+_FILE_ENDING = re.compile(r"\.(?:png|jpe?g|gif|tiff?|webp|bmp|heic|npy)(?=$|_)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -35,131 +29,156 @@ class Matched:
     predictions: list[str]
     references: list[tuple[str, ...]]
     warnings: list[str]
+    changes: dict[str, Change] = field(default_factory=dict)  # by id, where the references say
 
 
-@dataclass(frozen=True)
-class _Captions:
-    name: str
-    by_id: dict[str, list[tuple[str, str]]]  # id -> (place, caption)
-
-
-def read_matched(predictions: CaptionSource, references: CaptionSource) -> Matched:
+def read_matched(
+    predictions: CaptionSource,
+    references: CaptionSource,
+    *,
+    only_predicted: bool = False,
+    by_order: bool = False,
+    columns: str = "",
+    encoding: str = "",
+) -> Matched:
     """Raises one DataError that names every missing, extra or conflicting id."""
-    said, truth = _read(predictions, "prediction"), _read(references, "reference")
-    by_id = _with_reference_ids(said.by_id, truth.by_id)
-    faults = []
-    if missing := [id_ for id_ in truth.by_id if not by_id.get(id_)]:
+    chosen = parse_columns(columns, _COLUMNS)
+    if twice := [c for c, names in chosen.items() if names[1:] and c not in ("id", "reference")]:
+        raise SettingsError(f"--columns names {twice[0]} twice; choose one column.")
+    said = read_captions(predictions, "prediction", chosen, encoding, by_order)
+    truth = read_captions(references, "reference", chosen, encoding, by_order)
+    seen = {plain(name) for name in (*said.columns, *truth.columns)}
+    for name in (*chosen.get("id", ()), *chosen.get("caption", ())):
+        if plain(name) not in seen:
+            raise DataError(f"Neither file has the column {quoted(name)} that --columns names.")
+    warnings = list(dict.fromkeys(said.warnings + truth.warnings))
+    one_file = _is_one_file(predictions, references)
+    if one_file:
+        warnings += _check_roles(said, truth)
+
+    if said.has_ids and truth.has_ids:
+        renamed = _respelled(said.by_id, truth.by_id, warnings)
+    else:
+        renamed = _in_order(said, truth, allowed=by_order or one_file)
+    by_id = {renamed.get(id_, id_): entries for id_, entries in said.by_id.items()}
+    ids = [id_ for id_ in truth.by_id if id_ in by_id or not only_predicted]
+    _check_ids(by_id, ids, f"The ids in {said.name} do not match those in {truth.name}")
+    if left_out := len(truth.by_id) - len(ids):
+        warnings.append(
+            f"{left_out:,} of the {len(truth.by_id):,} ids in {truth.name} have no prediction, "
+            "and were left out."
+        )
+    if repeated := [id_ for id_, entries in by_id.items() if len(entries) > 1]:
+        warnings.append(f"Predictions repeated in {said.name} count once: {_count_ids(repeated)}.")
+
+    captions = [by_id[id_][0][1] for id_ in ids]
+    texts = [[text for _, text in truth.by_id[id_]] for id_ in ids]
+    warnings += marker_warnings(captions, "predictions")
+    warnings += marker_warnings([text for group in texts for text in group], "references")
+    return Matched(
+        ids=ids,
+        predictions=list(map(without_markers, captions)),
+        references=[tuple(map(without_markers, group)) for group in texts],
+        warnings=warnings,
+        changes=truth.changes,
+    )
+
+
+def _is_one_file(first: CaptionSource, second: CaptionSource) -> bool:
+    if isinstance(first, str | os.PathLike) and isinstance(second, str | os.PathLike):
+        return Path(first).expanduser().resolve() == Path(second).expanduser().resolve()
+    return first is second
+
+
+def _check_roles(said: Captions, truth: Captions) -> list[str]:
+    """A file is scored against itself only where it holds nothing else that could be meant."""
+    shared = said.used & truth.used
+    others = [
+        name for name in said.columns if name not in shared and not _ID.fullmatch(plain(name))
+    ]
+    if shared and others:
+        raise DataError(
+            f"In {said.name}, {quoted(min(shared))} would be both prediction and reference. Its "
+            f"columns are {some([quoted(name) for name in said.columns], 12)}; say which is which "
+            "with --columns=prediction:NAME,reference:NAME."
+        )
+    if shared or (not said.used and said.by_id == truth.by_id):
+        return [f"The captions of {said.name} are both the predictions and the references."]
+    return []
+
+
+def _check_ids(by_id: dict[str, list[tuple[str, str]]], ids: list[str], heading: str) -> None:
+    faults, known = [], set(ids)
+    remedy = "Give one prediction for each id in the references"
+    if missing := [id_ for id_ in ids if not by_id.get(id_)]:
         faults.append(f"missing, with references but no prediction: {_count_ids(missing)}")
-    if extra := [id_ for id_ in by_id if id_ not in truth.by_id]:
+    if extra := [id_ for id_ in by_id if id_ not in known]:
         faults.append(f"extra, with a prediction but no references: {_count_ids(extra)}")
-    repeated = {id_: entries for id_, entries in by_id.items() if len(entries) > 1}
+        remedy += ", and check that both are of the same split"
+    elif missing:
+        remedy += ", or add --only_predicted to score just the predicted ids"
     if conflicts := [
         f"{id_} ({some([place for place, _ in entries], 3)})"
-        for id_, entries in repeated.items()
+        for id_, entries in by_id.items()
         if len({caption for _, caption in entries}) > 1
     ]:
         faults.append(f"repeated, with different predictions: {_count_ids(conflicts)}")
     if faults:
-        raise DataError(
-            f"The ids in {said.name} do not match those in {truth.name}:\n{listed(faults)}\n"
-            "Give one prediction for each id in the references, and check that both are of the "
-            "same split."
-        )
-    repeats = f"Predictions repeated in {said.name} count once: {_count_ids(list(repeated))}."
-    return Matched(
-        ids=list(truth.by_id),
-        predictions=[by_id[id_][0][1] for id_ in truth.by_id],
-        references=[tuple(text for _, text in entries) for entries in truth.by_id.values()],
-        warnings=[repeats] if repeated else [],
-    )
+        raise DataError(f"{heading}:\n{listed(faults)}\n{remedy}.")
 
 
 def _count_ids(ids: Sequence[str]) -> str:
     return f"{len(ids):,} {'id' if len(ids) == 1 else 'ids'} ({some(ids, 20)})"
 
 
-def _with_reference_ids(predictions: dict[str, Any], references: Iterable[str]) -> dict[str, Any]:
-    """Spreadsheets turn 007 into 7 or 7.0; such ids match where only one pairing is possible."""
-    spellings: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
-    for side, ids in enumerate((predictions, references)):
-        for id_ in ids:
-            if number := _WHOLE_NUMBER.fullmatch(id_):
-                spellings[number[1]][side].append(id_)
-    renamed = {old[0]: new[0] for old, new in spellings.values() if len(old) == len(new) == 1}
-    return {renamed.get(id_, id_): entries for id_, entries in predictions.items()}
-
-
-def _read(source: CaptionSource, role: str) -> _Captions:
-    if isinstance(source, str | os.PathLike):
-        problems = Problems(Path(source))
-        entries = _file_entries(problems, role)
-    else:
-        problems = Problems(Path(f"the {role}s"))
-        entries = _value_entries(source, problems)
-    by_id: dict[str, list[tuple[str, str]]] = {}
-    for place, raw_id, value in entries:
-        try:
-            by_id.setdefault(_id_text(raw_id), []).extend((place, t) for t in _texts(value))
-        except DataError as error:
-            problems.add(place, str(error))
-    problems.raise_if_any()
-    if not by_id:
-        raise DataError(f"There are no captions in {problems.path}; add image_id and caption rows.")
-    return _Captions(printable(problems.path), by_id)
-
-
-def _file_entries(problems: Problems, role: str) -> Iterator[_Entry]:
-    text = read_text(problems.path)
-    if text.lstrip().startswith("{") and not is_json_lines(text):
-        yield from _value_entries(parse_json(text, problems.path), problems)
-        return
-    for row in iterate_rows(problems, _ID_COLUMN, _CAPTION_COLUMN | {role: _ROLE_COLUMNS[role]}):
-        column = role if role in row.values else "caption"
-        if column not in row.values:
-            raise DataError(
-                f"{problems.path}, {row.place}: there is no 'caption' or {role!r}; "
-                "name the columns image_id, caption"
-            )
-        yield row.place, row.values["image_id"], row.values[column]
-
-
-def _value_entries(value: Any, problems: Problems) -> Iterator[_Entry]:
-    """From COCO's references or results, or from {id: caption or captions}."""
-    if isinstance(value, Mapping):
-        if "image_id" in value or {"id", "caption"} <= value.keys():  # JSON Lines of one line
-            value = [value]
-        elif lists := [k for k in ("annotations", "predictions", "results") if k in value]:
-            value = value[lists[0]]
-    if isinstance(value, Mapping):
-        yield from ((f"id {quoted(key)}", key, captions) for key, captions in value.items())
-        return
-    if not isinstance(value, list | tuple):
-        raise DataError(f"{problems.path}: expected a list of captions, not {quoted(value)}")
-    for number, item in enumerate(value, start=1):
-        if isinstance(item, Mapping) and "caption" in item:
-            yield f"item {number}", item.get("image_id", item.get("id")), item["caption"]
-        else:
-            problems.add(f"item {number}", f"{quoted(item)} should have image_id and caption")
-
-
-def _id_text(value: Any) -> str:
-    if isinstance(value, Real) and not isinstance(value, bool) and value == value:
-        return str(value).removesuffix(".0")
-    if isinstance(value, str) and value.strip():
-        return value.strip()
-    raise DataError(f"the id is {quoted(value)}; write a number or a text as image_id")
-
-
-def _texts(value: Any) -> list[str]:
-    return [_text(item) for item in (value if isinstance(value, list | tuple) else [value])]
-
-
-def _text(item: Any) -> str:
-    text = item.get("caption") if isinstance(item, Mapping) else item
-    if not isinstance(text, str):
-        raise DataError(f'the caption is {quoted(text)}; write text, or "" for an empty one')
-    if len(text) > MAX_CAPTION_CHARACTERS:
+def _in_order(said: Captions, truth: Captions, allowed: bool) -> dict[str, str]:
+    name = truth.name if said.has_ids else said.name
+    if not allowed:
         raise DataError(
-            f"a caption has {len(text):,} characters; shorten it to {MAX_CAPTION_CHARACTERS:,}"
+            f"There are no ids in {name}. Name their column with --columns=id:NAME, or, if both "
+            "files are in the same order, add --by_order."
         )
-    return text
+    if len(said.by_id) != len(truth.by_id):
+        raise DataError(
+            f"There are no ids in {name}, and {len(said.by_id):,} predictions cannot be matched "
+            f"by order to the references of {len(truth.by_id):,} pairs. A blank line counts as an "
+            "empty caption."
+        )
+    return dict(zip(said.by_id, truth.by_id, strict=True))
+
+
+def _respelled(said: Collection[str], truth: Collection[str], notes: list[str]) -> dict[str, str]:
+    """The references' id for each prediction's that is written otherwise, if only one fits."""
+    numbers = _only_pairings(said, truth, _number)
+    files = _only_pairings(said, truth, _stem)
+    for old, new in _only_pairings(said, truth, lambda id_: _stem(_file_name(id_))).items():
+        if old == _file_name(old) or new == _file_name(new):  # train/1.png is not test/1.png
+            files[old] = new
+    if loose := [(old, new) for old, new in files.items() if old not in numbers]:
+        old, new = map(printable, loose[0])
+        notes.append(f"{len(loose):,} ids were matched as file names, such as {old} with {new}.")
+    return files | numbers
+
+
+def _only_pairings(
+    said: Collection[str], truth: Collection[str], key: Callable[[str], str]
+) -> dict[str, str]:
+    spellings: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+    for side, ids in enumerate((said, truth)):
+        for id_ in ids:
+            spellings[key(id_)][side].append(id_)
+    return {a[0]: b[0] for a, b in spellings.values() if len(a) == len(b) == 1 and a != b}
+
+
+def _number(id_: str) -> str:
+    """Spreadsheets turn 007 into 7 or 7.0."""
+    return number[1] if (number := _WHOLE_NUMBER.fullmatch(id_)) else id_
+
+
+def _stem(id_: str) -> str:
+    first, mark, rest = _FILE_ENDING.sub("", id_).partition("_")
+    return _number(first) + mark + rest
+
+
+def _file_name(id_: str) -> str:
+    return re.split(r"[/\\]", id_)[-1]

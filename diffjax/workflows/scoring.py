@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from diffjax.metrics.caption_files import CaptionSource, read_matched
+from diffjax.metrics.caption_files import read_matched
+from diffjax.metrics.caption_sources import CaptionSource
 from diffjax.metrics.changes import follows_clevr_grammar
 from diffjax.metrics.evaluation import evaluate_captions
 from diffjax.metrics.text import choose_metrics
@@ -18,18 +19,33 @@ def score(
     metrics: str | Sequence[str] | None = None,
     *,
     spice_jars: str | os.PathLike[str] | None = None,
+    only_predicted: bool = False,
+    by_order: bool = False,
+    columns: str = "",
+    encoding: str = "",
 ) -> dict[str, Any]:
     """Scores on the x1 scale, with their intervals; docs/scoring.md lists the keys.
 
-    Each source is a COCO, JSON Lines or CSV file, a mapping from id to caption or captions, or
-    COCO's structure in memory. `metrics` chooses among bleu, rouge, cider, meteor and spice, and is
-    all but spice by default. `spice_jars` is the folder of the CoreNLP jars that SPICE needs.
+    Each source is a JSON, JSON Lines, CSV or .xlsx file, a mapping from id to caption or captions,
+    or COCO's structure in memory. `metrics` chooses among bleu, rouge, cider, meteor and spice, and
+    is all but spice by default. `spice_jars` is the folder of the CoreNLP jars that SPICE needs.
+
+    `only_predicted` leaves out references that have no prediction. `by_order` matches captions
+    without ids by their order. `columns` names a table's columns, as in
+    "id:name,prediction:output,reference:truth". `encoding` replaces the detected one.
     """
     chosen = choose_metrics(metrics)
-    matched = read_matched(predictions, references)
+    matched = read_matched(
+        predictions,
+        references,
+        only_predicted=only_predicted,
+        by_order=by_order,
+        columns=columns,
+        encoding=encoding,
+    )
     unused = Path()  # no score here looks at an image
     pairs = [
-        Pair(id_, unused, unused, captions)
+        Pair(id_, unused, unused, captions, change=matched.changes.get(id_))
         for id_, captions in zip(matched.ids, matched.references, strict=True)
     ]
     is_clevr = follows_clevr_grammar([caption for pair in pairs for caption in pair.captions])

@@ -77,7 +77,7 @@ def test_an_exact_repeat_is_named_and_counts_once():
         ('{"annotations": [\n {"image_id": 7, "caption": "a"}x]}', r"r\.json, line 2, column 33"),
         ('[{"image_id": 7, "caption": null}]', "item 1: the caption is None"),
         ('[{"image_id": "", "caption": "a"}]', "item 1: the id is ''"),
-        ('[{"image_id": 7}]', "item 1: there is no 'caption'"),
+        ('[{"image_id": 7}]', "item 1: no column 'reference' among 'image_id'"),
         ('{"annotations": []}', "no captions"),
         (json.dumps({"7": "a" * 10_001}), "10,001 characters"),
     ],
