@@ -13,7 +13,7 @@ from diffjax.metrics.java import NO_PYCOCOEVALCAP, JavaError, java_tokenize
 from diffjax.metrics.meteor import meteor_counts, start_meteor
 from diffjax.metrics.spice import spice_classpath, spice_scores
 from diffjax.metrics.statistics import BLEU_KEYS, Counts, mean_counts
-from diffjax.metrics.tokenizer import has_unspaced_script, scoring_tokens
+from diffjax.metrics.tokenizer import damaged_words, has_unspaced_script, scoring_tokens
 
 KEYS_OF_METRIC = {
     "bleu": BLEU_KEYS,
@@ -60,7 +60,11 @@ def score_text(
     use_java: bool,
     spice_jars: Path | None,
 ) -> TextScores:
-    """A metric that cannot be computed gets a reason, and never stops the others."""
+    """A metric that cannot be computed gets a reason, and never stops the others.
+
+    `use_java` alone chooses the tokenizer. Leave it on whatever the metrics are, or BLEU and CIDEr
+    would depend on them.
+    """
     metrics = choose_metrics(metrics)
     result = TextScores()
     if not has_text_metrics():
@@ -101,8 +105,14 @@ def _tokenize(texts: list[str], use_java: bool, result: TextScores) -> list[str]
         except JavaError as error:
             result.warnings.append(f"The Python tokenizer stood in for Stanford's: {error}.")
         else:
-            result.tokenizer = "java"
-            return tokenized
+            damaged = next(filter(None, map(damaged_words, texts, tokenized)), None)
+            if not damaged:
+                result.tokenizer = "java"
+                return tokenized
+            result.warnings.append(
+                "The Python tokenizer stood in for Stanford's, which drops letters or vowel signs "
+                f"from words such as {damaged[0]!r}."
+            )
     return [" ".join(scoring_tokens(text)) for text in texts]
 
 

@@ -14,11 +14,13 @@ _BRACKETS = {"(": "-lrb-", ")": "-rrb-", "[": "-lsb-", "]": "-rsb-", "{": "-lcb-
 _FUSED = frozenset(["cannot", "gonna", "wanna", "gotta", "lemme", "gimme"])
 
 # \w leaves out combining marks, without which Indic and Thai words fall apart.
-_MARKS = "".join(c for c in map(chr, range(0x300, 0x30A0)) if unicodedata.category(c)[0] == "M")
+_WITH_MARKS = map(chr, [*range(0x300, 0x30A0), *range(0xA800, 0xAC00), *range(0x11000, 0x12000)])
+_MARKS = "".join(c for c in _WITH_MARKS if unicodedata.category(c)[0] == "M")
 _ALNUM = rf"(?:[^\W_]|[{_MARKS}\u200c\u200d])"
 _LETTER = r"[^\W\d_]"
 _NAME = rf"{_LETTER}{_ALNUM}*"
 _PART = rf"(?:[dol]'(?={_ALNUM}{{2}}))?{_ALNUM}+"
+_WORD = re.compile(rf"{_LETTER}(?:{_LETTER}|[{_MARKS}])*")
 _END = rf"(?!{_LETTER})"
 
 # As in the original lexer, the longest match at each place wins.
@@ -64,6 +66,15 @@ def scoring_tokens(text: str) -> list[str]:
     if has_unspaced_script(text):
         text = _UNSPACED.sub(r" \g<0> ", unicodedata.normalize("NFC", text))
     return ptb_tokenize(text)
+
+
+def damaged_words(text: str, tokenized: str) -> list[str]:
+    """The words outside ASCII that lost letters or marks in `tokenized`, or were cut apart."""
+    if text.isascii():
+        return []
+    words = [w for w in _WORD.findall(one_line(text)) if not w.isascii()]
+    letters = (w for w in words if all(unicodedata.category(c)[0] in "LM" for c in w))  # not m²
+    return [word for word in letters if word.casefold() not in tokenized.casefold()]
 
 
 def one_line(text: str) -> str:

@@ -167,3 +167,16 @@ def test_one_constant_sentence_on_spot_the_diff(real_data):
     predictions = {row["img_id"]: sentence for row in json.loads(test.read_bytes())}
     summary = score(predictions, test, "bleu,cider")
     assert (round(summary["bleu4"], 3), round(summary["cider"], 3)) == (0.083, 0.297)
+
+
+def test_vowel_signs_survive_where_java_would_drop_them(java, make_pairs):
+    pairs = make_pairs([["ಕೆಂಪು ಪೆಟ್ಟಿಗೆ"], ["ಕುರಿ ಬೆಂದಿದೆ"]])
+    summary = evaluate_captions(pairs, ["ಕಂಪು ಪಟ್ಟಿಗೆ", "ಕಾರು ಬಂದಿದೆ"], metrics=["bleu"]).summary
+    assert (round(summary["bleu1"], 3), summary["tokenizer"]) == (0, "python")
+    assert "vowel signs" in summary["warnings"][0]
+
+
+def test_stanfords_tokenizer_serves_without_meteor_and_for_accents(java, make_pairs):
+    text = "Die Straße am Café: ΟΔΟΣ, дом, 5 m² ✔️"
+    summary = evaluate_captions(make_pairs([[text]]), [text], metrics=["bleu"]).summary
+    assert summary["tokenizer"] == "java"
