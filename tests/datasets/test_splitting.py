@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -55,3 +56,37 @@ def test_no_split_is_empty_and_images_are_shared_only_when_they_must_be(lengths)
     images = [{i for p in part for i in (p.before, p.after)} for part in splits.values()]
     shared = sum(map(len, images)) > len(set().union(*images))
     assert shared == (len(lengths) < 3) == any("two splits" in note for note in notes)
+
+
+def split_by_id(pairs, seed=0, **options):
+    splits, _ = complete_splits({"train": pairs}, seed, **options)
+    return {pair.id: split for split, part in splits.items() for pair in part}
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("length", [1, 3])
+def test_a_pair_keeps_its_split_when_rows_are_added(seed, length):
+    few, more = (split_by_id(chains(*[length] * count), seed) for count in (180, 198))
+    assert few.items() <= more.items()
+    assert all(8 <= list(few.values()).count(split) / length <= 30 for split in ("val", "test"))
+
+
+def test_the_pairs_of_a_group_stay_together_as_it_grows():
+    pairs = [replace(p, group=f"scene {n % 40}") for n, p in enumerate(chains(*[1] * 240))]
+    few, more = split_by_id(pairs[80:]), split_by_id(pairs)
+    assert few.items() <= more.items()
+    assert len({(pair.group, more[pair.id]) for pair in pairs}) == 40
+
+
+def test_held_out_splits_stop_growing(monkeypatch):
+    monkeypatch.setattr("diffjax.datasets.splitting.MAX_HELD_OUT", 5)
+    assert sizes(complete_splits({"train": chains(*[1] * 200)}, seed=0)[0]) == [190, 5, 5]
+
+
+def test_the_rule_of_older_runs_ignores_groups_and_gives_their_splits():
+    pairs = [replace(pair, group="one") for pair in chains(*[1] * 30)]
+    splits, _ = complete_splits({"train": pairs}, seed=0, stable_splits=False)
+    assert [[pair.id for pair in splits[split]] for split in ("val", "test")] == [
+        ["11:0", "24:0", "25:0"],
+        ["1:0", "2:0", "5:0"],
+    ]
