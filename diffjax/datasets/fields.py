@@ -5,8 +5,8 @@ import re
 from typing import Any
 
 from diffjax.files.problems import quoted
+from diffjax.metrics.caption_cells import MAX_CAPTION_CHARACTERS as MAX_CAPTION_CHARACTERS
 
-MAX_CAPTION_CHARACTERS = 10_000
 MAX_NAME_CHARACTERS = 4_096
 
 SPLIT_NAMES = {

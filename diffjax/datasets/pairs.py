@@ -1,30 +1,38 @@
 """A user's own pairs: a table with `before`, `after` and `caption`."""
 
-import ast
 import os
 import re
 import unicodedata
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from diffjax.datasets.fields import as_captions, as_name, as_split, as_text
+from diffjax.datasets.fields import as_captions, as_split, as_text
+from diffjax.datasets.image_columns import SIDES, ImageColumns
 from diffjax.datasets.splitting import complete_splits
-from diffjax.errors import DataError
-from diffjax.files.paths import PathFinder, tidy_path
-from diffjax.files.problems import Problems, printable, quoted, some
+from diffjax.errors import DataError, SettingsError
+from diffjax.files.columns import Header, parse_columns
+from diffjax.files.problems import Problems, printable, quoted
 from diffjax.files.tables import Row, iterate_rows
+from diffjax.metrics.caption_cells import CaptionCells, Words
+from diffjax.metrics.changed_column import ChangedColumn
+from diffjax.metrics.column_names import AFTER, BEFORE, CAPTION, CHANGED, IMAGE, vague_caption_notes
 from diffjax.records import Dataset, Pair
 
-_IMAGES = {
-    side: (f"{side}_image", f"image_{side}", f"{side}_path", f"{side}_file", f"{side}_img")
-    for side in ("before", "after")
+_COLUMNS = {
+    "before": BEFORE,
+    "after": AFTER,
+    "caption": CAPTION,
+    "id": ("pairid|imageid",),
+    "image": IMAGE,
+    "split": ("subset|partition",),
+    "changed": CHANGED,
+    "group": ("scene",),
 }
-_CAPTION = {"caption": ("captions", "caption_1", "sentence", "sentences", "description", "text")}
-_MORE_CAPTIONS = {f"caption_{number}": () for number in (0, *range(2, 21))}
-_ID = {"id": ("pair_id", "image_id")}
-_SPLIT = {"split": ("subset", "partition")}
 _FILE_NAMES = ("pairs.csv", "pairs.tsv", "pairs.json", "pairs.jsonl")
+_WORKBOOK = "pairs.xlsx"  # read only where it is alone, since a CSV beside it is often its export
+_EMPTY_CAPTION = "the caption is empty, and is not trained on"
 _ROW_IN_CAPTION = re.compile(r"\n.*\.(png|jpe?g|gif|tiff?|webp|bmp) *[,;\t|]", re.IGNORECASE)
 
 
@@ -36,72 +44,114 @@ class _Draft:
     name: str  # the id where the file gives none
     before: Path
     after: Path
-    captions: list[str]
+    captions: list[str | Words]
     id: str = ""
     split: str = ""
     names_split: bool = False  # also when it is misspelt, which is reported once
-
-    def finished(self) -> Pair:
-        return Pair(self.id or self.name, self.before, self.after, tuple(self.captions))
+    group: str = ""
 
 
-def read_pairs(path: Path, split_seed: int = 0) -> Dataset:
-    """The pairs of a table, in its own splits or, where it gives none, in seeded ones."""
-    table = _Table(path, captioned=True)
+def read_pairs(
+    path: Path,
+    split_seed: int = 0,
+    *,
+    columns: str = "",
+    encoding: str = "",
+    before_folder: str = "",
+    after_folder: str = "",
+    stable_splits: bool = True,
+) -> Dataset:
+    """The pairs of a table, in its own splits or, where it gives none, in seeded ones.
+
+    Without `stable_splits` they are as older runs had them: in the old splits, and without the
+    columns `changed` and `group`.
+    """
+    ignored = () if stable_splits else ("changed", "group")
+    table = _Table(path, True, ignored, columns, encoding, (before_folder, after_folder))
     given: dict[str, list[Pair]] = {}
-    for draft in table.drafts.values():
-        given.setdefault(draft.split or "train", []).append(draft.finished())
-    warnings = table.warnings()
+    for split, pair in table.pairs():
+        given.setdefault(split or "train", []).append(pair)
+    warnings = table.warnings
     del table
-    splits, notes = complete_splits(given, split_seed)
+    splits, notes = complete_splits(given, split_seed, stable_splits=stable_splits)
     return Dataset("pairs", splits, warnings=(*warnings, *notes))
 
 
-def read_uncaptioned(path: Path) -> list[Pair]:
-    """The pairs of a table in its order, whatever their split. Captions are optional."""
-    return [draft.finished() for draft in _Table(path, captioned=False).drafts.values()]
+def read_uncaptioned(
+    path: Path,
+    *,
+    columns: str = "",
+    encoding: str = "",
+    before_folder: str = "",
+    after_folder: str = "",
+) -> list[Pair]:
+    """A pair for each row in order, but for rows that only add a caption to an earlier one."""
+    folders = (before_folder, after_folder)
+    table = _Table(path, False, ("changed", "group"), columns, encoding, folders)
+    return [pair for _, pair in table.pairs()]
 
 
 class _Table:
-    """Reads all rows, merges those with the same two images, and raises every fault at once."""
+    """Reads all rows, merges those of one pair, and raises every fault at once."""
 
-    def __init__(self, path: Path, captioned: bool) -> None:
-        self.path = _table_file(Path(path))
-        self.drafts: dict[tuple[Path, Path], _Draft] = {}
-        self._problems = Problems(self.path)
-        self._finder = PathFinder(self.path.parent)
-        self._without_caption: list[str] = []
-        self._with_second_id: list[str] = []
-        required = {**_IMAGES, **(_CAPTION if captioned else {})}
-        optional = {**_ID, **_CAPTION, **_MORE_CAPTIONS, **(_SPLIT if captioned else {})}
-        for row in iterate_rows(self._problems, required, optional):
+    def __init__(
+        self,
+        path: Path,
+        captioned: bool,
+        ignored: tuple[str, ...],
+        columns: str,
+        encoding: str,
+        folders: tuple[str, str],
+    ) -> None:
+        path = _table_file(Path(path))
+        self._captioned = captioned
+        self._drafts: dict[tuple[Any, ...], _Draft] = {}
+        self._problems = Problems(path)
+        self._images = ImageColumns(path.parent, folders)
+        self._cells = CaptionCells()
+        self._changed = ChangedColumn(self._problems)
+        header = _header(captioned, ignored, columns, self._images.has_folders())
+        for row in iterate_rows(self._problems, header, encoding):
             try:
-                self._add(row, captioned)
+                self._add(row)
             except ValueError as error:
                 self._problems.add(row.place, str(error))
         self._check_ids_and_splits()
+        self._changes = self._changed.changes()
         if self._problems.found:
-            self._problems.found.sort(key=lambda text: int(re.findall(r"\d+", text)[0]))
-            self._add_later_faults()  # last, or a thousand missing images would hide the rest
+            self._add_later_faults()
             self._problems.raise_if_any()
-        if not self.drafts:
-            raise DataError(f"{self.path} has no rows; add one for each caption of a pair")
+        if not self._drafts:
+            raise DataError(f"{path} has no rows; add one for each caption of a pair")
+        notes = self._cells.settle() + vague_caption_notes(header)
+        self.warnings = self._problems.warnings() + [f"{path}: {note}" for note in notes]
 
-    def warnings(self) -> list[str]:
-        remarks = (
-            (self._without_caption, "the caption is empty, and is not trained on"),
-            (self._with_second_id, "the same two images had another id before, which is kept"),
-        )
-        return [f"{self.path}, {some(places)}: {remark}" for places, remark in remarks if places]
+    def pairs(self) -> Iterator[tuple[str, Pair]]:
+        """Each with the split that the table gives it."""
+        for key, draft in self._drafts.items():
+            pair = Pair(
+                draft.id or draft.name,
+                draft.before,
+                draft.after,
+                tuple(self._cells.texts(draft.captions)),
+                group=draft.group or None,
+                change=self._changes.get(key),
+            )
+            yield draft.split, pair
 
-    def _add(self, row: Row, captioned: bool) -> None:
-        before, after = (_image_name(row.values[side], side) for side in _IMAGES)
-        images = self._finder.find(before), self._finder.find(after)
-        draft = self.drafts.get(images)
-        if draft is None:
-            draft = self.drafts[images] = _Draft(row.place, f"{before}|{after}", *images, [])
+    def _add(self, row: Row) -> None:
+        name, before, after = self._images.read(row.values)
+        pair_id = as_text(row.values.get("id"), "id").strip()
+        key: tuple[Any, ...] = (before, after)
+        if not self._captioned:
+            first = self._drafts.get(key)
+            if first and pair_id not in ("", first.id) and first.id:
+                key += (pair_id,)
+            if key in self._drafts and not any(row.values.get("caption", ())):
+                key += (row.place,)
+        draft = self._drafts.setdefault(key, _Draft(row.place, name, before, after, []))
 
-        if as_text(row.values.get("split"), "split").strip():
+        if self._captioned and as_text(row.values.get("split"), "split").strip():
             draft.names_split = True
             split = as_split(row.values["split"])
             draft.split = draft.split or split
@@ -111,23 +161,30 @@ class _Table:
                     "choose one"
                 )
 
-        if pair_id := as_text(row.values.get("id"), "id").strip():
-            draft.id = draft.id or pair_id
-            if draft.id != pair_id:
-                self._with_second_id.append(row.place)
+        draft.id = draft.id or pair_id
+        if pair_id not in ("", draft.id):
+            self._problems.warn(
+                row.place, "the same two images had another id before, which is kept"
+            )
+        group = _group(row.values)
+        draft.group = draft.group or group
+        if group not in ("", draft.group):
+            self._problems.warn(row.place, "this pair had another group before, which is kept")
+        self._changed.add(key, row.place, row.values.get("changed"))
 
-        captions = _captions(row)
-        if captioned and not captions:
-            self._without_caption.append(row.place)
+        cells = row.values.get("caption", ())
+        captions = [c for cell in cells for item in self._cells.read(cell) if (c := _checked(item))]
+        if self._captioned and not captions:
+            self._problems.warn(row.place, _EMPTY_CAPTION)
             captions = [""]  # kept, so that `inspect` counts it
         draft.captions += captions
 
     def _check_ids_and_splits(self) -> None:
-        has_splits = any(draft.split for draft in self.drafts.values())
+        has_splits = any(draft.split for draft in self._drafts.values())
         owners: dict[str, _Draft] = {}
-        for draft in self.drafts.values():
+        for draft in self._drafts.values():
             owner = owners.setdefault(draft.id or draft.name, draft)
-            if owner is not draft:
+            if (owner.before, owner.after) != (draft.before, draft.after):
                 self._problems.add(
                     draft.place,
                     f"the id {quoted(draft.id or draft.name)} belongs to other images at "
@@ -140,9 +197,9 @@ class _Table:
 
     def _add_later_faults(self) -> None:
         """These alone do not stop reading, but the user is about to edit the file anyway."""
-        for place in self._without_caption:
+        for place in self._problems.doubts.get(_EMPTY_CAPTION, ()):
             self._problems.add(place, "the caption is empty; write one, or the row is skipped")
-        for draft in self.drafts.values():
+        for draft in self._drafts.values():
             for image in (draft.before, draft.after):
                 if not os.path.lexists(image):
                     self._problems.add(draft.place, f"there is no image {printable(image)}")
@@ -152,6 +209,8 @@ def _table_file(path: Path) -> Path:
     if not os.path.isdir(path):  # noqa: PTH112 (pathlib raises on an overlong name)
         return path
     found = [path / name for name in _FILE_NAMES if (path / name).is_file()]
+    if not found and (path / _WORKBOOK).is_file():
+        return path / _WORKBOOK
     if len(found) != 1:
         raise DataError(
             f"{path} is a folder; name the file of pairs in it, or, for a published data set, "
@@ -160,30 +219,38 @@ def _table_file(path: Path) -> Path:
     return found[0]
 
 
-def _image_name(value: Any, side: str) -> str:
-    name = as_name(value, f"{side} image")
-    if re.match(r"(https?|s3|gs|ftp)://", name, re.IGNORECASE):
-        raise ValueError(f"{quoted(name)} is an address; download the image and give its path")
-    return tidy_path(name)
+def _header(captioned: bool, ignored: tuple[str, ...], columns: str, has_folders: bool) -> Header:
+    chosen = parse_columns(columns, list(_COLUMNS))
+    if twice := [column for column, names in chosen.items() if names[1:] and column != "caption"]:
+        raise SettingsError(f"--columns names {twice[0]} twice; only captions can have several.")
+    # A column of names that the user chose displaces any that looks like before or after.
+    images = ("image",) if "image" in chosen else SIDES
+    needed = (*images, "caption") if captioned else images
+    unread = (*ignored, *(SIDES if "image" in chosen else ()))
+    stand_ins: dict[str, tuple[str, ...]] = {"image": SIDES}
+    stand_ins |= {"id": SIDES} if has_folders else {}
+    stand_ins |= {} if captioned else {"split": (), "caption": ()}  # not needed, so never in doubt
+    return Header(
+        required={column: _COLUMNS[column] for column in needed},
+        optional={c: names for c, names in _COLUMNS.items() if c not in (*needed, *unread)},
+        chosen={c: names for c, names in chosen.items() if c not in unread},
+        stand_ins=stand_ins,
+        prose=["caption"],
+        numbered=["caption"],
+    )
 
 
-def _captions(row: Row) -> list[str]:
-    """The captions of a row that are not empty, each on one line."""
-    cells = [value for column, value in row.values.items() if column.startswith("caption")]
-    captions = [caption for cell in cells for caption in as_captions(_unpacked(cell))]
-    if any("\n" in caption and _ROW_IN_CAPTION.search(caption) for caption in captions):
+def _group(values: Mapping[str, Any]) -> str:
+    """A `scene` that is an object describes the scene, and names no group."""
+    group = values.get("group")
+    return "" if isinstance(group, bool | list | dict) else as_text(group, "group", 10**6).strip()
+
+
+def _checked(item: Any) -> str | Words:
+    """A caption on one line, or its words."""
+    if isinstance(item, Words):
+        return Words(filter(None, (str(_checked(word)) for word in item)))
+    (caption,) = as_captions(item)
+    if "\n" in caption and _ROW_IN_CAPTION.search(caption):
         raise ValueError('the caption runs on into the next row; close its quotation mark (")')
-    tidy = (" ".join(unicodedata.normalize("NFC", caption).split()) for caption in captions)
-    return [caption for caption in tidy if caption]
-
-
-def _unpacked(cell: Any) -> Any:
-    """pandas writes a list of captions into one CSV cell as Python source."""
-    if isinstance(cell, str) and cell.startswith(("['", '["')) and cell.endswith("]"):
-        try:
-            value = ast.literal_eval(cell)
-        except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-            return cell
-        if isinstance(value, list):
-            return value
-    return cell
+    return " ".join(unicodedata.normalize("NFC", caption).split())

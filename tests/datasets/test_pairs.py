@@ -1,11 +1,12 @@
 import json
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from diffjax.datasets.pairs import read_pairs, read_uncaptioned
-from diffjax.errors import DataError
+from diffjax.errors import DataError, SettingsError
 
 HEADER = "before,after,caption,split,id\n"
 
@@ -101,3 +102,149 @@ def test_any_bytes_give_pairs_or_a_clear_error(tmp_path_factory, content, name):
         assert any(read_pairs(path).splits.values())
     except DataError as error:
         assert str(error).encode().startswith(bytes(path))
+
+
+def all_pairs(dataset):
+    return sorted((pair for part in dataset.splits.values() for pair in part), key=lambda p: p.id)
+
+
+KITE = "the kite is gone"
+CHAT = [{"from": "human", "value": "<image><image>What is new?"}, {"from": "gpt", "value": KITE}]
+
+
+@pytest.mark.parametrize(
+    ("row", "columns"),
+    [
+        ({"img1": "a", "img2": "b", "sentences": [KITE]}, ""),
+        ({"img0": "a", "img1": "b", "sents": [KITE]}, ""),
+        ({"input": "a", "output": "b", "instruction": KITE}, ""),
+        ({"before_file_name": "a", "after_file_name": "b", "text": KITE}, ""),
+        ({"image": ["a", "b"], "conversations": CHAT}, ""),
+        ({"images": {"after": "b", "before": "a"}, "caption": KITE}, ""),
+        ({"before_img": "a", "after_img": "b", "text": KITE, "input": 1, "prompt": "x y"}, ""),
+        (
+            {"alt": "a", "neu": "b", "Satz": KITE, "caption": "x"},
+            "before:alt,after:neu,caption:satz",
+        ),
+        ({"after": "a", "before": "b", "caption": KITE}, "before:after, after:before"),
+        ({"before": "a", "after": "b", "caption": KITE.split()}, ""),
+        ({"before": "a", "after": "b", "caption": [KITE.split()]}, ""),
+    ],
+)
+def test_other_names_and_shapes(tmp_path, row, columns):
+    (pair,) = all_pairs(read_pairs(write(tmp_path, json.dumps([row])), columns=columns))
+    assert (pair.before.name, pair.after.name, pair.captions) == ("a", "b", (KITE,))
+
+
+@pytest.mark.parametrize(
+    ("text", "columns", "words"),
+    [
+        ("x,y,caption", "", "no column 'before' or 'after' among 'x', 'y'.*--columns=before:NAME"),
+        ("img0,img1,img2,caption", "", "'img1', 'img2' could be 'after'"),
+        ("before,after,caption", "split:fold", "no column 'fold'"),
+        ("before,after,caption", "picture:x", "--columns has 'picture:x'"),
+        ("before,after,caption", "id:x,id:y", "names id twice"),
+        ("name,caption\nx.png,y", "", "no folders.*--before_folder"),
+        ("before,after,caption\na,b,\"['it's gone']\"", "", "looks like a list"),
+    ],
+)
+def test_columns_in_doubt_are_refused(tmp_path, text, columns, words):
+    with pytest.raises((DataError, SettingsError), match=words):
+        read_pairs(write(tmp_path, text), columns=columns)
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        ("before,after,caption,caption_1,caption_2\na,b,it moved,it left,it is gone", 3),
+        ("before,after,caption,caption.1\na,b,it moved,it left", 2),
+        ("before,after,sentence 1,sentence 2\na,b,it moved,it left", 2),
+        ("before,after,text,caption_2\na,b,it moved,it left", 2),
+        ("before,after,caption\na,b,\"['the box moved'\n 'a box was moved']\"", 2),
+        ("before,after,caption\na,b,\"['moved', 'shifted', 'pushed']\"", 3),
+        ("before,after,caption\na,b,\"['箱が動いた', '箱がなくなった']\"", 2),
+    ],
+)
+def test_every_caption_of_a_row_is_read(tmp_path, text, count):
+    assert len(all_pairs(read_pairs(write(tmp_path, text)))[0].captions) == count
+
+
+def test_a_comma_that_spills_into_a_note_is_a_warning(tmp_path):
+    text = "before,after,caption,notes\na,b,the box moved, and the tin fell\nc,d,a van came,checked"
+    (warning,) = read_pairs(write(tmp_path, text)).warnings
+    assert "line 2: a caption seems to run on" in warning
+    assert not read_pairs(write(tmp_path, "before, after, caption, notes\na, b, c, d")).warnings
+
+
+def test_a_caption_column_that_could_be_a_question_is_named(tmp_path):
+    row = {"images": ["a", "b"], "instruction": "What is new?", "output": KITE}
+    path = write(tmp_path, json.dumps([row]))
+    assert "taken from 'instruction'" in read_pairs(path).warnings[0]
+    assert all_pairs(read_pairs(path, columns="caption:output"))[0].captions == (KITE,)
+
+
+@pytest.mark.parametrize(
+    ("folders", "header", "options"),
+    [
+        (("before", "after"), "filename", {}),
+        (("A", "B"), "id", {}),
+        (("images/train/A", "images/train/B"), "name", {}),
+        (
+            ("train/x", "y"),
+            "n",
+            {"before_folder": "{split}/x", "after_folder": "y", "columns": "image:n"},
+        ),
+    ],
+)
+@pytest.mark.parametrize("name", ["7.png", "7"])
+def test_two_folders_and_a_table_of_names(tmp_path, folders, header, options, name):
+    images = [tmp_path / folder / "7.png" for folder in folders]
+    for image in images:
+        image.parent.mkdir(parents=True)
+        image.touch()
+    path = write(tmp_path, f"{header},caption,split\n{name},{KITE},train\n")
+    for (pair,) in (all_pairs(read_pairs(path, **options)), read_uncaptioned(path, **options)):
+        assert [pair.id, pair.before, pair.after] == [name, *images]
+
+
+def test_a_folder_may_hold_its_pairs_as_a_workbook(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["ID", "Before", "After", "Caption", "Changed"], [7, "a", "b", KITE, True]):
+        book.active.append(row)
+    book.save(tmp_path / "pairs.xlsx")
+    (pair,) = all_pairs(read_pairs(tmp_path))
+    assert (pair.id, pair.captions, pair.change.type) == ("7", (KITE,), "change")
+
+
+def with_changed(folder, *values):
+    rows = (f"a{n},b{n},x,{value}" for n, value in enumerate(values))
+    return write(folder, "\n".join(["before,after,caption,changed", *rows]))
+
+
+@pytest.mark.parametrize("values", ["1 0", "1.0 0.0", "TRUE False", "Yes no", "1.00E+00 0"])
+def test_changed_as_spreadsheets_write_it(tmp_path, values):
+    pairs = all_pairs(read_pairs(with_changed(tmp_path, *values.split(), "")))
+    assert [p.change and p.change.type for p in pairs] == ["change", "no_change", None]
+
+
+def test_a_slip_in_changed_is_an_error_and_free_text_a_warning(tmp_path):
+    with pytest.raises(DataError, match="line 4: 'changed' is 'maybe'"):
+        read_pairs(with_changed(tmp_path, 1, 0, "maybe"))
+    dataset = read_pairs(with_changed(tmp_path, "no", "roof", "no", "the door"))
+    assert {pair.change for pair in all_pairs(dataset)} == {None}
+    assert "'changed' is not yes or no" in dataset.warnings[0]
+
+
+def test_a_scene_in_two_of_the_users_splits_is_a_warning(tmp_path):
+    path = write(tmp_path, "before,after,caption,split,scene\na,b,x,train,yard\nc,d,x,test,yard")
+    dataset, older = read_pairs(path), read_pairs(path, stable_splits=False)
+    assert [pair.group for pair in all_pairs(dataset)] == ["yard", "yard"]
+    assert "several splits: yard" in dataset.warnings[0]
+    assert not older.warnings and {pair.group for pair in all_pairs(older)} == {None}
+
+
+def test_every_row_to_caption_comes_back(tmp_path):
+    pairs = read_uncaptioned(write(tmp_path, "id,before,after\n1,a,b\n'-3,a,b\n1,a,b\n"))
+    assert [pair.id for pair in pairs] == ["1", "-3", "1"]
+    pairs = read_uncaptioned(write(tmp_path, HEADER + "a,b,x,,1\na,b,y,,1\na,b,z,,2\n"))
+    assert [(pair.id, pair.captions) for pair in pairs] == [("1", ("x", "y")), ("2", ("z",))]

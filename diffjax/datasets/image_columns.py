@@ -1,0 +1,86 @@
+"""A row's two images: from a column each, or from one name that is looked up in two folders."""
+
+import os
+import posixpath
+import re
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from diffjax.datasets.fields import as_name
+from diffjax.files.paths import PathFinder, tidy_path
+from diffjax.files.problems import quoted
+
+SIDES = ("before", "after")
+_FOLDER_NAMES = (SIDES, ("A", "B"), ("t1", "t2"), ("pre", "post"), ("im1", "im2"))
+_PARENTS = ("", "{split}/", "images/", "images/{split}/")
+_ENDINGS = ("", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp", ".gif")
+
+
+class ImageColumns:
+    """`folders` are the user's, from the table's own folder; "{split}" stands for a row's split."""
+
+    def __init__(self, root: Path, folders: tuple[str, str]) -> None:
+        self._finder = PathFinder(root)
+        self._folders = folders
+        self._usual_folders = cache(self._find_usual_folders)
+
+    def has_folders(self) -> bool:
+        return any(self._folders) or bool(self._usual_folders(""))
+
+    def read(self, values: Mapping[str, Any]) -> tuple[str, Path, Path]:
+        """The pair's default id, and its files. Raises ValueError."""
+        cells = values if all(side in values for side in SIDES) else _one_name(values)
+        if isinstance(cells, Mapping):
+            cells = [cells.get(side) for side in SIDES]
+        split = str(values.get("split") or "").strip()
+        folders = [tidy_path(f).replace("{split}", split) if f else "" for f in self._folders]
+        if not isinstance(cells, list):
+            name = _image_name(cells, "image")
+            folders = folders if any(folders) else _only(self._usual_folders(split))
+            return name, self._named(folders[0], name), self._named(folders[1], name)
+        if len(cells) != 2:
+            raise ValueError(f"the row has {len(cells)} images; give two, before and after")
+        names = [_image_name(c, f"{side} image") for c, side in zip(cells, SIDES, strict=True)]
+        before, after = map(self._finder.find, map(posixpath.join, folders, names))
+        return "|".join(names), before, after
+
+    def _named(self, folder: str, name: str) -> Path:
+        """A table of names often leaves their file ending out."""
+        if posixpath.isabs(name):
+            raise ValueError(f"{quoted(name)} is a whole path; give the name that both images bear")
+        paths = (self._finder.find(posixpath.join(folder, name + ending)) for ending in _ENDINGS)
+        first = next(paths)
+        found = [] if os.path.lexists(first) else list(filter(os.path.lexists, paths))
+        if len(found) > 1:
+            raise ValueError(f"several images are called {quoted(name)}; add the file ending")
+        return found[0] if found else first
+
+    def _find_usual_folders(self, split: str) -> list[list[str]]:
+        parents = dict.fromkeys(p.format(split=split) for p in _PARENTS if split or "{" not in p)
+        choices = (
+            [parent + name for name in names] for parent in parents for names in _FOLDER_NAMES
+        )
+        return [two for two in choices if all(map(os.path.isdir, map(self._finder.find, two)))]
+
+
+def _one_name(values: Mapping[str, Any]) -> Any:
+    return values["image" if "image" in values else "id"]
+
+
+def _only(folders: list[list[str]]) -> list[str]:
+    if len(folders) != 1:
+        raise ValueError(
+            f"one image is named, and {'several pairs of' if folders else 'no'} folders such as "
+            "before and after lie beside the table; give --before_folder and --after_folder, "
+            "or name two columns with --columns=before:NAME,after:NAME"
+        )
+    return folders[0]
+
+
+def _image_name(value: Any, what: str) -> str:
+    name = as_name(value, what)
+    if re.match(r"(https?|s3|gs|ftp)://", name, re.IGNORECASE):
+        raise ValueError(f"{quoted(name)} is an address; download the image and give its path")
+    return tidy_path(name)
