@@ -2,9 +2,10 @@
 
 import logging
 import re
+from contextlib import suppress
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont, ImageOps
+from PIL import Image, ImageDraw, ImageFont
 
 from diffjax.records import Caption
 from diffjax.reports.heat import PALETTE, caption_heat
@@ -69,7 +70,7 @@ def _fit(image: Image.Image) -> Image.Image:
 
 
 def _rounded_mask(size: tuple[int, int]) -> Image.Image:
-    mask = ImageOps.scale(Image.new("L", size), 3)
+    mask = Image.new("L", (3 * size[0], 3 * size[1]))  # drawn large, for smooth corners
     ImageDraw.Draw(mask).rounded_rectangle((0, 0, *mask.size), radius=30, fill=255)
     return mask.reduce(3)
 
@@ -87,10 +88,8 @@ def _draw_legend(figure: Image.Image, right: int, top: int, font: Font) -> None:
 def _font_for(text: str) -> Font:
     fonts = [ImageFont.load_default(_CAPTION_SIZE)]
     for name in () if text.isascii() else _SYSTEM_FONTS:
-        try:
+        with suppress(OSError):  # not installed
             fonts.append(ImageFont.truetype(name, _CAPTION_SIZE))
-        except OSError:
-            continue
     font = min(fonts, key=lambda font: len(_missing_characters(text, font)))
     if missing := _missing_characters(text, font):
         logging.getLogger(__name__).warning(
@@ -102,13 +101,9 @@ def _font_for(text: str) -> Font:
 
 
 def _missing_characters(text: str, font: Font) -> list[str]:
-    def drawn(character: str) -> bytes:
-        canvas = Image.new("L", (2 * _CAPTION_SIZE, 2 * _CAPTION_SIZE))
-        ImageDraw.Draw(canvas).text((0, 0), character, 255, font)
-        return canvas.tobytes()
-
-    placeholder = drawn("\U0010ffff")  # not a character, so no font has it
-    return [c for c in dict.fromkeys(text) if not c.isascii() and drawn(c) == placeholder]
+    placeholder = bytes(font.getmask("\U0010ffff"))  # not a character, so no font has it
+    unusual = (character for character in dict.fromkeys(text) if not character.isascii())
+    return [character for character in unusual if bytes(font.getmask(character)) == placeholder]
 
 
 def _wrap(text: str, font: Font, width: int) -> list[str]:
