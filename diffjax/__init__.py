@@ -8,7 +8,7 @@ from typing import Any
 
 _HOMES = {
     "load": "workflows.captioning",
-    "Captioner": "workflows.captioning",
+    "Captioner": "workflows.captioner",
     "train": "workflows.training",
     "evaluate": "workflows.evaluation",
     "score": "workflows.scoring",
@@ -16,6 +16,14 @@ _HOMES = {
     "DifferenceAttention": "layers.difference_attention",
     "ResNet": "backbones.resnet",
     "Settings": "settings",
+    "ModelConfig": "models.config",
+    "DataConfig": "datasets.config",
+    "ExtraTest": "datasets.config",
+    "Backbone": "backbones.interface",
+    "option": "options",
+    "load_dataset": "datasets.catalog",
+    "Dataset": "records",
+    "Pair": "records",
     "Caption": "records",
     "DiffjaxError": "errors",
 }

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 if TYPE_CHECKING:
     import numpy as np
@@ -12,6 +12,9 @@ if TYPE_CHECKING:
 
 SPLITS = ("train", "val", "test")
 CHANGE_TYPES = ("color", "material", "add", "drop", "move", "no_change")
+
+Weights = dict[str, Any]
+"""Arrays by dotted path, such as "speaker.embedding.embedding"."""
 
 Box = tuple[float, float, float, float]
 """x, y, width and height, in pixels of the image at its true size."""

@@ -1,7 +1,7 @@
 """python -m experiments.benchmark [--json] [--precision=bfloat16] [--only=dirl,resnet101]
 
 Times training steps, decoding and feature extraction at the papers' sizes, on random inputs.
-It takes about 4 minutes and 7 GB on 2 cores; docs/performance.md has the figures.
+It needs about 7 GB; docs/performance.md has the figures.
 """
 
 import functools

@@ -1,12 +1,20 @@
-"""python -m experiments.clevr_dc --data=FOLDER [--preset=paper]
+"""python -m experiments.clevr_dc --data=FOLDER [--run=NAME] [--seeds=0,1,2] [FLAGS]
 
-CLEVR-DC: CLEVR-Change under a camera that moves far. The paper preset is dirl.
-Published BLEU-4 / CIDEr: DIRL+CCR 0.514 / 0.841.
-Its images were not at hand: the presets have run only on generated images in its layout,
-so no time or score is claimed.
+CLEVR-DC: CLEVR-Change under a camera that moves far.
+
+These runs have not been made on the real images, so no score is expected. A run's report sets the
+published scores beside its own.
 """
 
-from diffjax.cli.train import experiment
+from diffjax.cli.experiment import experiment
+from diffjax.options import Values
+
+RUNS: dict[str, Values] = {
+    "quick": {},
+    "dirl": dict(preset="paper", model="dirl"),
+    "no-ccr": dict(preset="paper", model="dirl", ccr_weight=0),
+    "transformer": dict(preset="paper", model="dirl", ccr_weight=0, dirl_weight=0),
+}
 
 if __name__ == "__main__":
-    experiment("clevr_dc", __doc__)
+    experiment("clevr_dc", __doc__, RUNS)

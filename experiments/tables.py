@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from diffjax import atomic
-from diffjax.cli.program import Parser, run
+from diffjax.cli.parser import Parser
+from diffjax.cli.program import run
 from diffjax.reports.results_page import refill
 
 

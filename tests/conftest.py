@@ -1,12 +1,19 @@
+import gzip
+import json
 import logging
+import math
 import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
+from diffjax.records import Move, Pair
+
 # Before JAX is imported.
+os.environ.setdefault("JAX_PLATFORMS", "cpu")
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "4")
+os.environ.setdefault("JAX_PLATFORMS", "cpu")
 os.environ.setdefault("JAX_NUMPY_RANK_PROMOTION", "raise")
 # Toy programs take far longer to optimise than to run.
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
@@ -35,7 +42,7 @@ def cache_dir(tmp_path_factory):
     folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
     os.environ["DIFFJAX_CACHE_DIR"] = str(folder)
 
-    from diffjax.workflows.caches import keep_compiled_programs
+    from diffjax.cli.compilation import keep_compiled_programs
 
     keep_compiled_programs(folder)
     return folder
@@ -48,3 +55,36 @@ def _logging_as_it_was():
     logger = logging.getLogger("diffjax")
     logger.handlers, logger.propagate = [], True
     logger.setLevel(logging.NOTSET)
+
+
+@pytest.fixture
+def make_pairs():
+    def make(references, **fields):
+        """Each keyword gives one value for each pair."""
+        return [
+            Pair(str(i), Path(), Path(), tuple(texts), **{k: v[i] for k, v in fields.items()})
+            for i, texts in enumerate(references)
+        ]
+
+    return make
+
+
+@pytest.fixture
+def real_blocks(real_data):
+    """Straight from the annotations, so that these tests do not rest on the data set reader."""
+
+    def read(split, decoration):
+        with gzip.open(real_data / "blocks" / f"{split}set.json.gz", "rt") as file:
+            sequences = [s for s in map(json.loads, file) if s["decoration"] == decoration]
+        pairs = []
+        for sequence in sequences:
+            for note in (note for note in sequence["notes"] if note["type"] == "A0"):
+                before, after = (sequence["states"][note[key]] for key in ("start", "finish"))
+                distances = list(map(math.dist, before, after))
+                places = tuple((x, z) for x, _, z in after)
+                move = Move(decoration, distances.index(max(distances)), places)
+                name, texts = sequence["filename"], tuple(note["notes"])
+                pairs.append(Pair(f"{name}:{note['start']}", Path(), Path(), texts, name, move))
+        return pairs
+
+    return read

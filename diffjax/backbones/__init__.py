@@ -1,1 +1,1 @@
-"""ImageNet ResNets, their weights and their preprocessing."""
+"""Image encoders: ResNets, vision transformers, and features that were computed elsewhere."""

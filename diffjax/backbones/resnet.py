@@ -4,11 +4,11 @@ import functools
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from flax import nnx
 from jax import Array
 
-from diffjax.backbones.architectures import ARCHITECTURES
+from diffjax.backbones.catalog import RESNETS
+from diffjax.layers.template import Template
 
 _LAYOUT = ("NHWC", "HWIO", "NHWC")
 
@@ -64,6 +64,7 @@ class ConvNorm(nnx.Module):
         """Folds once and for all, which spares every call a pass over the weights."""
         kernel, shift = self._folded()
         self.kernel, self.bias, self.is_frozen = nnx.Param(kernel), nnx.Param(shift), True
+        del self.scale, self.mean, self.variance
 
     def __call__(self, x: Array) -> Array:
         kernel, shift = (array.astype(x.dtype) for array in self._folded())
@@ -99,10 +100,10 @@ class Block(nnx.Module):
 
 
 class ResNet(nnx.Module):
-    """`name` is one of ARCHITECTURES; only the stages up to `stage` (1 to 4) are built."""
+    """`name` is one of RESNETS; only the stages up to `stage` (1 to 4) are built."""
 
     def __init__(self, name: str, stage: int = 4, *, rngs: nnx.Rngs):
-        architecture = ARCHITECTURES[name]
+        architecture = RESNETS[name]
         self.stem = ConvNorm(3, 64, 7, 2, rngs)
         stages, channels = [], 64
         for index, count in enumerate(architecture.blocks[:stage]):
@@ -131,17 +132,12 @@ class ResNet(nnx.Module):
         return x
 
 
-def _pooling_matrix(inputs: int, outputs: int) -> np.ndarray:
-    matrix = np.zeros((outputs, inputs), np.float32)
-    for i in range(outputs):
-        first, last = i * inputs // outputs, -(-(i + 1) * inputs // outputs)
-        matrix[i, first:last] = 1 / (last - first)
-    return matrix
+@functools.cache
+def resnet_template(name: str, stage: int, is_frozen: bool = False) -> Template[ResNet]:
+    def construct(rngs: nnx.Rngs) -> ResNet:
+        resnet = ResNet(name, stage, rngs=rngs)
+        if is_frozen:
+            resnet.freeze()
+        return resnet
 
-
-def adaptive_average_pool(x: Array, size: tuple[int, int]) -> Array:
-    """PyTorch's adaptive pooling of [batch, height, width, C], which can also enlarge."""
-    if x.shape[1:3] == size:
-        return x
-    rows, columns = (_pooling_matrix(*sizes) for sizes in zip(x.shape[1:3], size, strict=True))
-    return jnp.einsum("ih,jw,bhwc->bijc", rows.astype(x.dtype), columns.astype(x.dtype), x)
+    return Template(construct)

@@ -1,107 +1,85 @@
-"""ResNet weights from a safetensors file with torchvision's names, local or on the hub."""
+"""Weights files, local or on the hub."""
 
-import functools
 import hashlib
 import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import load_file
+from safetensors import SafetensorError, safe_open
 
-from diffjax.backbones.architectures import ARCHITECTURES
-from diffjax.backbones.resnet import ResNet
 from diffjax.errors import WeightsError
-from diffjax.layers.template import Template, Weights
+from diffjax.records import Weights
 
-_NORM_NAMES = {"scale": "weight", "bias": "bias", "mean": "running_mean", "variance": "running_var"}
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 _FILE_ENDINGS = (".safetensors", ".pth", ".pt", ".bin")
+_FILE = "model.safetensors"
+_CONVERT = "convert a PyTorch file with safetensors.torch.save_file"
 
 
-@functools.cache
-def resnet_template(name: str, stage: int) -> Template[ResNet]:
-    return Template(lambda rngs: ResNet(name, stage, rngs=rngs))
-
-
-def torchvision_name(ours: str) -> str:
-    *owner, array = ours.split(".")
-    if owner == ["stem"]:
-        convolution, norm = "conv1", "bn1"
-    else:
-        block = f"layer{int(owner[1]) + 1}.{owner[2]}"
-        if owner[3] == "shortcut":
-            convolution, norm = f"{block}.downsample.0", f"{block}.downsample.1"
-        else:
-            convolution, norm = (f"{block}.{kind}{int(owner[4]) + 1}" for kind in ("conv", "bn"))
-    return f"{convolution}.weight" if array == "kernel" else f"{norm}.{_NORM_NAMES[array]}"
-
-
-def is_fine_tuned(name: str) -> bool:
-    """The paper trains stages 2 to 4; BatchNorm's statistics never move."""
-    in_late_stage = name.startswith("stages.") and not name.startswith("stages.0.")
-    return in_late_stage and not name.endswith((".mean", ".variance"))
-
-
-def _find(source: str, backbone: str) -> Path:
+def _find(source: str, network: str) -> Path:
     path = Path(source).expanduser()
-    if path.is_dir():
-        path = path / "model.safetensors"
-    if path.is_file():
-        return path
-    if not _HUB_NAME.fullmatch(source) or source.endswith(_FILE_ENDINGS):
+    if (path / "backbone.safetensors").is_file():
         raise WeightsError(
-            f"There is no weights file at {path}. Give --weights a .safetensors file or a hub "
-            f"name such as {ARCHITECTURES[backbone].hub_name}."
+            f"--weights={source} is a run, not a backbone's file. To start from that run, "
+            f"give --init_from={source}."
+        )
+    file = path / _FILE if path.is_dir() else path
+    if file.is_file():
+        return file
+    if path.is_dir() or not _HUB_NAME.fullmatch(source) or source.endswith(_FILE_ENDINGS):
+        raise WeightsError(
+            f"There is no weights file at {file}. Give --weights a .safetensors file, or a name "
+            "on huggingface.co such as timm/resnet18.a1_in1k."
         )
     try:
         import huggingface_hub as hub
 
         # Asking the disk first keeps later runs quick and independent of the network.
-        cached = hub.try_to_load_from_cache(source, "model.safetensors")
-        if isinstance(cached, str):
-            return Path(cached)
-        return Path(hub.hf_hub_download(source, "model.safetensors"))
+        cached = hub.try_to_load_from_cache(source, _FILE)
+        return Path(cached if isinstance(cached, str) else hub.hf_hub_download(source, _FILE))
     except Exception as error:  # The hub's client raises its HTTP library's errors unchanged.
         reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
         raise WeightsError(
-            f"Could not download the {backbone} weights {source} from huggingface.co ({reason}). "
-            "Give --weights a local .safetensors file, or choose another --backbone, such as "
-            "resnet18 or resnet50."
+            f"Could not download {_FILE}, the {network} weights, of {source} from huggingface.co "
+            f"({reason}). Give --weights a local .safetensors file ({_CONVERT}), or choose "
+            "another --backbone, such as resnet18 or dinov2_small."
         ) from error
 
 
-def load_resnet_weights(backbone: str, stage: int = 4, source: str = "") -> Weights:
-    """Weights for `resnet_template`, from a file, a folder or a hub name (default: ImageNet's)."""
-    path = _find(source or ARCHITECTURES[backbone].hub_name, backbone)
-    try:
-        stored = load_file(path)
-    except (SafetensorError, OSError, TypeError) as error:
-        raise WeightsError(
-            f"{path} is not a readable safetensors file ({error}). Download it again, or convert "
-            "a PyTorch file with safetensors.torch.save_file."
-        ) from error
+class WeightsFile:
+    """A safetensors file that should hold `network`. Names lose any of `prefixes`."""
 
-    def misfit(problem: str) -> WeightsError:
+    def __init__(self, source: str, network: str, prefixes: Sequence[str] = ()):
+        self._path, self._network = _find(source, network), network
+        try:
+            self._file: Any = safe_open(self._path, "numpy")
+        except (SafetensorError, OSError) as error:
+            raise WeightsError(
+                f"{self._path} is not a readable safetensors file ({error}). Download it again, "
+                f"or {_CONVERT}."
+            ) from error
+        prefix = re.compile(f"^(?:{'|'.join(map(re.escape, prefixes))})")
+        self._keys = {prefix.sub("", key): key for key in self._file.keys()}  # noqa: SIM118
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._keys
+
+    def read(self, name: str, shape: tuple[int, ...]) -> np.ndarray:
+        """In float32. Axes of size 1 may come or go."""
+        if name not in self:
+            raise self.misfit(f"it has no {name}")
+        array = self._file.get_tensor(self._keys[name])
+        if array.squeeze().shape != tuple(size for size in shape if size != 1):
+            raise self.misfit(f"{name} has the shape {array.shape}, not {shape}")
+        return array.reshape(shape).astype(np.float32)
+
+    def misfit(self, problem: str) -> WeightsError:
         return WeightsError(
-            f"{path} does not hold {backbone} weights: {problem}. "
+            f"{self._path} does not hold {self._network} weights: {problem}. "
             "Set --backbone to the network that this file is for."
         )
-
-    # A deeper ResNet holds every array of a shallower one, and would load without complaint.
-    for index, count in enumerate(ARCHITECTURES[backbone].blocks):
-        if f"layer{index + 1}.{count}.conv1.weight" in stored:
-            raise misfit(f"its layer{index + 1} has more than {count} blocks")
-    weights = {}
-    for name, wanted in resnet_template(backbone, stage).shapes.items():
-        theirs = torchvision_name(name)
-        if theirs not in stored:
-            raise misfit(f"it has no {theirs}")
-        array = stored[theirs].transpose(2, 3, 1, 0) if stored[theirs].ndim == 4 else stored[theirs]
-        if array.shape != wanted.shape:
-            raise misfit(f"{theirs} has the shape {array.shape}, not {wanted.shape}")
-        weights[name] = np.ascontiguousarray(array, np.float32)
-    return weights
 
 
 def weights_digest(weights: Weights) -> str:

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
-from diffjax.cli.program import Parser, print_json
+from diffjax.cli.parser import Parser
+from diffjax.cli.program import print_json
 from diffjax.errors import SettingsError
-from diffjax.settings import check_values
+from diffjax.settings import Settings
 
 logger = logging.getLogger(__name__)
 
@@ -30,10 +31,11 @@ def main(arguments: Sequence[str], usage: str) -> None:
     parser.add_settings(["precision", "parallel"])
     parser.parse(arguments)
     flags, cases = parser.values, parser.values.only.split(",")
-    check_values(parser.chosen_settings())
+    options = parser.chosen_settings() | {"preset": flags.preset}
+    Settings(**options)  # refuses bad values
     if not set(cases) <= set(CASES) or flags.repeats < 1:
         raise SettingsError(f"--only takes any of {','.join(CASES)}, and --repeats 1 or more.")
-    options = parser.chosen_settings() | {"repeats": flags.repeats}
+    options["repeats"] = flags.repeats
 
     figures: dict[str, Any] = {"precision": flags.precision, "preset": flags.preset}
     # A process for each case, so that each has a peak memory of its own.

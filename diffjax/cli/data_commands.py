@@ -4,17 +4,25 @@ import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from diffjax.cli.program import Parser, print_json
+from diffjax.cli.parser import Parser
+from diffjax.cli.program import print_json
+from diffjax.cli.settings_flags import add_choices, add_parts
 from diffjax.datasets.inspection import format_inspection, inspect_dataset
 from diffjax.errors import DataError, SettingsError
+from diffjax.settings.parts import PARTS
 from diffjax.workflows import data
-from diffjax.workflows.presets import resolve
+from diffjax.workflows.presets import resolve, warn_of_unread_flags
 
-_DATA_SETTINGS = (
-    *("data", "dataset", "split_seed", "decoration", "view"),
-    *("distractors", "changed_only", "world_size"),
-)
-_FEATURE_SETTINGS = ("preset", "model", "backbone", "stage", "image_height", "image_width", "pool")
+_FEATURE_SETTINGS = ("image_height", "image_width", "pool")
+
+
+def _data_parser(usage: str | None, arguments: Sequence[str], choices: Sequence[str]) -> Parser:
+    parser = Parser(usage or "")
+    add_choices(parser, ["data", *choices])
+    parser.peek(arguments)
+    add_parts(parser, parser.chosen_settings(), [part for part in choices if part in PARTS])
+    parser.add_settings(["bands", "value_range"])
+    return parser
 
 
 def inspect(arguments: Sequence[str]) -> None:
@@ -22,24 +30,33 @@ def inspect(arguments: Sequence[str]) -> None:
     diffjax inspect --data=PATH [--dataset=NAME] [--json]
 
     Counts pairs and captions, lists what is wrong, and says how large the feature cache will be.
+
+    Examples:
+      diffjax inspect --data=pairs.csv
+      diffjax inspect --data=edits.xlsx --columns=before:img1,after:img2,caption:text
     """
-    parser = Parser(inspect.__doc__ or "")
-    parser.add_settings(_DATA_SETTINGS + _FEATURE_SETTINGS)
+    parser = _data_parser(inspect.__doc__, arguments, ["dataset", "preset", "model", "backbone"])
+    parser.add_settings(_FEATURE_SETTINGS)
     parser.add("json", False, "Print the findings as JSON.")
-    parser.parse(arguments, defaults=lambda: resolve(parser.chosen_settings()))
-    settings = resolve(parser.chosen_settings())
+    parser.parse(arguments, defaults=lambda: resolve(parser.chosen_settings()).values())
+    chosen = parser.chosen_settings()
+    settings = resolve(chosen)
     dataset = data.read_dataset(settings)
     if dataset.splits["train"]:
         # Bad images are this command's findings, and must not stop it.
         with contextlib.suppress(DataError):
-            settings = resolve(parser.chosen_settings(), dataset)
-    findings = inspect_dataset(dataset, settings.features.bytes_per_image)
+            settings = resolve(chosen, dataset)
+    warn_of_unread_flags(chosen, settings)
+    spec = settings.features
+    findings = inspect_dataset(dataset, spec.bytes_per_image, spec.problems)
+    pairs = (pair for split in dataset.splits.values() for pair in split)
+    findings["warnings"] += spec.warnings(list(data.images_of(pairs)))
     if parser.values.json:
         print_json(findings)
         return
     print(format_inspection(findings))
-    if settings.augment:
-        print(f"--augment={settings.augment} also caches so many copies of the training images.")
+    if settings.data_config.is_augmented:
+        print("The augmented copies of the training images are cached too.")
 
 
 def prepare(arguments: Sequence[str]) -> None:
@@ -47,18 +64,20 @@ def prepare(arguments: Sequence[str]) -> None:
     diffjax prepare --dataset=NAME --data=PATH --output=DIR
 
     Writes a data set in the format of tensorflow-datasets, for tfds.data_source.
+
+    Example:
+      diffjax prepare --data=pairs.csv --output=~/tensorflow_datasets
     """
-    parser = Parser(prepare.__doc__ or "")
-    parser.add_settings(_DATA_SETTINGS)
+    parser = _data_parser(prepare.__doc__, arguments, ["dataset"])
     parser.add("output", "", "The data_dir of tensorflow-datasets.")
     parser.parse(arguments, required=["output"])
     settings = resolve(parser.chosen_settings())
+    warn_of_unread_flags(parser.chosen_settings(), settings)
 
     from diffjax.datasets import tfds
 
     output = Path(parser.values.output).expanduser()
-    options = data.data_options(settings)
-    print(tfds.prepare(settings.dataset, data.data_path(settings), output, options))
+    print(tfds.prepare(data.read_dataset(settings), output, settings.features.levels))
 
 
 def download(arguments: Sequence[str]) -> None:
@@ -67,7 +86,7 @@ def download(arguments: Sequence[str]) -> None:
 
     Downloads the annotations and images of BLOCKS (360 MB), and checks them.
     """
-    from diffjax.datasets.download import BLOCKS_URL, download_blocks
+    from diffjax.datasets.blocks.download import BLOCKS_URL, download_blocks
 
     parser = Parser(download.__doc__ or "")
     parser.add("data", "", "The folder to fill.")

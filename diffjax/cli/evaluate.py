@@ -1,13 +1,21 @@
 """diffjax evaluate --workdir=RUN [--split=test] [--data=PATH] [--json]
 
 Scores a run's best model on a split.
+
+Examples:
+  diffjax evaluate --workdir=runs/first --split=val
+  diffjax evaluate --workdir=runs/first --data=next_year.csv
+  diffjax evaluate --workdir=runs/first --decode=beam --beam_size=3
 """
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from diffjax.cli.program import Parser, print_json
+from diffjax.cli.parser import Parser
+from diffjax.cli.program import print_json
 from diffjax.metrics.summary import format_summary
+from diffjax.options import options_of
+from diffjax.settings.general import Decoding
 
 
 def format_results(summaries: Mapping[str, Any]) -> str:
@@ -21,14 +29,17 @@ def main(arguments: Sequence[str]) -> None:
     parser.add("data", "", "Where the data is now, or other data of the same kind.")
     parser.add("json", False, "Print the scores as JSON.")
     parser.add_settings(["cache_dir", "meteor"])
+    parser.add_trust()
+    parser.add_options(options_of(Decoding).values(), "Decoding, in place of the run's own")
     parser.parse(arguments, required=["workdir"])
     flags = parser.values
 
+    from diffjax.cli.compilation import keep_compiled_programs
     from diffjax.workflows.evaluation import evaluate
 
-    results = evaluate(
-        flags.workdir, flags.split, data=flags.data, cache_dir=flags.cache_dir, meteor=flags.meteor
-    )
+    keep_compiled_programs(flags.cache_dir)
+    chosen = parser.chosen_settings() | {"data": flags.data, "trust_code": flags.trust_code}
+    results = evaluate(flags.workdir, flags.split, **chosen)
     if flags.json:
         # The split's scores stand at the top as in `score`, and by name as in results.json.
         print_json(next(iter(results.values())) | results)

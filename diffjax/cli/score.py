@@ -5,7 +5,8 @@ Scores any system's captions. Files are JSON, JSON Lines, CSV or .xlsx, and are 
 
 from collections.abc import Sequence
 
-from diffjax.cli.program import Parser, print_json
+from diffjax.cli.parser import Parser
+from diffjax.cli.program import print_json
 from diffjax.metrics.summary import format_summary
 
 

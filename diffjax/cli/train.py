@@ -1,92 +1,121 @@
-"""`diffjax train`, and the experiments, which are that command for one data set."""
+"""diffjax train --data=TABLE --workdir=RUN [FLAGS]
 
-import functools
+Trains a model, scores it and writes a report. The same command resumes.
+
+Examples:
+  diffjax train --data=pairs.csv --workdir=runs/first
+  diffjax train --data=pairs.csv --workdir=runs/dirl --model=dirl --backbone=dinov2_small
+  diffjax train --dataset=levir_cc --data=FOLDER --workdir=runs/levir --preset=paper
+  diffjax train --data=pairs.csv --workdir=runs/own --model=own_model:Config --gate_bias=2
+"""
+
 import shlex
-import textwrap
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from diffjax.cli.evaluate import format_results
-from diffjax.cli.program import Parser, print_json, run
+from diffjax.cli.parser import Parser
+from diffjax.cli.program import print_json
+from diffjax.cli.settings_flags import add_choices, add_general, add_parts
 from diffjax.errors import SettingsError
-from diffjax.settings import FIELDS
+from diffjax.options import Values
+from diffjax.runs import RunFolder
+from diffjax.settings.parts import PARTS
+from diffjax.settings.stored import stored_settings
 from diffjax.workflows.presets import resolve
 
-USAGE = """
-    diffjax train --data=pairs.csv --workdir=RUN [--dataset=NAME] [FLAGS]
-
-    Trains a model, scores it and writes a report. The same command resumes.
+ABOUT_DEFAULTS = """
+Flags and defaults follow the --dataset, --preset, --model and --backbone given with --help. For
+your own pairs, what you leave open is fitted to the data: model, backbone, image size and steps.
 """
-_ABOUT_DEFAULTS = """
-Defaults follow the --dataset, --preset and --model given with --help. For your own pairs, the
-image size, batch size and number of steps are fitted to the data unless you set them.
-"""
+THE_RUN = "The run"
 
 
-def main(arguments: Sequence[str], usage: str = USAGE, dataset: str | None = None) -> None:
-    parser = Parser(textwrap.dedent(usage) + _ABOUT_DEFAULTS)
-    default_workdir = " Empty: a folder in runs/, named after the settings." if dataset else ""
-    parser.add("workdir", "", "The run's folder." + default_workdir)
-    parser.add("json", False, "Print the results as JSON.")
-    parser.add_settings(FIELDS)
-    parser.add("coordinator", "", "Several hosts: HOST:PORT of process 0, or auto on a cluster.")
-    parser.add("processes", 1, "Several hosts: how many processes there are.")
-    parser.add("process_id", 0, "Several hosts: this process's number, from 0.")
+def start_parser(usage: str) -> Parser:
+    parser = Parser(usage + ABOUT_DEFAULTS)
+    parser.add("workdir", "", "The run's folder.", THE_RUN)
+    parser.add("json", False, "Print the results as JSON.", THE_RUN)
+    parser.add_trust(THE_RUN)
+    add_choices(parser)
+    return parser
 
-    def chosen() -> dict[str, Any]:
-        return ({"dataset": dataset} if dataset else {}) | parser.chosen_settings()
 
-    required = () if dataset else ("workdir",)
-    parser.parse(arguments, required=required, defaults=lambda: resolve(chosen()))
-    flags = parser.values
-    resolve(chosen())  # a wrong value is refused before JAX starts
-    workdir = Path(flags.workdir or _default_workdir(chosen()))
+def finish_parser(parser: Parser, base: Values) -> None:
+    """After `peek`. `base` holds the settings that the flags add to."""
+    chosen, flags = base | parser.chosen_settings(), parser.values
+    for part in PARTS.keys() & chosen.keys():
+        PARTS[part].find(chosen[part])
+    # A run that is resumed, or started from, brings the flags of its own model.
+    for folder, parts in ((flags.workdir, PARTS), (chosen.get("init_from"), ("model", "backbone"))):
+        if folder and (run := RunFolder(folder)).exists:
+            stored = stored_settings(
+                run.config()["settings"],
+                run.path,
+                trust_code=flags.trust_code,
+                needs_data="dataset" in parts,
+            )
+            chosen = {part: getattr(stored, part) for part in parts} | chosen
+            break
+    add_parts(parser, chosen)
+    add_general(parser)
+    hosts = "Several hosts"
+    parser.add("coordinator", "", "HOST:PORT of process 0, or auto on a cluster.", hosts)
+    parser.add("processes", 1, "How many processes there are.", hosts)
+    parser.add("process_id", 0, "This process's number, from 0.", hosts)
 
+
+def start_jax(parser: Parser) -> None:
+    from diffjax.cli.compilation import keep_compiled_programs
     from diffjax.training.parallel import join_hosts
-    from diffjax.workflows.training import train
 
+    flags = parser.values
     if flags.coordinator:
         join_hosts(flags.coordinator, flags.processes, flags.process_id)
     elif flags.processes != 1 or flags.process_id:
         raise SettingsError("--processes and --process_id need --coordinator=HOST:PORT.")
-    results = train(workdir, **chosen())
-    if results and flags.json:
+    keep_compiled_programs(flags.cache_dir)
+
+
+def train_and_print(parser: Parser, workdir: Path, chosen: Values) -> None:
+    from diffjax.workflows.training import train
+
+    results = train(workdir, trust_code=parser.values.trust_code, **chosen)
+    if results and parser.values.json:
         print_json(results)
     elif results:
-        print(_closing_words(workdir, results))
+        print(_closing_words(RunFolder(workdir), results))
 
 
-def _default_workdir(chosen: dict[str, Any]) -> str:
-    settings = resolve(chosen)
-    is_world = settings.dataset == "blocks" and not settings.data
-    parts = [settings.dataset, *["world"] * is_world, settings.model]
-    parts += [
-        f"{name}={value}"
-        for name, value in chosen.items()
-        if name not in ("dataset", "model") and not FIELDS[name].metadata["free"]
-    ]
-    return f"runs/{'-'.join(parts)}"
+def main(arguments: Sequence[str]) -> None:
+    parser = start_parser(__doc__)
+    parser.peek(arguments)
+    finish_parser(parser, {})
+    parser.parse(
+        arguments, required=["workdir"], defaults=lambda: resolve(parser.chosen_settings()).values()
+    )
+    start_jax(parser)
+    train_and_print(parser, Path(parser.values.workdir), parser.chosen_settings())
 
 
-def _closing_words(workdir: Path, results: dict[str, Any]) -> str:
-    from diffjax.workflows.run_folder import RunFolder
-
-    examples = RunFolder(workdir).read_json("examples/captions.json")
+def _closing_words(run: RunFolder, results: dict[str, Any]) -> str:
     lines = ["Some test pairs:"]
-    for example in examples:
+    for example in run.read_json("examples/captions.json", list):
         lines += [
             f"  model:      {example['caption']}",
             f"  reference:  {example['reference']}",
             "",
         ]
-    tests = {name: summary for name, summary in results.items() if name.startswith("test")}
-    images = [str(workdir / "examples" / name) for name in ("before.png", "after.png")]
-    command = shlex.join(["diffjax", "caption", f"--workdir={workdir}", *images])
-    lines += [format_results(tests), "", f"Report: {workdir / 'report.html'}"]
-    return "\n".join([*lines, f"Next, try: {command} --attention=attention.png"])
-
-
-def experiment(dataset: str, usage: str | None) -> NoReturn:
-    """Runs `diffjax train --dataset=DATASET` under the experiment file's own description."""
-    run(functools.partial(main, usage=usage or USAGE, dataset=dataset))
+    tests = {k: v for k, v in results.items() if k != "run" and not k.startswith("val")}
+    settings = run.config()["settings"]
+    is_outside = any(settings[part] not in PARTS[part].built_in for part in ("model", "backbone"))
+    images = [str(next(run.path.glob(f"examples/{side}.*"))) for side in ("before", "after")]
+    command = [
+        "diffjax",
+        "caption",
+        f"--workdir={run.path}",
+        *["--trust_code"] * is_outside,
+        *images,
+    ]
+    lines += [format_results(tests), "", f"Report: {run.path / 'report.html'}"]
+    return "\n".join([*lines, f"Next, try: {shlex.join(command)} --attention=attention.png"])

@@ -1,1 +1,1 @@
-"""One reader a data set, each returning a Dataset."""
+"""Data sets, each with its reader, its config, its recipes and its published scores."""

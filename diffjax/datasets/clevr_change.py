@@ -1,5 +1,6 @@
 """CLEVR-Change (Park, Darrell and Rohrbach, 2019): rendered scenes with one of five changes."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,13 @@ from diffjax.datasets.annotations import (
     read_scene_splits,
     scene_number,
 )
+from diffjax.datasets.config import PublishedConfig, required
+from diffjax.datasets.published import ATTENTION, SECOND_HAND, Benchmark
+from diffjax.datasets.recipes import DIFF_FAMILY, size
 from diffjax.errors import DataError
 from diffjax.files.json_files import read_json
 from diffjax.files.problems import quoted
+from diffjax.options import Values, option
 from diffjax.records import CHANGE_TYPES, Box, Change, Dataset, Pair
 
 _UNCHANGED = Change("no_change")
@@ -103,3 +108,39 @@ def _box(value: Any) -> Box | None:
         raise ValueError(f"{quoted(value)} is not a box; write [x, y, width, height] or null")
     x, y, width, height = map(float, numbers)
     return x, y, width, height
+
+
+BENCHMARK = Benchmark(
+    "CLEVR-Change",
+    7970,
+    ("bleu4", "cider", "type", "target_shape", "target_color", "target_material"),
+    (
+        ("DUDA", ATTENTION, (None, None, 0.79, 0.95, 0.99, 0.88)),
+        ("TF-diff-att-8", ATTENTION, (None, None, 0.47, 0.74, 0.72, 0.72)),
+        ("DIRL + CCR, rerun by others", SECOND_HAND, (0.562, 1.260, None, None, None, None)),
+        ("CLIP4IDC", SECOND_HAND, (0.569, 1.508, None, None, None, None)),
+    ),
+    "TF-diff-att-8 used the changed pairs only, and the paper's caption parser differs from "
+    "the one used here. CLIP4IDC's CIDEr is 1.31 to 1.49 under other seeds.",
+)
+
+
+@dataclass(frozen=True)
+class ClevrChangeConfig(PublishedConfig):
+    changed_only: bool = option(False, "Leave the distractor pairs out.")
+
+    def load(self, path: Path | None) -> Dataset:
+        return read_clevr_change(required(path, "clevr_change"), self.changed_only)
+
+    def recipe(self, preset: str, model: str) -> Values:
+        if preset != "paper":
+            return {**size(160, 240), "batch_size": 16, "steps": 10_000}
+        if model in DIFF_FAMILY:
+            return {**size(320, 480), "changed_only": True}
+        if model == "dirl":
+            weights = {"dirl_weight": 0.5, "ccr_weight": 0.3}
+            return {**weights, "steps": 15_000, "coordinates": True, "input_norms": False}
+        return {}
+
+    def benchmark(self) -> Benchmark:
+        return BENCHMARK

@@ -1,5 +1,6 @@
 """CLEVR-DC (Kim et al., 2021): CLEVR's changes, seen from two very different viewpoints."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from diffjax.datasets.annotations import (
@@ -10,7 +11,11 @@ from diffjax.datasets.annotations import (
     read_scene_splits,
     scene_number,
 )
+from diffjax.datasets.config import PublishedConfig, required
+from diffjax.datasets.published import DIRL, SECOND_HAND, Benchmark
+from diffjax.datasets.recipes import size
 from diffjax.errors import DataError
+from diffjax.options import Values
 from diffjax.records import Dataset, Pair
 
 
@@ -51,3 +56,29 @@ class _SceneImages:
     def __getitem__(self, scene: int) -> Path:
         expected = f"{scene}.png" if self._folder.name in ("bef", "aft") else f"{scene:06d}.png"
         return self._folder / self._names.get(scene, expected)
+
+
+BENCHMARK = Benchmark(
+    "CLEVR-DC",
+    4800,
+    ("bleu4", "meteor", "rouge_l", "cider"),
+    (
+        ("Transformer", DIRL, (0.489, None, 0.656, 0.796)),
+        ("Transformer + DIRL", DIRL, (0.505, 0.325, 0.658, 0.818)),
+        ("DIRL + CCR", DIRL, (0.514, 0.323, 0.663, 0.841)),
+        ("DIRL + MEDIC", SECOND_HAND, (0.585, None, None, 0.998)),
+        ("M3Diff", SECOND_HAND, (None, None, None, 1.094)),
+    ),
+)
+
+
+@dataclass(frozen=True)
+class ClevrDcConfig(PublishedConfig):
+    def load(self, path: Path | None) -> Dataset:
+        return read_clevr_dc(required(path, "clevr_dc"))
+
+    def recipe(self, preset: str, model: str) -> Values:
+        return {} if preset == "paper" else {**size(160, 240), "batch_size": 16, "steps": 10_000}
+
+    def benchmark(self) -> Benchmark:
+        return BENCHMARK

@@ -1,12 +1,16 @@
 """Image Editing Request (Tan et al., 2019): a photograph, its edit, and the request for it."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from diffjax.datasets.annotations import find_file, find_images, merge_by_id, parse_records
+from diffjax.datasets.config import PublishedConfig, required
 from diffjax.datasets.fields import as_captions, as_name
+from diffjax.datasets.recipes import DIRL_UNTIL_NO_GAIN
 from diffjax.files.json_files import read_json
 from diffjax.files.paths import PathFinder
+from diffjax.options import Values
 from diffjax.records import Dataset, Pair
 
 
@@ -27,3 +31,14 @@ def read_image_editing(folder: Path) -> Dataset:
     rows = {split: parse_records(path, read_json(path), parse) for split, path in files.items()}
     splits, notes = merge_by_id(rows)
     return Dataset("image_editing", splits, warnings=(*image_notes, *notes))
+
+
+@dataclass(frozen=True)
+class ImageEditingConfig(PublishedConfig):
+    def load(self, path: Path | None) -> Dataset:
+        return read_image_editing(required(path, "image_editing"))
+
+    def recipe(self, preset: str, model: str) -> Values:
+        if preset != "paper":
+            return {"batch_size": 16, "captions_per_pair": 1, "steps": 2000}
+        return DIRL_UNTIL_NO_GAIN | {"batch_size": 16} if model == "dirl" else {}

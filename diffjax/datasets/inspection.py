@@ -2,7 +2,7 @@
 
 import statistics
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -26,8 +26,13 @@ _COUNTS = {
 }
 _SHOWN_PROBLEMS = 20
 
+Check = Callable[[Iterable[ImageRef]], dict[ImageRef, str]]
+"""What is wrong with each input that cannot be used."""
 
-def require_usable(dataset: Dataset, splits: Sequence[str] = SPLITS) -> None:
+
+def require_usable(
+    dataset: Dataset, splits: Sequence[str] = SPLITS, check: Check = check_images
+) -> None:
     """Raise one error that lists every image of these splits that is missing or unreadable."""
     for split in splits:
         captions = (caption for pair in dataset.splits[split] for caption in pair.captions)
@@ -37,7 +42,7 @@ def require_usable(dataset: Dataset, splits: Sequence[str] = SPLITS) -> None:
                 f"{listed(dataset.warnings)}".rstrip()
             )
     pairs = [pair for split in splits for pair in dataset.splits[split]]
-    if problems := check_images(_images(pairs)):
+    if problems := check(_images(pairs)):
         lines = [_describe(problem) for problem in _problem_list(pairs, problems)]
         raise DataError(
             f"{len(lines):,} of the {len(set(_images(pairs))):,} images of {dataset.name} cannot "
@@ -46,10 +51,12 @@ def require_usable(dataset: Dataset, splits: Sequence[str] = SPLITS) -> None:
         )
 
 
-def inspect_dataset(dataset: Dataset, bytes_per_image: int) -> dict[str, Any]:
+def inspect_dataset(
+    dataset: Dataset, bytes_per_image: int, check: Check = check_images
+) -> dict[str, Any]:
     """A JSON-ready report. Images with the same bytes count as one, as in the feature cache."""
     pairs = [pair for split in SPLITS for pair in dataset.splits[split]]
-    problems = check_images(_images(pairs))
+    problems = check(_images(pairs))
     content = _number_by_content(_images(pairs), problems)
     used = {s: {content[image] for image in _images(dataset.splits[s])} for s in SPLITS}
     distinct = len(set(content.values()))

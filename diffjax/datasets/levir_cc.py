@@ -1,6 +1,7 @@
 """LEVIR-CC (Liu et al., 2022): satellite pictures taken years apart, half of them unchanged."""
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,14 @@ from diffjax.datasets.annotations import (
     parse_entries,
     parse_records,
 )
+from diffjax.datasets.config import PublishedConfig, required
 from diffjax.datasets.fields import MAX_CAPTION_CHARACTERS, as_captions, as_name, as_split, as_text
+from diffjax.datasets.published import SECOND_HAND, Benchmark
+from diffjax.datasets.recipes import (
+    size,
+)
 from diffjax.files.json_files import read_json
+from diffjax.options import Values
 from diffjax.records import SPLITS, Change, Dataset, Pair
 
 _FILES = ("LevirCCcaptions.json", "levir_cc_captions.json", "levir_cc_captions_from_tokens.json")
@@ -61,3 +68,20 @@ def _text(sentence: Any) -> str:
 
 def _all_deny_change(captions: tuple[str, ...]) -> bool:
     return bool(captions) and all(_DENIES_CHANGE.search(text.lower()) for text in captions)
+
+
+BENCHMARK = Benchmark(
+    "LEVIR-CC", 1929, ("bleu4", "cider"), (("HiSem", SECOND_HAND, (0.658, 1.389)),)
+)
+
+
+@dataclass(frozen=True)
+class LevirCcConfig(PublishedConfig):
+    def load(self, path: Path | None) -> Dataset:
+        return read_levir_cc(required(path, "levir_cc"))
+
+    def recipe(self, preset: str, model: str) -> Values:
+        return {} if preset == "paper" else {**size(256, 256), "batch_size": 16, "steps": 4000}
+
+    def benchmark(self) -> Benchmark:
+        return BENCHMARK

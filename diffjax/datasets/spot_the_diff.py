@@ -1,11 +1,16 @@
 """Spot-the-Diff (Jhamtani and Berg-Kirkpatrick, 2018): frames from surveillance cameras."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from diffjax.datasets.annotations import find_file, find_images, merge_by_id, parse_records
+from diffjax.datasets.config import PublishedConfig, required
 from diffjax.datasets.fields import as_captions, as_name
+from diffjax.datasets.published import ATTENTION, SECOND_HAND, Benchmark
+from diffjax.datasets.recipes import DIFF_FAMILY, DIRL_UNTIL_NO_GAIN
 from diffjax.files.json_files import read_json
+from diffjax.options import Values
 from diffjax.records import SPLITS, Dataset, Pair
 
 
@@ -22,3 +27,40 @@ def read_spot_the_diff(folder: Path) -> Dataset:
     rows = {split: parse_records(path, read_json(path), parse) for split, path in files.items()}
     splits, notes = merge_by_id(rows)
     return Dataset("spot_the_diff", splits, warnings=(*image_notes, *notes))
+
+
+BENCHMARK = Benchmark(
+    "Spot-the-Diff",
+    1270,
+    ("bleu4", "meteor", "cider"),
+    (
+        ("DDLA", ATTENTION, (0.085, 0.12, 0.328)),
+        ("DUDA", ATTENTION, (0.081, 0.115, 0.34)),
+        ("M-VAM + RAF", ATTENTION, (0.111, 0.129, 0.425)),
+        ("TF-diff-att-2", ATTENTION, (0.117, 0.137, 0.843)),
+        ("DIRL + CCR", SECOND_HAND, (0.103, None, 0.409)),
+        ("M3Diff", SECOND_HAND, (None, None, 0.711)),
+    ),
+    "TF-diff-att-2's CIDEr is far out of line with its BLEU and with later work, and its "
+    "evaluation script was not released.",
+)
+
+
+@dataclass(frozen=True)
+class SpotTheDiffConfig(PublishedConfig):
+    def load(self, path: Path | None) -> Dataset:
+        return read_spot_the_diff(required(path, "spot_the_diff"))
+
+    @classmethod
+    def usual(cls, preset: str) -> Values:
+        return super().usual(preset) | ({"model": "diff"} if preset == "paper" else {})
+
+    def recipe(self, preset: str, model: str) -> Values:
+        if preset != "paper":
+            return {"batch_size": 16, "captions_per_pair": 2, "steps": 4000}
+        if model in DIFF_FAMILY:
+            return {"heads": 2, "visits_per_epoch": 3}
+        return DIRL_UNTIL_NO_GAIN | {"batch_size": 64} if model == "dirl" else {}
+
+    def benchmark(self) -> Benchmark:
+        return BENCHMARK

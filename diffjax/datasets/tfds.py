@@ -14,7 +14,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -22,33 +22,31 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from diffjax.datasets.catalog import NAMES, DataOptions, load_dataset
 from diffjax.datasets.fields import as_captions, as_split
 from diffjax.datasets.inspection import require_usable
 from diffjax.datasets.splitting import complete_splits
 from diffjax.errors import DataError, SettingsError
-from diffjax.images import image_key, load_image
+from diffjax.images import Levels, check_images, image_key, load_image
+from diffjax.images.levels import DEFAULT_LEVELS
 from diffjax.records import Change, Dataset, ImageRef, Move, Pair
 
 VERSION = "1.0.0"
 
-_DEFAULTS = DataOptions()
 _NAME = re.compile(r"(?P<name>\w+)(/(?P<config>\w[\w.-]*))?(:(?P<version>\d+\.\d+\.\d+))?")
 _VERSION = re.compile(r"\d+\.\d+\.\d+")
 
 
-def prepare(name: str, data: Path | None, data_dir: Path, options: DataOptions = _DEFAULTS) -> Path:
-    """Write a data set where `tfds.data_source(name, data_dir=data_dir)` finds it.
+def prepare(dataset: Dataset, data_dir: Path, levels: Levels = DEFAULT_LEVELS) -> Path:
+    """Write a data set where `tfds.data_source(dataset.name, data_dir=data_dir)` finds it.
 
     Returns its folder. The same data is not written twice, and other data is never overwritten.
     """
-    if name not in NAMES:
-        raise SettingsError(f"--dataset={name} cannot be prepared; choose {', '.join(NAMES)}")
-    dataset = load_dataset(name, data, options)
-    require_usable(dataset)
+    if not re.fullmatch(r"[a-zA-Z]\w*", dataset.name):
+        raise SettingsError(f"{dataset.name} cannot be prepared: TFDS needs a plain word as a name")
+    require_usable(dataset, check=partial(check_images, levels=levels))
     tfds = _import_tfds()
     try:
-        builder = make_builder(dataset, Path(data_dir).expanduser().absolute())
+        builder = make_builder(dataset, Path(data_dir).expanduser().absolute(), levels)
         folder = Path(builder.data_dir)
         if not builder.is_prepared():
             with contextlib.redirect_stdout(sys.stderr):  # TFDS prints its progress
@@ -61,7 +59,7 @@ def prepare(name: str, data: Path | None, data_dir: Path, options: DataOptions =
     return folder
 
 
-def make_builder(dataset: Dataset, data_dir: Path) -> Any:
+def make_builder(dataset: Dataset, data_dir: Path, levels: Levels = DEFAULT_LEVELS) -> Any:
     """A `tfds.core.GeneratorBasedBuilder` for any data set that one of the readers gives."""
     tfds = _import_tfds()
     image = tfds.features.Image(shape=(None, None, 3), encoding_format="png")
@@ -79,8 +77,8 @@ def make_builder(dataset: Dataset, data_dir: Path) -> Any:
                 index,
                 {
                     "id": pair.id,
-                    "before": _png(pair.before),
-                    "after": _png(pair.after),
+                    "before": _png(pair.before, levels),
+                    "after": _png(pair.after, levels),
                     "captions": list(pair.captions),
                     "labels": _labels(pair),
                 },
@@ -115,7 +113,9 @@ def make_builder(dataset: Dataset, data_dir: Path) -> Any:
     return Builder(data_dir=data_dir, file_format="array_record")
 
 
-def read_tfds(name: str, data_dir: Path | None, split_seed: int = 0) -> Dataset:
+def read_tfds(
+    name: str, data_dir: Path | None, split_seed: int = 0, stable_splits: bool = True
+) -> Dataset:
     """Any prepared data set with `before`, `after` and `captions`. Images stay in its files."""
     tfds = _import_tfds()
     root = Path(data_dir or tfds.core.constants.DATA_DIR).expanduser()
@@ -135,7 +135,7 @@ def read_tfds(name: str, data_dir: Path | None, split_seed: int = 0) -> Dataset:
         metadata = builder.info.metadata or {}
     if not given:
         raise DataError(f"{folder} has no split train, val or test; prepare it with one")
-    splits, split_notes = complete_splits(given, split_seed)
+    splits, split_notes = complete_splits(given, split_seed, stable_splits=stable_splits)
     provenance, grammar = metadata.get("provenance", ""), metadata.get("grammar")
     return Dataset(f"tfds:{name}", splits, provenance, (*notes, *split_notes), grammar)
 
@@ -155,10 +155,10 @@ def _import_tfds() -> ModuleType:
     return tfds
 
 
-def _png(image: ImageRef) -> bytes:
+def _png(image: ImageRef, levels: Levels) -> bytes:
     # TFDS stores files as they are, so RGBA would come back with four channels, and unrotated.
     buffer = io.BytesIO()
-    load_image(image).save(buffer, "PNG", compress_level=3, icc_profile=None)
+    load_image(image, levels).save(buffer, "PNG", compress_level=3, icc_profile=None)
     return buffer.getvalue()
 
 

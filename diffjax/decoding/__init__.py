@@ -1,1 +1,1 @@
-"""Greedy and beam search over any step function."""
+"""Greedy search, beam search, sampling and consensus, over any step function."""

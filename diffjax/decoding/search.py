@@ -1,4 +1,4 @@
-"""Batched greedy and beam search. Both stop as soon as every pair is finished."""
+"""Batched greedy search, sampling and beam search. All stop once every pair is finished."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -13,28 +13,85 @@ Step = Callable[[Any, Array, Array], tuple[Array, Any]]
 """(cache, tokens [batch, beams], position) -> (logits [batch, beams, words], cache)."""
 
 IMPOSSIBLE = -1e9
+_LONGEST_REPEAT = 6
 
 
-def _log_probabilities(logits: Array, position: Array) -> Array:
-    """Rules out the special words, and the empty caption."""
+def _would_repeat(tokens: Array, position: Array, may_double: Array) -> Array:
+    """[..., words]: whether a word would end a phrase that repeats the phrase just before it."""
+    span = 2 * _LONGEST_REPEAT
+    padded = jnp.pad(tokens, [(0, 0), (0, 0), (span, 0)], constant_values=PAD)
+    last = jax.lax.dynamic_slice_in_dim(padded, position + 1, span, -1)[..., ::-1]
+    words = jnp.arange(len(may_double))[None, None]
+    repeats = (words == last[..., :1]) & (~may_double[None, None] | (words == last[..., 1:2]))
+    for n in range(2, _LONGEST_REPEAT + 1):
+        under_way = (last[..., : n - 1] == last[..., n : 2 * n - 1]).all(-1, keepdims=True)
+        repeats |= under_way & (words == last[..., n - 1 : n])
+    return repeats
+
+
+def _log_probabilities(
+    logits: Array, tokens: Array, position: Array, may_double: Array | None
+) -> Array:
+    """Rules out the special words, the empty caption and, given `may_double`, repetition."""
     words = jnp.arange(logits.shape[-1])
-    banned = jnp.isin(words, jnp.array([PAD, START, UNKNOWN])) | ((words == END) & (position == 0))
-    return jnp.where(banned[None, None], IMPOSSIBLE, jax.nn.log_softmax(logits.astype(jnp.float32)))
+    special = jnp.isin(words, jnp.array([PAD, START, UNKNOWN])) | ((words == END) & (position == 0))
+    banned = special[None, None]
+    if may_double is not None:
+        banned |= _would_repeat(tokens, position, jnp.asarray(may_double))
+    return jnp.where(banned, IMPOSSIBLE, jax.nn.log_softmax(logits.astype(jnp.float32)))
 
 
-def greedy_search(step: Step, cache: Any, batch: int, length: int) -> Array:
-    """Returns tokens [batch, length]: words, END if it fits, then padding. One beam a pair."""
+def _word_by_word(
+    step: Step,
+    cache: Any,
+    shape: tuple[int, int, int],
+    choose: Callable[[Array, Array], Array],
+    may_double: Array | None,
+) -> Array:
+    *rows, length = shape
 
     def advance(state: tuple[Array, Any, Array, Array]) -> tuple[Array, Any, Array, Array]:
         position, cache, tokens, done = state
-        logits, cache = step(cache, tokens[:, position, None], position)
-        word = jnp.where(done, PAD, _log_probabilities(logits, position)[:, 0].argmax(-1))
-        return position + 1, cache, tokens.at[:, position + 1].set(word), done | (word == END)
+        logits, cache = step(cache, tokens[..., position], position)
+        chosen = choose(_log_probabilities(logits, tokens, position, may_double), position)
+        word = jnp.where(done, PAD, chosen)
+        return position + 1, cache, tokens.at[..., position + 1].set(word), done | (word == END)
 
-    tokens = jnp.full((batch, length + 1), PAD, jnp.int32).at[:, 0].set(START)
-    start = (jnp.int32(0), cache, tokens, jnp.zeros(batch, bool))
+    tokens = jnp.full((*rows, length + 1), PAD, jnp.int32).at[..., 0].set(START)
+    start = (jnp.int32(0), cache, tokens, jnp.zeros(rows, bool))
     final = jax.lax.while_loop(lambda s: (s[0] < length) & ~s[3].all(), advance, start)
-    return final[2][:, 1:]
+    return final[2][..., 1:]
+
+
+def greedy_search(
+    step: Step, cache: Any, batch: int, length: int, may_double: Array | None = None
+) -> Array:
+    """Returns tokens [batch, length]: words, END if it fits, then padding. One beam a pair.
+
+    With `may_double` [words], no phrase comes twice in a row, except the single words it marks.
+    """
+    shape = (batch, 1, length)
+    return _word_by_word(step, cache, shape, lambda odds, _: odds.argmax(-1), may_double)[:, 0]
+
+
+def sample(
+    step: Step,
+    cache: Any,
+    keys: Array,
+    samples: int,
+    length: int,
+    temperature: float = 1.0,
+    may_double: Array | None = None,
+) -> Array:
+    """Tokens [batch, samples, length]. Each pair has its key, so its batch does not matter."""
+
+    def draw(odds: Array, position: Array) -> Array:
+        def of_pair(key: Array, own: Array) -> Array:
+            return jax.random.categorical(jax.random.fold_in(key, position), own / temperature)
+
+        return jax.vmap(of_pair)(keys, odds)
+
+    return _word_by_word(step, cache, (len(keys), samples, length), draw, may_double)
 
 
 def length_penalty(length: Array | int, alpha: float) -> Array:
@@ -51,7 +108,13 @@ class _Beams(NamedTuple):
 
 
 def beam_search(
-    step: Step, cache: Any, batch: int, length: int, beams: int, alpha: float = 0.6
+    step: Step,
+    cache: Any,
+    batch: int,
+    length: int,
+    beams: int,
+    alpha: float = 0.6,
+    may_double: Array | None = None,
 ) -> Array:
     """Like `greedy_search`, but maximises log probability / `length_penalty`."""
     rows = jnp.arange(batch)
@@ -59,7 +122,8 @@ def beam_search(
     def advance(state: _Beams) -> _Beams:
         position = state.position
         logits, cache = step(state.cache, state.tokens[:, :, position], position)
-        totals = state.log_probabilities[..., None] + _log_probabilities(logits, position)
+        odds = _log_probabilities(logits, state.tokens, position, may_double)
+        totals = state.log_probabilities[..., None] + odds
 
         ended = totals[..., END] / length_penalty(position + 1, alpha)
         ending = state.tokens[rows, ended.argmax(1)].at[:, position + 1].set(END)

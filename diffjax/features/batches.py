@@ -43,6 +43,7 @@ class BatchPlan:
         visits: int,
         group_by_length: bool,
         seed: int,
+        one_length: bool = False,
     ):
         """`tokens` [captions, T] lists the captions pair by pair, `counts` of each."""
         self._tokens = tokens
@@ -51,7 +52,7 @@ class BatchPlan:
         self._owners = np.repeat(np.arange(len(counts)), counts)
         self._batch_size, self._captions, self._visits = batch_size, captions_per_pair, visits
         self._group_by_length, self._seed = group_by_length, seed
-        self.buckets = length_buckets(self._lengths)
+        self.buckets = length_buckets(self._lengths)[-1 if one_length else 0 :]
         self.steps_per_epoch = -(-len(counts) * visits // batch_size)
         self._epoch = functools.lru_cache(2)(self._plan_epoch)
 
@@ -60,10 +61,13 @@ class BatchPlan:
         rng = np.random.default_rng([self._seed, epoch])
         shuffled = np.lexsort((rng.random(len(self._owners)), self._owners))
         firsts = np.cumsum(self._counts) - self._counts
-        turns = np.arange(self._visits * self._captions)[None] % self._counts[:, None]
-        drawn = shuffled[firsts[:, None] + turns]
+        turns = np.arange(self._visits * self._captions)[None]
+        drawn = shuffled[firsts[:, None] + turns % self._counts[:, None]]
         if self._group_by_length:
-            drawn = np.take_along_axis(drawn, np.argsort(self._lengths[drawn], kind="stable"), 1)
+            # Where a pair's captions come round again, sorting would put the repeats together.
+            repeats = (self._counts < turns.size)[:, None] & (self._captions > 1)
+            order = np.argsort(np.where(repeats, turns, self._lengths[drawn]), kind="stable")
+            drawn = np.take_along_axis(drawn, order, 1)
         visits = rng.permutation(drawn.reshape(-1, self._captions))
         # The last batch is filled from the first, so that no step needs a mask.
         visits = np.resize(visits, (self.steps_per_epoch * self._batch_size, self._captions))

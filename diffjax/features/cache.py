@@ -5,11 +5,11 @@ precision values, and `keys.bin` the SHA-256 of each row's image. Both only grow
 and a key is written after its row is safely on disk: whatever has a key is whole.
 """
 
-import dataclasses
 import hashlib
 import json
 import logging
 import os
+import re
 import shutil
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -19,19 +19,25 @@ from filelock import FileLock
 from tqdm import tqdm
 
 from diffjax import atomic
-from diffjax.backbones.architectures import FeatureSpec
-from diffjax.backbones.preprocessing import PREPROCESSING
 from diffjax.errors import RunError
+from diffjax.features.spec import FeatureSpec
 from diffjax.images import image_key
 from diffjax.records import ImageRef
 
 logger = logging.getLogger(__name__)
 
-_FORMAT = 1
+_FORMAT = 2  # raise it whenever built-in code gives other features for the same image
 _KEY_BYTES = 32
 _IMAGES_PER_WRITE = 128
 
 Extract = Callable[[Sequence[ImageRef]], np.ndarray]
+
+
+def cache_root(cache_dir: Path | str | None = None) -> Path:
+    """Where features and compiled programs are kept between runs."""
+    if chosen := cache_dir or os.environ.get("DIFFJAX_CACHE_DIR"):
+        return Path(chosen).expanduser()
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "diffjax"
 
 
 class CachedFeatures:
@@ -51,14 +57,10 @@ class CachedFeatures:
 class FeatureCache:
     def __init__(self, root: Path, spec: FeatureSpec, weights_digest: str):
         self._spec = spec
-        self._recipe = {
-            "format": _FORMAT,
-            **dataclasses.asdict(spec),
-            "weights_sha256": weights_digest,
-            "preprocessing": PREPROCESSING,
-        }
+        self._recipe = {"format": _FORMAT, **spec.description(), "weights_sha256": weights_digest}
         digest = hashlib.sha256(json.dumps(self._recipe).encode()).hexdigest()
-        self.folder = root / "features" / f"{spec.backbone}-{digest[:16]}"
+        name = re.sub(r"\W", "_", self._recipe["backbone"])
+        self.folder = root / "features" / f"{name}-{digest[:16]}"
         self._features, self._keys = self.folder / "features.f16", self.folder / "keys.bin"
         self._rows: dict[bytes, int] = {}
         self._count = 0

@@ -4,11 +4,13 @@ from collections.abc import Callable, Mapping
 from typing import Any, Generic, TypeVar
 
 import jax
+import jax.numpy as jnp
 from flax import nnx
+from jax import Array
+
+from diffjax.records import Weights
 
 Module = TypeVar("Module")
-Weights = dict[str, Any]
-"""Arrays by dotted path, such as "speaker.embedding.embedding"."""
 
 
 def _named_leaves(state: Any) -> Weights:
@@ -19,7 +21,7 @@ def _named_leaves(state: Any) -> Weights:
 
 
 def weights_of(module: Any) -> Weights:
-    return _named_leaves(nnx.state(module))
+    return _named_leaves(nnx.state(module, nnx.Not(nnx.RngState)))
 
 
 class Template(Generic[Module]):
@@ -27,7 +29,9 @@ class Template(Generic[Module]):
 
     def __init__(self, construct: Callable[[nnx.Rngs], Module]):
         self._construct = construct
-        self._graph, state = nnx.split(nnx.eval_shape(lambda: construct(nnx.Rngs(0))))
+        self.outline: Any = nnx.eval_shape(lambda: construct(nnx.Rngs(0)))  # shapes for arrays
+        parts: Any = nnx.split(self.outline, nnx.RngState, ...)
+        self._graph, self._random, state = parts
         self._structure = jax.tree.structure(state)
         self.shapes: dict[str, jax.ShapeDtypeStruct] = _named_leaves(state)
 
@@ -35,9 +39,31 @@ class Template(Generic[Module]):
     def size(self) -> int:
         return sum(shape.size for shape in self.shapes.values())
 
+    @property
+    def untrainable(self) -> list[str]:
+        """The arrays that are not parameters, such as BatchNorm's statistics."""
+        return sorted(self.shapes.keys() - _named_leaves(nnx.state(self.outline, nnx.Param)).keys())
+
     def initial_weights(self, seed: int) -> Weights:
         return weights_of(self._construct(nnx.Rngs(seed)))
 
-    def build(self, weights: Mapping[str, Any]) -> Module:
+    def build(self, weights: Mapping[str, Any], key: Array | None = None) -> Module:
+        """With a `key`, the module is in training mode, and its `nnx.Dropout`s draw from that."""
         leaves = [weights[name] for name in self.shapes]
-        return nnx.merge(self._graph, jax.tree.unflatten(self._structure, leaves))
+        state = jax.tree.unflatten(self._structure, leaves)
+        module: Any = nnx.merge(self._graph, self._random_state(key), state)
+        if key is None:
+            module.eval()
+        else:
+            module.train()
+        return module
+
+    def _random_state(self, key: Array | None) -> Any:
+        def fresh(number: int, like: jax.ShapeDtypeStruct) -> Array:
+            if not jnp.issubdtype(like.dtype, jax.dtypes.prng_key):
+                return jnp.zeros(like.shape, like.dtype)
+            own = jax.random.fold_in(jax.random.key(0) if key is None else key, number)
+            return jax.random.split(own, like.shape)
+
+        leaves, structure = jax.tree.flatten(self._random)
+        return jax.tree.unflatten(structure, [fresh(*numbered) for numbered in enumerate(leaves)])

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,16 +11,18 @@ from typing import Any
 import numpy as np
 
 from diffjax.errors import DataError
-from diffjax.metrics.blocks import blocks_counts
 from diffjax.metrics.changes import clevr_counts, confusion_matrix, true_type
-from diffjax.metrics.cider import prepared_references
+from diffjax.metrics.cider import CiderReferences, prepared_references
+from diffjax.metrics.detection import ChangeReader, detection_counts
 from diffjax.metrics.pointing import pointing_counts
-from diffjax.metrics.statistics import Counts, interval, resampled_scores, scores_of
+from diffjax.metrics.statistics import Counts, interval, mean_counts, resampled_scores, scores_of
 from diffjax.metrics.text import DEFAULT_METRICS, has_text_metrics, score_text
 from diffjax.metrics.tokenizer import scoring_tokens
 from diffjax.records import CHANGE_TYPES, Pair
 
-__all__ = ["Evaluation", "cider_of", "evaluate_captions", "has_text_metrics"]
+__all__ = ["Evaluation", "change_reader", "cider_of", "evaluate_captions", "has_text_metrics"]
+
+_OF_THE_WHOLE_SET = ("changed_cider", "missed_changes", "false_alarms")
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,15 @@ def evaluate_captions(
     attention: Sequence[np.ndarray] | None = None,
     use_java: bool = True,
     spice_jars: Path | None = None,
+    task_metrics: Callable[[Pair, str], Mapping[str, float]] | None = None,
+    decisive: Collection[str] = (),
+    training: Sequence[Pair] = (),
 ) -> Evaluation:
-    """Scores one caption a pair. `attention` is one [2, height, width] map a pair."""
+    """Scores one caption a pair. `attention` is one [2, height, width] map a pair.
+
+    `task_metrics` are a data set's own, of which the `decisive` ones mark mistakes. `training`
+    pairs teach more ways to say that nothing changed.
+    """
     if not pairs or len(pairs) != len(captions):
         raise DataError(
             f"Cannot score {len(captions)} captions against {len(pairs)} pairs; "
@@ -53,7 +62,17 @@ def evaluate_captions(
         )
     text = score_text(captions, [pair.captions for pair in pairs], metrics, use_java, spice_jars)
     types = [true_type(pair, grammar) for pair in pairs]
-    counts = text.counts | blocks_counts(pairs, captions)
+    counts = dict(text.counts)
+    unchanged = [kind == "no_change" for kind in types]
+    if any(unchanged) and not all(unchanged):
+        if "cider" in counts:
+            counts["changed_cider"] = _own_set_cider(pairs, captions, np.logical_not(unchanged))
+        reader = change_reader([*pairs, *training], grammar)
+        counts |= detection_counts(captions, unchanged, reader.denies_change)
+    if task_metrics is not None:
+        rows = list(map(task_metrics, pairs, captions))
+        for key in dict.fromkeys(key for row in rows for key in row):
+            counts[key] = mean_counts([row.get(key) for row in rows])
     if grammar == "clevr":
         counts |= clevr_counts(pairs, captions, types)
     if attention is not None:
@@ -69,7 +88,7 @@ def evaluate_captions(
         "not_computed": text.not_computed,
         "warnings": text.warnings + _repetition_warnings(said),
         "intervals": _intervals(counts, groups),
-        **_breakdowns(counts, said, np.array(types)),
+        **_breakdowns(pairs, captions, counts, said, np.array(types)),
     }
     if "type" in counts:
         summary["confusion"] = confusion_matrix(captions, types)
@@ -79,11 +98,24 @@ def evaluate_captions(
         "references": _fingerprint(pairs),
         "counts": {name: table.round(8).tolist() for name, table in counts.items()},
     }
-    return Evaluation(summary, statistics, _mistakes(pairs, captions, counts))
+    return Evaluation(summary, statistics, _mistakes(pairs, captions, counts, decisive))
 
 
 def _cider_by_pair(pairs: Sequence[Pair], captions: Sequence[str]) -> list[float]:
     return prepared_references(tuple(tuple(pair.captions) for pair in pairs)).score(captions)
+
+
+def change_reader(pairs: Sequence[Pair], grammar: str | None) -> ChangeReader:
+    return ChangeReader((pair.captions, true_type(pair, grammar) == "no_change") for pair in pairs)
+
+
+def _own_set_cider(pairs: Sequence[Pair], captions: Sequence[str], rows: np.ndarray) -> np.ndarray:
+    """The counts of the chosen pairs' CIDEr, with word frequencies from those pairs alone."""
+    chosen = np.flatnonzero(rows).tolist()
+    references = CiderReferences([pairs[i].captions for i in chosen])
+    counts = np.zeros((len(pairs), 2))
+    counts[chosen] = mean_counts(references.score([captions[i] for i in chosen]))
+    return counts
 
 
 def _number_groups(pairs: Sequence[Pair]) -> list[int]:
@@ -109,18 +141,27 @@ def _intervals(counts: Counts, groups: list[int]) -> dict[str, list[float]]:
     return {key: list(interval(values, size)) for key, values in samples.items()}
 
 
-def _breakdowns(counts: Counts, said: np.ndarray, types: np.ndarray) -> dict[str, Any]:
+def _breakdowns(
+    pairs: Sequence[Pair],
+    captions: Sequence[str],
+    counts: Counts,
+    said: np.ndarray,
+    types: np.ndarray,
+) -> dict[str, Any]:
+    shared = {name: table for name, table in counts.items() if name not in _OF_THE_WHOLE_SET}
+
+    def part(rows: np.ndarray) -> dict[str, Any]:
+        own = {"own_set_cider": _own_set_cider(pairs, captions, rows)} if "cider" in counts else {}
+        return _summarize(shared | own, said, rows)
+
     breakdowns = {}
     unchanged = types == "no_change"
     if np.isin(types[~unchanged], CHANGE_TYPES).any():
         breakdowns["by_type"] = {
-            kind: _summarize(counts, said, types == kind) for kind in CHANGE_TYPES if kind in types
+            kind: part(types == kind) for kind in CHANGE_TYPES if kind in types
         }
     if unchanged.any() and not unchanged.all():
-        breakdowns["by_changed"] = {
-            "changed": _summarize(counts, said, ~unchanged),
-            "unchanged": _summarize(counts, said, unchanged),
-        }
+        breakdowns["by_changed"] = {"changed": part(~unchanged), "unchanged": part(unchanged)}
     return breakdowns
 
 
@@ -131,15 +172,21 @@ def _repetition_warnings(said: np.ndarray) -> list[str]:
     return [f"{times} of {len(said)} predictions are the same caption: {caption[:80]!r}."]
 
 
-def _mistakes(pairs: Sequence[Pair], captions: Sequence[str], counts: Counts) -> list[bool]:
-    """A wrong block or change type where those are known; else under half the mean CIDEr."""
-    if judged := [counts[key] for key in ("target", "landmark", "type") if key in counts]:
+def _mistakes(
+    pairs: Sequence[Pair], captions: Sequence[str], counts: Counts, decisive: Collection[str]
+) -> list[bool]:
+    """A decisive metric or the change type where those are known; else half the mean CIDEr."""
+    if judged := [counts[key] for key in (*decisive, "type") if key in counts]:
         return np.any([table[:, 0] < table[:, 1] for table in judged], axis=0).tolist()
     cider = counts["cider"][:, 0] if "cider" in counts else _cider_by_pair(pairs, captions)
-    poor = np.mean(cider) / 2
+    poor = np.asarray(cider) <= np.mean(cider) / 2
+    if "changed_cider" in counts:  # "no change" scores so high that no other caption would pass
+        scores, changed = counts["changed_cider"].T
+        poor = (changed > 0) & (scores <= scores.sum() / changed.sum() / 2)
+        poor |= counts["detection"][:, 0] == 0
     return [
-        bool(score <= poor) and not _is_a_reference(caption, pair)
-        for pair, caption, score in zip(pairs, captions, cider, strict=True)
+        bool(is_poor) and not _is_a_reference(caption, pair)
+        for pair, caption, is_poor in zip(pairs, captions, poor, strict=True)
     ]
 
 

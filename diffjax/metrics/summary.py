@@ -1,7 +1,7 @@
 """Scores as text for a terminal."""
 
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 LABELS = {
@@ -13,22 +13,45 @@ LABELS = {
     "rouge_l": "ROUGE-L",
     "cider": "CIDEr",
     "spice": "SPICE",
-    "target": "target",
-    "landmark": "landmark",
-    "spatial": "spatial",
-    "other": "other words",
-    "relation": "relation",
-    "type": "change type",
-    "target_shape": "target shape",
-    "target_color": "target colour",
-    "target_material": "target material",
-    "landmark_shape": "landmark shape",
-    "landmark_color": "landmark colour",
-    "landmark_material": "landmark material",
-    "pointing": "pointing game",
+    "own_set_cider": "CIDEr as own set",
+    "changed_cider": "changed CIDEr",
+    "detection": "detection",
+    "missed_changes": "missed changes",
+    "false_alarms": "false alarms",
 }
-_BREAKDOWN_KEYS = ("bleu4", "meteor", "rouge_l", "cider", "spice", "type", "pointing")
+_OTHER_LABELS = {"other": "other words", "type": "change type", "pointing": "pointing game"}
+_BREAKDOWN_KEYS = (
+    "bleu4",
+    "meteor",
+    "rouge_l",
+    "cider",
+    "own_set_cider",
+    "spice",
+    "type",
+    "pointing",
+)
 _WIDTH = 100
+OWN_SET_NOTE = (
+    "Changed CIDEr and CIDEr as own set take their word frequencies from those pairs alone, as "
+    "papers do. Plain CIDEr keeps the whole set's."
+)
+
+
+def label(key: str) -> str:
+    """A data set's own metric goes by its name."""
+    plain = key.replace("_color", "_colour").replace("_", " ")
+    return (LABELS | _OTHER_LABELS).get(key, plain)
+
+
+def score_keys(summaries: Iterable[Mapping[str, Any]]) -> list[str]:
+    """The scores that any of the summaries holds, in display order."""
+    present = {
+        key: None
+        for summary in summaries
+        for key, value in summary.items()
+        if key in LABELS or isinstance(value, float)
+    }
+    return [key for key in LABELS | present if key in present]
 
 
 def format_summary(summary: Mapping[str, Any]) -> str:
@@ -43,13 +66,21 @@ def format_summary(summary: Mapping[str, Any]) -> str:
     return "\n\n".join(sections)
 
 
+def floor_of(summary: Mapping[str, Any]) -> dict[str, Any]:
+    """The constant baseline's scores. The changed pairs have a constant caption of their own."""
+    floor = dict(summary.get("constant", {}))
+    if changed := summary.get("constant_changed"):
+        floor["changed_cider"] = changed["cider"]
+    return floor
+
+
 def _score_table(summary: Mapping[str, Any]) -> str:
-    intervals, constant = summary.get("intervals", {}), summary.get("constant")
+    intervals, constant = summary.get("intervals", {}), floor_of(summary)
     rows = [["", "score", "95% interval" if intervals else "", "constant" if constant else ""]]
-    for key in (key for key in LABELS if key in summary):
+    for key in score_keys([summary]):
         score = "not computed" if summary[key] is None else _number(summary[key])
         spread = " to ".join(map(_number, intervals.get(key, ())))
-        rows.append([LABELS[key], score, spread, _number(constant.get(key)) if constant else ""])
+        rows.append([label(key), score, spread, _number(constant.get(key)) if constant else ""])
     return _table(rows)
 
 
@@ -59,7 +90,7 @@ def _breakdown(parts: Mapping[str, Mapping[str, Any]]) -> str:
         [name, str(part["pairs"]), *(_number(part.get(key)) for key in keys)]
         for name, part in parts.items()
     ]
-    return _table([["", "pairs", *(LABELS[key] for key in keys)], *rows])
+    return _table([["", "pairs", *map(label, keys)], *rows])
 
 
 def _notes(summary: Mapping[str, Any]) -> list[str]:
@@ -70,12 +101,18 @@ def _notes(summary: Mapping[str, Any]) -> list[str]:
     ]
     if constant := summary.get("constant"):
         notes.append(f"Constant: {constant['caption']!r} for every pair, without the images.")
+    if constant := summary.get("constant_changed"):
+        notes.append(f"Constant for changed CIDEr: {constant['caption']!r}.")
+    if "by_changed" in summary or "by_type" in summary:
+        notes.append(OWN_SET_NOTE)
     if provenance := summary.get("provenance"):
         notes.append(f"Data: {provenance}")
     labels_by_reason: dict[str, list[str]] = {}
     for key, reason in summary.get("not_computed", {}).items():
-        labels_by_reason.setdefault(reason, []).append(LABELS[key])
+        labels_by_reason.setdefault(reason, []).append(label(key))
     notes += [f"{', '.join(keys)} not computed: {why}." for why, keys in labels_by_reason.items()]
+    if verdict := summary.get("verdict"):
+        notes.append(f"Verdict: {verdict}")
     return notes + [f"Warning: {warning}" for warning in summary.get("warnings", ())]
 
 

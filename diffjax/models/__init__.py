@@ -1,1 +1,1 @@
-"""Change captioning models, one a file, under one interface."""
+"""Change captioning models, each with its config, under one interface."""

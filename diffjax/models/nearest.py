@@ -1,8 +1,12 @@
 """The baseline that learns nothing: a caption of the training pair with the closest features."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
+
+from diffjax.models.config import MemorisingConfig
+from diffjax.records import Weights
 
 
 def describe(before: np.ndarray, after: np.ndarray) -> np.ndarray:
@@ -15,11 +19,16 @@ def describe(before: np.ndarray, after: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class NearestIndex:
-    descriptions: np.ndarray  # [pairs, 3C], float32
-    tokens: np.ndarray  # [pairs, T]: one caption for each
+class NearestConfig(MemorisingConfig):
+    file = "nearest"
 
-    def look_up(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        known = self.descriptions
+    def memorise(
+        self, grids: Iterable[tuple[np.ndarray, np.ndarray]], tokens: np.ndarray
+    ) -> Weights:
+        descriptions = np.concatenate([describe(*both) for both in grids])
+        return {"descriptions": descriptions, "tokens": tokens}
+
+    def recall(self, memory: Weights, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        known = memory["descriptions"]
         distances = np.einsum("pc,pc->p", known, known) - 2 * describe(before, after) @ known.T
-        return self.tokens[distances.argmin(1)]
+        return memory["tokens"][distances.argmin(1)]

@@ -6,13 +6,15 @@ from pathlib import Path
 
 from diffjax.errors import DiffjaxError
 from diffjax.metrics.comparison import FEWEST_GROUPS, Difference, compare
-from diffjax.metrics.summary import LABELS
+from diffjax.metrics.summary import floor_of, label
 from diffjax.reports.curves import curves
 from diffjax.reports.markup import SIGNATURE, render_page, section
-from diffjax.reports.runs import Run
+from diffjax.reports.scored_run import Run
+from diffjax.reports.seeds import seed_groups, seed_table
 from diffjax.reports.tables import (
-    SCALE_NOTE,
+    PLAIN,
     Cell,
+    Scale,
     Table,
     score_cell,
     score_groups,
@@ -31,25 +33,28 @@ _NOISE_NOTE = (
 Runs = Mapping[str, Run]  # by display name; the first is the baseline
 
 
-def comparison_files(runs: Sequence[Run]) -> dict[str, str]:
+def comparison_files(runs: Sequence[Run], scale: Scale = PLAIN) -> dict[str, str]:
     """The text of the page and of its tables, by file suffix."""
     named = dict(zip(_distinct_names(runs), runs, strict=True))
     splits = dict.fromkeys(split for run in runs for split in run.summaries)
-    scores, differences = [], []
+    over_seeds, scores, differences = [], [], []
     for split in splits:
         having = {name: run for name, run in named.items() if split in run.summaries}
         groups = score_groups([run.summaries[split] for run in having.values()])
-        scores += [_score_table(having, split, title, keys) for title, keys in groups.items()]
+        scores += [_score_table(having, split, *group, scale) for group in groups.items()]
+        if len(settings := seed_groups(having)) < len(having):
+            over_seeds += [seed_table(settings, split, *group, scale) for group in groups.items()]
         if len(having) > 1:
-            differences += _difference_tables(having, split, groups)
+            differences += _difference_tables(having, split, groups, scale)
     parts = {
+        "Over seeds": list(map(to_html, over_seeds)),
         "Scores": list(map(to_html, scores)),
         "Differences": list(map(to_html, differences)),
-        "Training": curves({name: run.log() for name, run in named.items()}),
+        "Training": curves({name: run.files.log() for name, run in named.items()}),
         "Settings that differ": list(map(to_html, _settings_tables(named))),
     }
     sections = (section(title, *content) for title, content in parts.items() if content)
-    tables = [*scores, *differences]
+    tables = [*over_seeds, *scores, *differences]
     needs = r"Needs \usepackage{booktabs,adjustbox}"
     return {
         ".html": render_page(f"{len(runs)} runs compared", *sections),
@@ -68,22 +73,31 @@ def _distinct_names(runs: Sequence[Run]) -> list[str]:
     return names
 
 
-def _score_table(runs: Runs, split: str, title: str, keys: list[str]) -> Table:
+def _score_table(runs: Runs, split: str, title: str, keys: list[str], scale: Scale) -> Table:
     rows: list[list[Cell | str]] = []
     floors: dict[tuple[Cell, ...], list[str]] = {}
     sources: dict[str, list[str]] = {}
     for name, run in runs.items():
         summary = run.summaries[split]
         model = str(run.settings.get("model", ""))
-        rows.append([name, model, run.augmentation, *(score_cell(summary, key) for key in keys)])
-        if constant := summary.get("constant"):
-            floors.setdefault(tuple(score_cell(constant, key) for key in keys), []).append(name)
+        rows.append(
+            [
+                name,
+                model,
+                run.augmentation,
+                *(score_cell(summary, key, scale=scale) for key in keys),
+            ]
+        )
+        if constant := floor_of(summary):
+            floors.setdefault(
+                tuple(score_cell(constant, key, scale=scale) for key in keys), []
+            ).append(name)
         source = f"{run.dataset}, {summary['pairs']:,} pairs. {run.provenance(split)}"
         sources.setdefault(source.strip(), []).append(name)
     for cells, names in floors.items():
         whose = "" if len(names) == len(runs) else f"for {', '.join(names)}"
         rows.append([Cell("constant caption", whose), "", "", *cells])
-    notes = [f"{SCALE_NOTE} Each has its 95% bootstrap interval."]
+    notes = [f"{scale.note} Each has its 95% bootstrap interval."]
     if len(sources) == 1:
         notes.append(f"Data: {next(iter(sources))}")
     else:
@@ -91,11 +105,13 @@ def _score_table(runs: Runs, split: str, title: str, keys: list[str]) -> Table:
         notes += [f"Data of {', '.join(names)}: {source}" for source, names in sources.items()]
     if len({run.summaries[split].get("tokenizer") for run in runs.values()}) > 1:
         notes.append("These runs were not all scored with the same tokenizer.")
-    header = ["run", "model", "augmentation", *(LABELS[key] for key in keys)]
+    header = ["run", "model", "augmentation", *(label(key) for key in keys)]
     return Table(f"{title} on {split}", header, rows, notes, text_columns=3)
 
 
-def _difference_tables(runs: Runs, split: str, groups: Mapping[str, list[str]]) -> list[Table]:
+def _difference_tables(
+    runs: Runs, split: str, groups: Mapping[str, list[str]], scale: Scale
+) -> list[Table]:
     (baseline_name, baseline), *others = runs.items()
     notes = [f"{_NOISE_NOTE} Augmentation was {baseline.augmentation} for {baseline_name}."]
     found: dict[str, dict[str, Difference]] = {}
@@ -108,9 +124,13 @@ def _difference_tables(runs: Runs, split: str, groups: Mapping[str, list[str]]) 
     return [
         Table(
             f"{title} on {split}, minus those of {baseline_name}",
-            ["run", "augmentation", *(LABELS[key] for key in keys)],
+            ["run", "augmentation", *(label(key) for key in keys)],
             [
-                [name, run.augmentation, *(_difference(found[name].get(key)) for key in keys)]
+                [
+                    name,
+                    run.augmentation,
+                    *(_difference(found[name].get(key), scale) for key in keys),
+                ]
                 for name, run in others
             ],
             notes,
@@ -120,12 +140,12 @@ def _difference_tables(runs: Runs, split: str, groups: Mapping[str, list[str]]) 
     ]
 
 
-def _difference(found: Difference | None) -> Cell:
+def _difference(found: Difference | None, scale: Scale) -> Cell:
     if found is None:
         return Cell("–")
     verdict = "more than noise" if found.significant else "within noise"
-    detail = f"{found.low:+.3f} to {found.high:+.3f}, {verdict}"
-    return Cell(f"{found.difference:+.3f}", detail, strong=found.significant)
+    detail = f"{scale(found.low, '+')} to {scale(found.high, '+')}, {verdict}"
+    return Cell(scale(found.difference, "+"), detail, strong=found.significant)
 
 
 def _settings_tables(runs: Runs) -> list[Table]:

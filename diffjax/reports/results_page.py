@@ -1,69 +1,86 @@
 """Refills the tables of a Markdown page from run folders.
 
-A table stands between `<!-- table: SCORE ... -->` and `<!-- end -->`. Its first two columns are
-written by hand: a label, and the run folders (comma-separated) whose mean fills the row.
+A table stands between `<!-- table: COLUMN ... -->` and `<!-- end -->`. Its first two columns are
+written by hand: a label, and the runs whose mean fills the row. A run is a folder, or the name
+that the folders `NAME-seed0`, `NAME-seed1`... share. A COLUMN is a test score, `TEST_SCORE` for
+an extra test such as `relabelled_target`, or one of `_FACTS`.
 """
 
-import json
 import logging
 import re
 import statistics
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from diffjax.errors import RunError
-from diffjax.metrics.summary import LABELS
+from diffjax.metrics.summary import floor_of, label
+from diffjax.reports.scored_run import Run, read_run
+from diffjax.reports.tables import PLAIN
 
 logger = logging.getLogger(__name__)
 
 _TABLE = re.compile(r"(<!-- table: (?P<keys>[^>]*?) -->\n)(?P<body>.*?)(<!-- end -->)", re.DOTALL)
-_RELABELLED = "relabelled_"
 _FLOOR = "best constant caption"
 
 
-def _read(folder: Path, name: str) -> Any:
-    try:
-        return json.loads((folder / name).read_text("utf-8"))
-    except (OSError, ValueError) as error:
-        raise RunError(
-            f"Cannot read {folder / name}. Train that run first, or point --runs at the runs."
-        ) from error
+def _mean(runs: list[Run], value: Callable[[Run], float]) -> float:
+    return statistics.mean(map(value, runs))
 
 
-def _score(results: Any, key: str, constant: bool = False) -> float | None:
-    summary = results.get("test_relabelled" if key.startswith(_RELABELLED) else "test", {})
-    return (summary.get("constant", {}) if constant else summary).get(key.removeprefix(_RELABELLED))
+_FACTS: dict[str, Callable[[list[Run]], str]] = {
+    "seeds": lambda runs: str(len(runs)),
+    "augmented": lambda runs: "yes" if runs[0].augmentation == "on" else "no",
+    "steps": lambda runs: f"{runs[0].effort['steps']:,}",
+    "minutes": lambda runs: f"{_mean(runs, lambda run: run.effort['train_seconds']) / 60:.1f}",
+    "distinct": lambda runs: (
+        f"{_mean(runs, lambda r: r.summaries['test']['distinct_captions']):.0f}"
+    ),
+}
 
 
-def _cell(values: list[float | None]) -> str:
-    numbers = [value for value in values if value is not None]
-    return f"{statistics.mean(numbers):.3f}" if len(numbers) == len(values) else ""
+def _runs(root: Path, names: str) -> list[Run]:
+    folders = []
+    for name in (name.strip(" `") for name in names.split(",")):
+        folders += sorted(root.glob(f"{name}-seed*[0-9]")) or [root / name]
+    return list(map(read_run, folders))
+
+
+def _score(run: Run, key: str, of_floor: bool = False) -> float | None:
+    test, _, rest = key.partition("_")
+    split, key = (f"test_{test}", rest) if f"test_{test}" in run.summaries else ("test", key)
+    summary = run.summaries.get(split, {})
+    return (floor_of(summary) if of_floor else summary).get(key)
+
+
+def _cell(scores: list[float | None]) -> str:
+    known = [score for score in scores if score is not None]
+    return PLAIN.spread(known) if scores and len(known) == len(scores) else ""
 
 
 def _row(cells: list[str]) -> str:
     return "| " + " | ".join(cells) + " |\n"
 
 
-def _table(body: str, keys: list[str], runs: Path) -> str:
-    headings = [
-        "relabelled " * key.startswith(_RELABELLED) + LABELS[key.removeprefix(_RELABELLED)]
-        for key in keys
-    ]
-    text = _row(["", "Run", "Augmented", "Steps", "Minutes", *headings])
-    text += _row(["---"] * (5 + len(keys)))
-    results: list[Any] = []
+def _table(body: str, keys: list[str], root: Path) -> str:
+    headings = [key.capitalize() if key in _FACTS else label(key) for key in keys]
+    text = _row(["", "Run", *headings]) + _row(["---"] * (2 + len(keys)))
+    first: list[Run] = []
     for line in body.splitlines()[2:]:
-        label, names = (cell.strip() for cell in line.split("|")[1:3])
-        if label == _FLOOR:
+        title, names = (cell.strip() for cell in line.split("|")[1:3])
+        if title == _FLOOR:
             continue
-        folders = [runs / name.strip() for name in names.split(",")]
-        results = [_read(folder, "results.json") for folder in folders]
-        augmented = "yes" if _read(folders[0], "config.json")["settings"]["augment"] else "no"
-        minutes = statistics.mean(result["run"]["train_seconds"] for result in results) / 60
-        facts = [label, names, augmented, f"{results[0]['run']['steps']:,}", f"{minutes:.1f}"]
-        text += _row(facts + [_cell([_score(r, key) for r in results]) for key in keys])
-    floor = [_cell([_score(results[0], key, constant=True)]) for key in keys] if results else []
-    return text + _row([_FLOOR, "", "", "", "", *floor])
+        if not names:  # quoted from elsewhere
+            text += line + "\n"
+            continue
+        runs = _runs(root, names)
+        first = first or runs[:1]
+        cells = (
+            _FACTS[key](runs) if key in _FACTS else _cell([_score(run, key) for run in runs])
+            for key in keys
+        )
+        text += _row([title, names, *cells])
+    floor = (_cell([_score(run, key, of_floor=True) for run in first]) for key in keys)
+    return text + _row([_FLOOR, "", *floor])
 
 
 def refill(page: str, runs: Path) -> str:

@@ -4,20 +4,19 @@ from collections.abc import Mapping
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from diffjax.metrics.summary import LABELS
+from diffjax.metrics.summary import OWN_SET_NOTE, floor_of, label, score_keys
 from diffjax.reports.curves import curves
 from diffjax.reports.gallery import script_json
 from diffjax.reports.heat import PALETTE
 from diffjax.reports.markup import asset, caveat, element, note, render_page, section
 from diffjax.reports.published import benchmark_for, departures
-from diffjax.reports.runs import Run, Summary
+from diffjax.reports.scored_run import Run, Summary
 from diffjax.reports.tables import (
-    SCALE_NOTE,
+    PLAIN,
     Cell,
     Table,
     score_cell,
     score_groups,
-    score_keys,
     to_html,
 )
 
@@ -40,6 +39,7 @@ def run_page(run: Run) -> str:
         element("p", _facts(run), class_="facts"),
         element("nav", *links),
         *map(caveat, _provenances(run)),
+        *([element("p", summary["verdict"], id="verdict")] if summary.get("verdict") else []),
         *sections.values(),
         script=asset("gallery.js") if examples else "",
     )
@@ -47,6 +47,8 @@ def run_page(run: Run) -> str:
 
 def _facts(run: Run) -> str:
     facts = [f"Run {run.name}", f"augmentation {run.augmentation}"]
+    if decoding := next(iter(run.summaries.values())).get("decoding"):
+        facts.append(f"{decoding} decoding")
     facts += [
         f"{run.effort[key]:,} {key}" for key in ("parameters", "steps") if run.effort.get(key)
     ]
@@ -68,34 +70,31 @@ def _provenances(run: Run) -> list[str]:
 
 def _scores(run: Run) -> list[Element]:
     columns: list[tuple[str, Mapping[str, Any]]] = []
-    notes = [f"{SCALE_NOTE} Small figures are 95% bootstrap intervals."]
+    notes = [f"{PLAIN.note} Small figures are 95% bootstrap intervals."]
     constants: dict[str, None] = {}
     for split, summary in run.summaries.items():
         columns.append((split.replace("_", ", "), summary))
         if constant := summary.get("constant"):
-            columns.append(("floor", constant))
+            columns.append(("floor", floor_of(summary)))
             constants[constant["caption"]] = None
     notes += [
         f"A floor is the score of one constant caption, “{caption}”, on the split to its left."
         for caption in constants
     ]
     rows: list[list[Cell | str]] = [
-        [LABELS[key], *(score_cell(c, key, strong=c is columns[0][1]) for _, c in columns)]
+        [label(key), *(score_cell(c, key, strong=c is columns[0][1]) for _, c in columns)]
         for key in score_keys(run.summaries.values())
     ]
     for key in ("pairs", "distinct_captions"):
         rows.append([key.replace("_", " "), *(str(c.get(key, "")) for _, c in columns)])
-    if "test_relabelled" in run.summaries:
-        notes.append(
-            "The relabelled test shuffles the marks on the test boards, so that a block's name "
-            "cannot be guessed from its place."
-        )
+    if changed := next(iter(run.summaries.values())).get("constant_changed"):
+        notes.append(f"{OWN_SET_NOTE} The floor of changed CIDEr is “{changed['caption']}”.")
     warnings = []
     for split, summary in run.summaries.items():
         if tokenizer := summary.get("tokenizer"):
             notes.append(f"Tokenizer on {split}: {tokenizer}.")
         for key, reason in summary.get("not_computed", {}).items():
-            notes.append(f"{LABELS.get(key, key)} on {split} was not computed: {reason}.")
+            notes.append(f"{label(key)} on {split} was not computed: {reason}.")
         warnings += [caveat(f"{split}: {warning}") for warning in summary.get("warnings", ())]
     return [to_html(Table("", ["", *(name for name, _ in columns)], rows, notes)), *warnings]
 
@@ -111,7 +110,7 @@ def _published(run: Run) -> list[Element]:
         rows.append([Cell(name, source), *(Cell("–" if s is None else _quote(s)) for s in scores)])
     notes = [benchmark.sources(), *filter(None, [benchmark.remark])]
     table = Table(
-        f"Beside test scores on {benchmark.name}", ["", *(LABELS[key] for key in keys)], rows, notes
+        f"Beside test scores on {benchmark.name}", ["", *(label(key) for key in keys)], rows, notes
     )
     if found := departures(run, benchmark):
         lead = "This run is not the published experiment, so the figures are not comparable."
@@ -135,7 +134,7 @@ def _kinds_of_change(split: str, summary: Summary) -> list[Element]:
             [name.replace("_", " "), str(part["pairs"]), *(score_cell(part, key) for key in keys)]
             for name, part in parts.items()
         ]
-        header = ["", "pairs", *(LABELS[key] for key in keys)]
+        header = ["", "pairs", *(label(key) for key in keys)]
         content.append(to_html(Table(f"{title}, {split} split", header, rows)))
     if confusion := summary.get("confusion"):
         content.append(_confusion(split, confusion["labels"], confusion["counts"]))
@@ -157,7 +156,7 @@ def _confusion(split: str, labels: list[str], counts: list[list[int]]) -> Elemen
 
 def _training(run: Run) -> list[Element]:
     best_step = run.effort.get("best_step")
-    charts = curves({run.name: run.log()}, best_step)
+    charts = curves({run.name: run.files.log()}, best_step)
     if charts and best_step is not None:
         charts.append(note(f"The dashed line marks the best checkpoint, at step {best_step:,}."))
     return charts
@@ -172,8 +171,8 @@ def _gallery(examples: list[dict[str, Any]]) -> list[Element]:
     return [
         element("label", choice, f" Only the mistakes ({mistakes} of these {len(examples)})"),
         note(
-            "A mistake has the wrong target, landmark or change type where those are known, and "
-            "otherwise a poor CIDEr. In the overlays, brighter means more attention."
+            "A mistake fails one of the data set's main checks, or is wrong about whether anything "
+            "changed, or has a poor CIDEr. In the overlays, brighter means more attention."
         ),
         element("noscript", "The gallery needs JavaScript."),
         element("div", id="examples"),

@@ -1,16 +1,16 @@
 """One table, as HTML, Markdown or LaTeX."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+import statistics
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from diffjax.metrics.summary import LABELS
+from diffjax.metrics.summary import score_keys
 from diffjax.reports.markup import element, note
 
-SCALE_NOTE = "Scores are on the x1 scale (0 to 1; CIDEr 0 to 10); many papers print them x100."
-_MAIN_TEXT_KEYS = ("bleu4", "meteor", "rouge_l", "cider", "spice")
+_MAIN_TEXT_KEYS = ("bleu4", "meteor", "rouge_l", "cider", "changed_cider", "own_set_cider", "spice")
 
 # An underscore inside a word is plain text in Markdown. A colon or dot could start a link.
 _MARKDOWN_SPECIAL = re.compile(
@@ -26,6 +26,7 @@ _LATEX = str.maketrans(
         "^": r"\textasciicircum{}",
         "<": r"\textless{}",
         ">": r"\textgreater{}",
+        "±": r"$\pm$",
         "|": r"\textbar{}",
     }
 )
@@ -50,15 +51,13 @@ class Table:
         return [[Cell(c) if isinstance(c, str) else c for c in row] for row in self.rows]
 
 
-def score_keys(summaries: Iterable[Mapping[str, Any]]) -> list[str]:
-    """The scores that any of the summaries holds, in display order."""
-    present = {key for summary in summaries for key in summary}
-    return [key for key in LABELS if key in present]
-
-
 def score_groups(summaries: Sequence[Mapping[str, Any]]) -> dict[str, list[str]]:
     """The main scores that were computed, in groups narrow enough to be one table's columns."""
-    keys = [key for key in LABELS if any(summary.get(key) is not None for summary in summaries)]
+    keys = [
+        key
+        for key in score_keys(summaries)
+        if any(summary.get(key) is not None for summary in summaries)
+    ]
     groups = {
         "Text scores": [key for key in keys if key in _MAIN_TEXT_KEYS],
         "Accuracies": [key for key in keys if key not in _MAIN_TEXT_KEYS and "bleu" not in key],
@@ -66,11 +65,37 @@ def score_groups(summaries: Sequence[Mapping[str, Any]]) -> dict[str, list[str]]
     return {title: keys for title, keys in groups.items() if keys}
 
 
-def score_cell(scores: Mapping[str, Any], key: str, strong: bool = False) -> Cell:
+@dataclass(frozen=True)
+class Scale:
+    factor: int = 1
+
+    @property
+    def note(self) -> str:
+        if self.factor == 1:
+            return (
+                "Scores are on the x1 scale (0 to 1; CIDEr 0 to 10); many papers print them x100."
+            )
+        return "Scores are on the x100 scale (0 to 100; CIDEr 0 to 1000)."
+
+    def __call__(self, score: float, sign: str = "") -> str:
+        return f"{score * self.factor:{sign}.{3 if self.factor == 1 else 1}f}"
+
+    def spread(self, scores: Sequence[float]) -> str:
+        """The mean and, of several, their sample standard deviation."""
+        deviation = f" ± {self(statistics.stdev(scores))}" if len(scores) > 1 else ""
+        return self(statistics.mean(scores)) + deviation
+
+
+PLAIN = Scale()
+
+
+def score_cell(
+    scores: Mapping[str, Any], key: str, strong: bool = False, scale: Scale = PLAIN
+) -> Cell:
     if scores.get(key) is None:
         return Cell("not computed" if key in scores else "–")
     interval = scores.get("intervals", {}).get(key, ())
-    return Cell(f"{scores[key]:.3f}", " to ".join(f"{end:.3f}" for end in interval), strong)
+    return Cell(scale(scores[key]), " to ".join(map(scale, interval)), strong)
 
 
 def to_html(table: Table) -> Element:

@@ -17,7 +17,7 @@ import jax
 from orbax.checkpoint import v1 as ocp
 
 from diffjax.errors import RunError
-from diffjax.layers.template import Weights
+from diffjax.records import Weights
 from diffjax.training.state import Progress, TrainState
 
 logger = logging.getLogger(__name__)

@@ -8,8 +8,8 @@ from typing import Any
 
 from tqdm import tqdm
 
-from diffjax import atomic
 from diffjax.errors import SettingsError
+from diffjax.runs import RunFolder
 
 logger = logging.getLogger(__name__)
 
@@ -24,22 +24,13 @@ def summary_writer_class() -> Any:
     return SummaryWriter
 
 
-def _lines_up_to(path: Path, step: int) -> str:
-    """Leaves out a torn line, and the steps that a resumed run is about to take again."""
-    kept = []
-    for line in path.read_text("utf-8", "replace").splitlines() if path.exists() else []:
-        try:
-            if json.loads(line)["step"] <= step:
-                kept.append(line + "\n")
-        except (ValueError, KeyError, TypeError):
-            continue
-    return "".join(kept)
-
-
 class TrainingLog:
     def __init__(self, workdir: Path, step: int, last_step: int, tensorboard: bool):
         self._path = workdir / "metrics.jsonl"
-        atomic.write_text(self._path, _lines_up_to(self._path, step))
+        run = RunFolder(workdir)
+        # Without a torn line, or the steps that a resumed run is about to take again.
+        kept = (json.dumps(line) + "\n" for line in run.log() if line["step"] <= step)
+        run.write_bytes(self._path.name, "".join(kept).encode())
         self._board = None
         if tensorboard:
             self._board = summary_writer_class()(str(workdir / "tensorboard"), purge_step=step + 1)

@@ -15,13 +15,14 @@ import jax
 import numpy as np
 
 from diffjax.errors import RunError
-from diffjax.layers.template import Weights
+from diffjax.records import Weights
 from diffjax.training import parallel
 from diffjax.training.checkpoints import Checkpoints
 from diffjax.training.interrupts import Interrupted, deferred_signals
 from diffjax.training.log import TrainingLog
+from diffjax.training.objectives import Metrics
 from diffjax.training.state import Batch, Progress, TrainState
-from diffjax.training.step import Metrics, TrainStep
+from diffjax.training.step import TrainStep
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +37,8 @@ class Stage:
     constants: Any
     batch: Callable[[int], Batch]  # this host's share of the batch that follows so many steps
     first_params: Callable[[Weights], Weights]  # given the best of the stage before
-    ends_by: int | None = None
+    ends_by: int | None = None  # the step of the run
+    length: int | None = None  # its own steps
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,9 @@ class Trainer:
         if self._is_finished():
             return self._progress
         if self._progress.stopped_early_under:
-            self._update(stopped_early_under=0, validations_without_gain=0)
+            self._update(stopped_early_under=0)
+            if self._is_in_last_stage():
+                self._update(validations_without_gain=0)
         with contextlib.ExitStack() as stack:
             signals = stack.enter_context(deferred_signals())
             if parallel.is_first_host():
@@ -86,7 +90,7 @@ class Trainer:
                 if self._stage_is_over():
                     self._begin_stage(self._progress.stage + 1, self._checkpoints.best_params())
                 self._run_stage(signals)
-        if self._progress.stopped_early_under:
+        if self._progress.stopped_early_under and self._is_out_of_patience():
             logger.info("Stopped early: no gain in %d validations.", config.patience)
         return self._progress
 
@@ -94,13 +98,24 @@ class Trainer:
         self._progress = replace(self._progress, **changes)
 
     def _is_finished(self) -> bool:
+        if self._is_in_last_stage() and self._is_at_stage_end():
+            return True
         progress = self._progress
         return max(progress.step, progress.stopped_early_under) >= self._config.last_step
 
     def _stage_is_over(self) -> bool:
-        progress = self._progress
-        out_of_patience = 0 < self._config.patience <= progress.validations_without_gain
-        return out_of_patience or progress.step == self._stages[progress.stage].ends_by
+        return self._is_out_of_patience() or self._is_at_stage_end()
+
+    def _is_in_last_stage(self) -> bool:
+        return self._progress.stage == len(self._stages) - 1
+
+    def _is_out_of_patience(self) -> bool:
+        return 0 < self._config.patience <= self._progress.validations_without_gain
+
+    def _is_at_stage_end(self) -> bool:
+        progress, stage = self._progress, self._stages[self._progress.stage]
+        end = stage.ends_by if stage.length is None else progress.stage_start + stage.length
+        return end is not None and progress.step >= end
 
     def _resume(self) -> None:
         restored = self._checkpoints.restore_latest()
@@ -152,10 +167,8 @@ class Trainer:
                 self._update(step=step, seconds=time.monotonic() - clock)
 
                 signal_number = self._agreed_signal(signals)
-                validates = step % config.eval_every == 0 or step in (
-                    config.last_step,
-                    stage.ends_by,
-                )
+                ends = step == config.last_step or self._is_at_stage_end()
+                validates = ends or step % config.eval_every == 0
                 is_due = config.checkpoint_every > 0 and step % config.checkpoint_every == 0
                 if validates or is_due or signal_number:
                     self._checkpoint(validates)
@@ -227,5 +240,5 @@ class Trainer:
             self._update(validations_without_gain=0)
         elif progress.step % self._config.eval_every == 0:
             self._update(validations_without_gain=progress.validations_without_gain + 1)
-        if self._stage_is_over() and progress.stage == len(self._stages) - 1:
+        if self._stage_is_over() and self._is_in_last_stage():
             self._update(stopped_early_under=self._config.last_step)

@@ -11,7 +11,7 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from diffjax.errors import SettingsError
-from diffjax.layers.template import Weights
+from diffjax.records import Weights
 from diffjax.training.state import Batch, TrainState
 
 _AXIS = "devices"

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from diffjax.layers.template import Weights
+from diffjax.records import Weights
 
 
 class Batch(NamedTuple):

@@ -1,4 +1,4 @@
-"""The loss and one update, the same for every model and every way of sharing devices."""
+"""One update, the same for every model, every objective and every way of sharing devices."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,54 +10,21 @@ import optax
 from jax import Array
 
 from diffjax.layers.noise import Noise
-from diffjax.layers.template import Weights
 from diffjax.models.interface import CaptionModel, Context
+from diffjax.records import Weights
+from diffjax.training.objectives import Metrics, Objective
 from diffjax.training.state import Batch, TrainState
 from diffjax.vocabulary import PAD
 
-Metrics = dict[str, Array]
-Forward = Callable[[Weights, Any, Batch], tuple[CaptionModel, Array, Array]]
-"""(params, constants, batch) -> the model and the batch's two feature grids."""
-
-
-def summed_cross_entropy(logits: Array, targets: Array, smoothing: float) -> Array:
-    """Over the targets that are not padding. Smoothing spreads its mass over all words."""
-    logits = logits.astype(jnp.float32)
-    is_target = targets[..., None] == jax.lax.broadcasted_iota(int, logits.shape, logits.ndim - 1)
-    wanted = jnp.where(is_target, 1 - smoothing, 0) + smoothing / logits.shape[-1]
-    losses = jax.nn.logsumexp(logits, -1) - (wanted * logits).sum(-1)
-    return jnp.where(targets != PAD, losses, 0).sum()
-
-
-def model_losses(
-    model: CaptionModel,
-    before: Array,
-    after: Array,
-    tokens: Array,
-    context: Context,
-    smoothing: float,
-    token_count: Array | None = None,
-) -> Metrics:
-    """`loss` and its terms, each over the whole batch however many devices share it."""
-    encoding = model.encode(before, after, context)
-    scores = model.score(encoding, tokens[..., :-1], context)
-    if token_count is None:
-        token_count = context.total((tokens[..., 1:] != PAD).sum())
-    summed = context.total(summed_cross_entropy(scores.logits, tokens[..., 1:], smoothing))
-    caption_loss = summed / token_count
-    extra = encoding.losses | scores.losses
-    if not extra:
-        return {"loss": caption_loss}
-    total = caption_loss + sum(term.weight * term.value for term in extra.values())
-    terms = {name: term.value for name, term in extra.items()}
-    return {"loss": total, "caption_loss": caption_loss, **terms}
+Forward = Callable[[Weights, Any, Batch, Array], tuple[CaptionModel, Array, Array]]
+"""(params, constants, batch, key) -> the model and the batch's two feature grids."""
 
 
 @dataclass(frozen=True)
 class TrainStep:
     forward: Forward
     optimizer: optax.GradientTransformation
-    label_smoothing: float = 0.0
+    objective: Objective
     accumulate: int = 1
     seed: int = 0
 
@@ -72,10 +39,10 @@ class TrainStep:
         token_count = token_count / self.accumulate
 
         def loss(params: Weights, part: Batch, key: Array) -> tuple[Array, Metrics]:
-            context = Context(Noise(key), axis_name, part.pair_ids)
-            model, before, after = self.forward(params, constants, part)
-            losses = model_losses(
-                model, before, after, part.tokens, context, self.label_smoothing, token_count
+            for_model, for_objective = jax.random.split(key)
+            context = Context(Noise(key), axis_name, part.pair_ids, for_objective, token_count)
+            losses = self.objective(
+                *self.forward(params, constants, part, for_model), part, context
             )
             return losses["loss"], losses
 

@@ -12,10 +12,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from diffjax.backbones.architectures import FeatureSpec
-from diffjax.backbones.weights import resnet_template
+from diffjax.backbones.catalog import ResNet101
+from diffjax.backbones.resnet import resnet_template
 from diffjax.features.extractor import Extractor
 from diffjax.features.normaliser import fit_normaliser
+from diffjax.features.spec import FeatureSpec
 from diffjax.settings import Settings
 from diffjax.training import parallel
 from diffjax.training.state import Batch, TrainState
@@ -108,7 +109,7 @@ def _decoding(options: Options, settings: Settings, words: int, pairs: int) -> t
     (bias,) = weights.keys() & {"speaker.output.bias", "speaker.output_bias"}
     weights[bias] = weights[bias].at[END].set(-1e4)
     inputs = (weights, normaliser, *_grids(settings, pairs))
-    return _time(lambda: network.decode(*inputs), options.repeats)
+    return _time(lambda: network.search(*inputs, settings.beam_size), options.repeats)
 
 
 def matmul(options: Options) -> Figures:
@@ -154,8 +155,8 @@ def dirl_greedy(options: Options) -> Figures:
 
 def resnet101(options: Options) -> Figures:
     """Random weights, which are as fast as real ones."""
-    spec = FeatureSpec("resnet101", 4, 224, 224)
-    extractor = Extractor(spec, resnet_template(spec.backbone, spec.stage).initial_weights(0))
+    spec = FeatureSpec(ResNet101(stage=4), 224, 224)
+    extractor = Extractor(spec, resnet_template("resnet101", 4).initial_weights(0))
     shape = (2 * extractor.batch_size, 224, 224, 3)
     images = list(np.random.default_rng(0).integers(0, 256, shape, np.uint8))
     seconds, compile_seconds = _time(lambda: extractor(images), options.repeats)

@@ -1,6 +1,5 @@
 """From settings to a data set that is ready for training or scoring. No JAX here."""
 
-import dataclasses
 import hashlib
 import json
 import logging
@@ -8,17 +7,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from diffjax.datasets.blocks import read_blocks
-from diffjax.datasets.catalog import DataOptions, load_dataset
 from diffjax.datasets.inspection import require_usable
+from diffjax.decoding.phrasing import Phrasing
 from diffjax.errors import DataError
 from diffjax.images import image_key
+from diffjax.metrics.evaluation import change_reader
 from diffjax.metrics.tokenizer import scoring_tokens
 from diffjax.records import SPLITS, Dataset, ImageRef, Pair
 from diffjax.settings import Settings
-from diffjax.vocabulary import words_of
-from diffjax.worlds.blocks.names import LOGOS, block_name
-from diffjax.worlds.blocks.relabelling import shuffled_copies
+from diffjax.vocabulary import Vocabulary, words_of
 
 logger = logging.getLogger(__name__)
 
@@ -27,16 +24,17 @@ def data_path(settings: Settings) -> Path | None:
     return Path(settings.data).expanduser() if settings.data else None
 
 
-def data_options(settings: Settings) -> DataOptions:
-    names = [field.name for field in dataclasses.fields(DataOptions)]
-    return DataOptions(**{name: getattr(settings, name) for name in names})
-
-
 def read_dataset(settings: Settings) -> Dataset:
     path = data_path(settings)
     if path is not None and not path.exists():
         raise DataError(f"{path} does not exist. Point --data at the data's folder or file.")
-    return load_dataset(settings.dataset, path, data_options(settings))
+    dataset = settings.data_config.load(path)
+    if not isinstance(dataset, Dataset) or dataset.splits.keys() - set(SPLITS):
+        raise DataError(
+            f"The `load` of --dataset={settings.dataset} must return a diffjax.Dataset whose "
+            f"splits are {', '.join(SPLITS)}."
+        )
+    return replace(dataset, splits={name: list(dataset.splits.get(name, ())) for name in SPLITS})
 
 
 def usable_dataset(settings: Settings, splits: Sequence[str] = SPLITS) -> Dataset:
@@ -46,17 +44,14 @@ def usable_dataset(settings: Settings, splits: Sequence[str] = SPLITS) -> Datase
         logger.warning("%s", warning)
     if empty := [split for split in splits if not dataset.splits[split]]:
         raise DataError(
-            f"{settings.data} has no pairs for the {' and '.join(empty)} split. "
+            f"{settings.data or dataset.name} has no pairs for the {' and '.join(empty)} split. "
             "Give at least one pair each for train, val and test."
         )
-    require_usable(dataset, splits)
+    require_usable(dataset, splits, settings.features.problems)
+    pairs = (pair for split in splits for pair in dataset.splits[split])
+    for warning in settings.features.warnings(list(images_of(pairs))):
+        logger.warning("%s", warning)
     return dataset
-
-
-def drawn_blocks(settings: Settings) -> Dataset:
-    """BLOCKS on boards that we draw, even where the official images are present."""
-    options = (settings.decoration, settings.view, settings.world_size)
-    return read_blocks(data_path(settings), *options, drawn=True)
 
 
 def caption_words(text: str) -> list[str]:
@@ -64,17 +59,32 @@ def caption_words(text: str) -> list[str]:
 
 
 def training_pairs(dataset: Dataset, settings: Settings) -> list[Pair]:
-    """The training split without its empty captions, followed by any augmented copies."""
+    """What the data set trains on, without its empty captions."""
     pairs = dataset.splits["train"]
     if wordless := sum(not any(map(caption_words, pair.captions)) for pair in pairs):
         logger.warning("Skipping %d training pairs that have only empty captions.", wordless)
     if wordless == len(pairs):
         raise DataError(f"No training caption in {settings.data} holds a word.")
-    if settings.augment:
-        originals = drawn_blocks(settings).splits["train"]
-        pairs = pairs + shuffled_copies(originals, settings.augment, settings.mirror)
-    worded = (replace(p, captions=tuple(filter(caption_words, p.captions))) for p in pairs)
+    worded = (
+        replace(pair, captions=tuple(filter(caption_words, pair.captions)))
+        for pair in settings.data_config.training_pairs(dataset)
+    )
     return [pair for pair in worded if pair.captions]
+
+
+def count_vocabulary(dataset: Dataset, settings: Settings) -> Vocabulary:
+    """On the real captions: copies would lift every misspelling over the threshold."""
+    texts = [text for pair in dataset.splits["train"] for text in pair.captions]
+    texts += list(settings.data_config.added_words()) * settings.min_word_count
+    words = map(caption_words, texts)
+    return Vocabulary.count(words, settings.min_word_count, settings.max_vocabulary)
+
+
+def count_phrasing(dataset: Dataset) -> Phrasing:
+    pairs = dataset.splits["train"]
+    unchanged = change_reader(pairs, dataset.grammar).unchanged_sentences()
+    captions = [list(map(caption_words, pair.captions)) for pair in pairs]
+    return Phrasing.count(captions, (" ".join(words_of(tokens)) for tokens in unchanged))
 
 
 def images_of(pairs: Iterable[Pair]) -> Iterator[ImageRef]:
@@ -88,11 +98,3 @@ def fingerprint(pairs: Iterable[Pair]) -> str:
         content = [image_key(pair.before), image_key(pair.after), pair.captions]
         digest.update(json.dumps(content).encode())
     return digest.hexdigest()
-
-
-def augmented_names(settings: Settings) -> list[list[str]]:
-    """Captions that put every name that augmentation may write into the vocabulary."""
-    if not settings.augment:
-        return []
-    names = [caption_words(block_name(i, settings.decoration)) for i in range(len(LOGOS))]
-    return names * settings.min_word_count

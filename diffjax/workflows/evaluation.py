@@ -7,53 +7,52 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from diffjax import atomic
 from diffjax.backbones.weights import weights_digest
+from diffjax.datasets.config import ExtraTest
 from diffjax.errors import SettingsError
-from diffjax.features.cache import FeatureCache
-from diffjax.images import load_image
-from diffjax.metrics.evaluation import Evaluation, evaluate_captions
+from diffjax.features.cache import FeatureCache, cache_root
+from diffjax.metrics.changes import true_type
+from diffjax.metrics.evaluation import Evaluation, cider_of, evaluate_captions
 from diffjax.metrics.floor import best_constant_caption
+from diffjax.metrics.verdict import verdict
+from diffjax.options import options_of
 from diffjax.records import SPLITS, Caption, Dataset, Pair
 from diffjax.reports.gallery import GALLERY_SIZE, Example, save_gallery
+from diffjax.runs import RunFolder
 from diffjax.settings import Settings
+from diffjax.settings.general import Decoding
 from diffjax.workflows import data
-from diffjax.workflows.caches import cache_root
-from diffjax.workflows.captioning import Captioner, load
+from diffjax.workflows.captioner import Captioner
+from diffjax.workflows.captioning import restore, with_chosen_decoding
 from diffjax.workflows.reporting import report
-from diffjax.workflows.run_folder import RunFolder
-from diffjax.worlds.blocks.relabelling import relabel, restore_names
+from diffjax.workflows.restoring import settings_of
 
 logger = logging.getLogger(__name__)
 
 _QUICK_METRICS = ("bleu", "rouge", "cider")
+_PAIRS_THAT_TEACH_WORDING = 5000
 
 
 class Evaluator:
     """Captions and scores splits, and writes predictions, statistics and gallery to `output`."""
 
-    def __init__(self, captioner: Captioner, settings: Settings, dataset: Dataset, output: Path):
-        self._captioner, self._settings = captioner, settings
+    def __init__(self, captioner: Captioner, dataset: Dataset, output: RunFolder):
+        self._captioner, self._settings = captioner, captioner.settings
         self._dataset, self._output = dataset, output
-        self._cache = FeatureCache(
-            cache_root(settings.cache_dir), settings.features, weights_digest(captioner.backbone)
-        )
+        root, spec = cache_root(self._settings.cache_dir), self._settings.features
+        self._cache = FeatureCache(root, spec, weights_digest(captioner.backbone))
 
     def evaluate(self, split: str, meteor: bool) -> dict[str, Any]:
-        """The split's summary by its name; for BLOCKS, also that of `<split>_relabelled`."""
-        pairs = self._dataset.splits[split]
-        has_boxes = any(p.change and (p.change.box_before or p.change.box_after) for p in pairs)
-        texts, maps = [], []
-        for caption in self._captions(pairs, attention=has_boxes):
-            texts.append(caption.text)
-            if caption.attention is not None:
-                maps.append(caption.attention.words.mean(0))
-        evaluation = self._score(split, pairs, texts, self._dataset.provenance, meteor, maps)
-        results = {split: evaluation.summary}
-        if split == "test":
-            self._save_gallery(pairs, evaluation.mistakes)
-        if split != "train" and self._settings.dataset == "blocks":
-            results[f"{split}_relabelled"] = self._relabelled(split, meteor).summary
+        """The summaries of the split and of the data set's extra tests for it, by name."""
+        tests = {split: ExtraTest(self._dataset.splits[split], split, self._dataset.provenance)}
+        tests |= self._settings.data_config.extra_tests(self._dataset)
+        results = {}
+        for name, test in tests.items():
+            if test.split == split:
+                evaluation = self._score(name, test, meteor)
+                results[name] = evaluation.summary
+                if name == "test":
+                    self._save_gallery(test.pairs, evaluation.mistakes)
         return results
 
     def _captions(self, pairs: Sequence[Pair], attention: bool = False) -> Iterator[Caption]:
@@ -61,44 +60,51 @@ class Evaluator:
         images = [(pair.before, pair.after) for pair in pairs]
         return self._captioner.caption_many(images, attention=attention, features=features)
 
-    def _relabelled(self, split: str, meteor: bool) -> Evaluation:
-        drawn = data.drawn_blocks(self._settings)
-        pairs = drawn.splits[split]
-        captions = self._captions([relabel(pair) for pair in pairs])
-        texts = [restore_names(c.text, pair) for c, pair in zip(captions, pairs, strict=True)]
-        provenance = f"{drawn.provenance} The marks are shuffled."
-        return self._score(f"{split}_relabelled", pairs, texts, provenance, meteor)
+    def _changed(self, pairs: Sequence[Pair]) -> list[Pair]:
+        return [pair for pair in pairs if true_type(pair, self._dataset.grammar) != "no_change"]
 
     @functools.cached_property
     def _constant_caption(self) -> str | None:
         train, val = self._dataset.splits["train"], self._dataset.splits["val"]
         return best_constant_caption(train, val) if train and val else None
 
-    def _score(
-        self,
-        name: str,
-        pairs: Sequence[Pair],
-        texts: list[str],
-        provenance: str,
-        meteor: bool,
-        maps: Sequence[Any] = (),
-    ) -> Evaluation:
+    @functools.cached_property
+    def _constant_for_changed(self) -> str | None:
+        train, val = (self._changed(self._dataset.splits[split]) for split in ("train", "val"))
+        return best_constant_caption(train, val) if train else None
+
+    def _score(self, name: str, test: ExtraTest, meteor: bool) -> Evaluation:
+        pairs, config = test.pairs, self._settings.data_config
+        has_boxes = any(p.change and (p.change.box_before or p.change.box_after) for p in pairs)
+        texts, maps = [], []
+        for pair, caption in zip(pairs, self._captions(pairs, attention=has_boxes), strict=True):
+            texts.append(test.rewrite(caption.text, pair) if test.rewrite else caption.text)
+            if caption.attention is not None:
+                maps.append(caption.attention.words.mean(0))
         predictions = [{"image_id": p.id, "caption": t} for p, t in zip(pairs, texts, strict=True)]
-        atomic.write_json(self._output / "predictions" / f"{name}.json", predictions)
+        self._output.write_json(f"predictions/{name}.json", predictions)
         score = functools.partial(
             evaluate_captions,
             pairs,
             grammar=self._dataset.grammar,
             metrics=(*_QUICK_METRICS, "meteor") if meteor else _QUICK_METRICS,
-            use_java=meteor,
+            task_metrics=config.metrics,
+            decisive=config.decisive_metrics,
+            training=self._dataset.splits["train"][:_PAIRS_THAT_TEACH_WORDING],
         )
         evaluation = score(texts, attention=maps or None)
-        evaluation.summary["provenance"] = provenance
+        summary = evaluation.summary
+        summary |= {"provenance": test.provenance, "decoding": self._settings.decoding}
         if self._constant_caption is not None:
             floor = score([self._constant_caption] * len(pairs)).summary
             scores = {key: value for key, value in floor.items() if isinstance(value, float)}
-            evaluation.summary["constant"] = {"caption": self._constant_caption, **scores}
-        atomic.write_json(self._output / "statistics" / f"{name}.json", evaluation.statistics, None)
+            summary["constant"] = {"caption": self._constant_caption, **scores}
+        if "changed_cider" in summary and (constant := self._constant_for_changed):
+            changed = self._changed(pairs)
+            cider = cider_of(changed, [constant] * len(changed))
+            summary["constant_changed"] = {"caption": constant, "cider": cider}
+        summary["verdict"] = verdict(summary)
+        self._output.write_json(f"statistics/{name}.json", evaluation.statistics, indent=None)
         return evaluation
 
     def _save_gallery(self, pairs: Sequence[Pair], mistakes: list[bool]) -> None:
@@ -110,16 +116,16 @@ class Evaluator:
         captions = self._captions([pairs[i] for i in order], attention=True)
         examples = []
         for i, caption in zip(order, captions, strict=True):
-            before, after = load_image(pairs[i].before), load_image(pairs[i].after)
+            before, after = map(self._settings.features.picture, data.images_of([pairs[i]]))
             for image in (before, after):
                 image.thumbnail((960, 960))  # dozens of whole photographs would fill the memory
             examples.append(
                 Example(pairs[i].id, before, after, caption, pairs[i].captions, mistakes[i])
             )
-        save_gallery(self._output, examples)
+        save_gallery(self._output.path, examples)
 
     def save_examples(self) -> None:
-        """A few test captions, and one pair of images for the user's first `diffjax caption`."""
+        """A few test captions, and one pair of inputs for the user's first `diffjax caption`."""
         test = self._dataset.splits["test"]
         pairs = [test[i] for i in _spread(list(range(len(test))), 4)]
         examples = [
@@ -131,9 +137,10 @@ class Evaluator:
             }
             for pair in pairs
         ]
-        atomic.write_json(self._output / "examples" / "captions.json", examples)
-        for name, image in (("before", pairs[0].before), ("after", pairs[0].after)):
-            load_image(image).save(self._output / "examples" / f"{name}.png", compress_level=1)
+        self._output.write_json("examples/captions.json", examples)
+        for name, source in (("before", pairs[0].before), ("after", pairs[0].after)):
+            suffix, content = self._settings.features.example_file(source)
+            self._output.write_bytes(f"examples/{name}{suffix}", content)
 
 
 def _spread(items: list[int], count: int) -> list[int]:
@@ -148,34 +155,51 @@ def evaluate(
     data: Path | str | None = None,
     cache_dir: Path | str | None = None,
     meteor: bool = True,
+    trust_code: bool = False,
+    **decoding: Any,
 ) -> dict[str, Any]:
     """Scores the run's best model, and returns the summaries by split.
 
-    Scores on other data than the run's own go to a subfolder, and leave results.json alone.
+    Scores on other data, or under other `decoding` (decode="beam" and so on) than the run's own,
+    go to a subfolder and leave results.json alone.
     """
     split = {"valid": "val", "validation": "val", "dev": "val"}.get(split.lower(), split.lower())
     if split not in SPLITS:
         raise SettingsError(f"--split={split} is not one of {', '.join(SPLITS)}.")
     run = RunFolder(workdir)
-    settings = run.settings()
-    settings = replace(settings, data=str(data or settings.data), cache_dir=str(cache_dir or ""))
-    return _evaluate(run, settings, split, meteor)
+    own = settings_of(run, trust_code=trust_code)
+    own = replace(own, data=str(data or own.data), cache_dir=str(cache_dir or ""))
+    return _evaluate(run, own, with_chosen_decoding(own, decoding), split, meteor)
 
 
-def _evaluate(run: RunFolder, settings: Settings, split: str, meteor: bool) -> dict[str, Any]:
+def _decoding_folder(own: Settings, chosen: Settings) -> str:
+    """Empty for the run's own decoding."""
+
+    def described(settings: Settings) -> dict[str, Any]:
+        values = {name: getattr(settings, name) for name in options_of(Decoding)}
+        beams = settings.beams if settings.decoding == "beam" else 1
+        return values | {"decode": settings.decoding, "beam_size": beams}
+
+    changes = {k: v for k, v in described(chosen).items() if v != described(own)[k]}
+    details = [f"{name}={value}" for name, value in changes.items() if name != "decode"]
+    return f"other-decoding/{'-'.join([chosen.decoding, *details])}" if changes else ""
+
+
+def _evaluate(
+    run: RunFolder, own: Settings, settings: Settings, split: str, meteor: bool
+) -> dict[str, Any]:
     dataset = data.usable_dataset(settings, [split])
-    captioner = load(run.path, cache_dir=settings.cache_dir)
+    captioner = restore(run, settings)
     fingerprint = data.fingerprint(dataset.splits[split])
-    is_own = fingerprint == run.config()["data"]["split_fingerprints"][split]
-    folder = "." if is_own else f"other-data/{fingerprint[:12]}"
-    output = run.path / folder
+    is_own_data = fingerprint == run.config()["data"]["split_fingerprints"][split]
+    data_folder = "" if is_own_data else f"other-data/{fingerprint[:12]}"
+    output = RunFolder(run.path / data_folder / _decoding_folder(own, settings))
     with run.locked():
-        results = Evaluator(captioner, settings, dataset, output).evaluate(split, meteor)
-        has_results = (output / "results.json").exists()
-        earlier = run.read_json(f"{folder}/results.json") if has_results else {}
-        atomic.write_json(output / "results.json", earlier | results)
-        if is_own:
+        results = Evaluator(captioner, dataset, output).evaluate(split, meteor)
+        output.write_json("results.json", output.results() | results)
+        if output.path == run.path:
             report([run.path])
         else:
-            logger.info("This is not the run's own %s split; its files are in %s.", split, output)
+            other = "decoding" if is_own_data else f"{split} split"
+            logger.info("This is not the run's own %s; its files are in %s.", other, output.path)
     return results

@@ -1,6 +1,5 @@
 """A run's model as compiled functions of feature grids."""
 
-import dataclasses
 import functools
 from typing import Any
 
@@ -8,16 +7,18 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from diffjax.decoding.search import beam_search, greedy_search
+from diffjax.decoding.search import beam_search, greedy_search, sample
+from diffjax.errors import SettingsError
 from diffjax.features.normaliser import Normaliser, normalise
-from diffjax.layers.template import Weights
-from diffjax.models.catalog import model_template
+from diffjax.layers.template import Template
 from diffjax.models.interface import CaptionModel, Encoding, Shapes
+from diffjax.records import Weights
 from diffjax.settings import Settings
-from diffjax.training.step import summed_cross_entropy
+from diffjax.training.objectives import summed_cross_entropy
 from diffjax.vocabulary import START
 
 BACKBONE_PREFIX = "backbone."
+_INTERFACE = ("encode", "score", "start", "step", "locate")
 
 
 def split_params(params: Weights) -> tuple[Weights, Weights]:
@@ -27,14 +28,36 @@ def split_params(params: Weights) -> tuple[Weights, Weights]:
     return model, tuned
 
 
+def model_template(settings: Settings, shapes: Shapes) -> Template[CaptionModel]:
+    """Refuses a model that training would get wrong."""
+    template = Template(functools.partial(settings.model_config.build, shapes))
+    model = f"--model={settings.model}"
+    if lacking := [name for name in _INTERFACE if not hasattr(template.outline, name)]:
+        raise SettingsError(
+            f"{model} lacks {', '.join(lacking)}. With a transformer decoder, derive it from "
+            "diffjax.models.spoken.SpeakerModel, which needs only `encode`."
+        )
+    if untrainable := template.untrainable:
+        raise SettingsError(
+            f"{model} holds arrays that are not parameters: {', '.join(untrainable[:6])}. diffjax "
+            "keeps no other state between steps. In place of nnx.BatchNorm, whose statistics "
+            "would also differ between devices, use nnx.LayerNorm or nnx.GroupNorm. Wrap an "
+            "array in nnx.Param to train it, or compute a constant where it is used."
+        )
+    if split_params(template.shapes)[1]:
+        raise SettingsError(f"{model} has an attribute `backbone`, a name that --fine_tune needs.")
+    return template
+
+
 class Network:
     """Each compiled method takes (params, normaliser, before, after, ...)."""
 
     def __init__(self, settings: Settings, vocabulary_size: int):
         self.settings = settings
-        shapes = Shapes(settings.features.grid, settings.features.channels, vocabulary_size)
-        self.template = model_template(settings.model, dataclasses.asdict(settings), shapes)
-        self.decode = jax.jit(self._decode)
+        self.shapes = Shapes(settings.features.grid, settings.features.channels, vocabulary_size)
+        self.template = model_template(settings, self.shapes)
+        self.search = jax.jit(self._search, static_argnums=4)
+        self.sample = jax.jit(self._sample, static_argnums=4)
         self.explain = jax.jit(self._explain)
         self.summed_loss = jax.jit(self._summed_loss)
 
@@ -44,17 +67,40 @@ class Network:
         model = self.template.build(params)
         return model, model.encode(normalise(normaliser, before), normalise(normaliser, after))
 
-    def _decode(
-        self, params: Weights, normaliser: Normaliser, before: Array, after: Array
+    def _search(
+        self,
+        params: Weights,
+        normaliser: Normaliser,
+        before: Array,
+        after: Array,
+        beams: int = 1,
+        may_double: Array | None = None,
     ) -> Array:
         """Tokens [B, max_length]."""
         model, encoding = self._encode(params, normaliser, before, after)
-        beams, length = self.settings.beam_size, self.settings.max_length
+        length, alpha = self.settings.max_length, self.settings.length_penalty
         shared, cache = model.start(encoding, beams, length)
         step = functools.partial(model.step, shared)
         if beams == 1:
-            return greedy_search(step, cache, len(before), length)
-        return beam_search(step, cache, len(before), length, beams, self.settings.length_penalty)
+            return greedy_search(step, cache, len(before), length, may_double)
+        return beam_search(step, cache, len(before), length, beams, alpha, may_double)
+
+    def _sample(
+        self,
+        params: Weights,
+        normaliser: Normaliser,
+        before: Array,
+        after: Array,
+        samples: int,
+        seeds: Array,
+        may_double: Array | None = None,
+    ) -> Array:
+        """Tokens [B, samples, max_length], from one seed a pair."""
+        model, encoding = self._encode(params, normaliser, before, after)
+        length, temperature = self.settings.max_length, self.settings.sample_temperature
+        shared, cache = model.start(encoding, samples, length)
+        step, keys = functools.partial(model.step, shared), jax.vmap(jax.random.key)(seeds)
+        return sample(step, cache, keys, samples, length, temperature, may_double)
 
     def _explain(
         self, params: Weights, normaliser: Normaliser, before: Array, after: Array, tokens: Array

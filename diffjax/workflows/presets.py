@@ -1,221 +1,91 @@
-"""What `--preset` means for each data set and model. No JAX here."""
+"""From the flags that a user gave to all of a run's settings. No JAX here.
 
-import math
-import statistics
+A value comes from its config's default, then the preset, the model's recipe, the data set's
+recipe, the run that is resumed or started from, and last a flag.
+"""
+
+import functools
+import logging
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from diffjax.datasets.catalog import check_name
+from diffjax.datasets.fitting import Eyes
 from diffjax.images import image_size
+from diffjax.options import Values, options_of, values_of
 from diffjax.records import Dataset
-from diffjax.settings import Settings, check_values
-from diffjax.worlds.blocks.renderer import Board
+from diffjax.settings.combined import Settings, with_decoding
+from diffjax.settings.general import PAPER, General
+from diffjax.settings.parts import PARTS, built_in_options, configure, flattened
 
-Values = dict[str, Any]
-_DIFF_FAMILY = ("diff", "self", "no_attention")
+logger = logging.getLogger(__name__)
 
-
-def _size(height: int, width: int) -> Values:
-    return {"image_height": height, "image_width": width}
-
-
-_NARROW = {"width": 64, "feed_forward": 128, "attention_heads": 2}
-_QUICK_DIFF = {"heads": 8, "learning_rate": 5e-4}
-_QUICK_MODELS: dict[str, Values] = {
-    **dict.fromkeys(_DIFF_FAMILY, _QUICK_DIFF),
-    "focus": {"learning_rate": 1.5e-3},
-    "dirl": {"width": 96, "feed_forward": 192, "encoder_layers": 1},
-    "mccformers": _NARROW,
-    "duda": {"learning_rate": 2e-3},
-    "lstm_attention": {"learning_rate": 2e-3, "map_width": 32},
-}
-_QUICK_DATASETS: dict[str, Values] = {
-    "blocks": {
-        **_size(240, 320),
-        "batch_size": 4,
-        "captions_per_pair": 9,
-        "visits_per_epoch": 1,
-        "max_length": 28,
-    },
-    "shapes": {
-        **_size(128, 192),
-        "batch_size": 16,
-        "captions_per_pair": 2,
-        "visits_per_epoch": 1,
-        "patience": 0,
-    },
-    "spot_the_diff": {"batch_size": 16, "captions_per_pair": 2, "steps": 4000},
-    "clevr_change": {**_size(160, 240), "batch_size": 16, "steps": 10_000},
-    "clevr_dc": {**_size(160, 240), "batch_size": 16, "steps": 10_000},
-    "image_editing": {"batch_size": 16, "captions_per_pair": 1, "steps": 2000},
-    "levir_cc": {**_size(256, 256), "batch_size": 16, "steps": 4000},
-}
-# In minutes of training, more steps of a narrow model beat fewer of a wide one with dropout.
-_LEAN = {**_NARROW, "dropout": 0.0, "learning_rate": 2e-3}
-_LEAN_MCCFORMERS = {**_LEAN, "width": 48, "feed_forward": 96}
-# The recipes of docs/results.md. A model gets the steps that fit in about five minutes, and more
-# where it learns nothing sooner.
-_QUICK_COMPARISONS: dict[str, dict[str, Values]] = {
-    "blocks": {
-        **{model: {"steps": 3000} for model in _DIFF_FAMILY},
-        # From a random start, these two find no difference in so few pairs.
-        "dirl": {**_LEAN, "difference_start": True, "input_norms": False, "steps": 3500},
-        "mccformers": {**_LEAN_MCCFORMERS, "difference_start": True, "steps": 3000},
-        "duda": {"steps": 3000},
-        "lstm_attention": {"steps": 2000},
-    },
-    "shapes": {
-        **{
-            model: {**_NARROW, "heads": 2, "learning_rate": 1e-3, "steps": 5500}
-            for model in _DIFF_FAMILY
-        },
-        "focus": {**_LEAN, "steps": 3600},
-        "dirl": {**_LEAN, "steps": 7500},
-        "mccformers": {**_LEAN_MCCFORMERS, "steps": 5800},
-        "duda": {"dropout": 0.0, "steps": 7500},
-    },
-}
-_QUICK_FOCUS_ON_BLOCKS = {**_size(360, 480), "steps": 2000, "augment": 5, "mirror": True}
-_QUICK_FOCUS_ON_BLOCKS_WORLD = {
-    # From above, marks can be read in a third of the pixels that the tilted view needs.
-    "view": "top",
-    **_size(256, 256),
-    "steps": 900,
-    "eval_every": 300,
-    "cells": 24,
-    "captions_per_pair": 2,
-    "batch_size": 12,
-    "group_by_length": False,
-    "max_length": 20,
-}
-
-_PAPER = {
-    "backbone": "resnet101",
-    "normalise": "none",
-    "width": 512,
-    "word_width": 300,
-    "map_width": 128,
-    "attention_heads": 8,
-    "feed_forward": 2048,
-    "encoder_layers": 2,
-    "captions_per_pair": 1,
-    "visits_per_epoch": 1,
-    "group_by_length": False,
-    "min_word_count": 1,
-    "max_length": 100,
-    "schedule": "constant",
-    "learning_rate": 1e-4,
-    "beta2": 0.999,
-    "epsilon": 1e-8,
-    "weight_decay": 0.0,
-    "clip_norm": 0.0,
-    "label_smoothing": 0.0,
-    "eval_every": 0,
-    "max_val_pairs": 0,
-    # Where no length was published, early stopping ends the run.
-    "steps": 1_000_000,
-    "patience": 5,
-}
-_PAPER_DIFF = {
-    "stage": 4,
-    "pool": 14,
-    "heads": 8,
-    "encoder_layers": 6,
-    "decoder_layers": 6,
-    "scale_attention": False,
-    "scale_visual_words": True,
-    "beta2": 0.98,
-    "epsilon": 1e-9,
-    "label_smoothing": 0.1,
-    "visits_per_epoch": 9,
-    "beam_size": 5,
-}
-_PAPER_DIFF_DATASETS: dict[str, Values] = {
-    "blocks": {**_size(360, 480), "fine_tune": True},
-    "clevr_change": {**_size(320, 480), "changed_only": True},
-    "spot_the_diff": {"heads": 2, "visits_per_epoch": 3},
-}
-_PAPER_DIRL_ON_CLEVR_DC = {"batch_size": 128, "learning_rate": 2e-4, "steps": 13_000, "patience": 0}
-_PAPER_DIRL_DATASETS: dict[str, Values] = {
-    "clevr_change": {
-        **_PAPER_DIRL_ON_CLEVR_DC,
-        "steps": 15_000,
-        "dirl_weight": 0.5,
-        "ccr_weight": 0.3,
-        "coordinates": True,
-        "input_norms": False,
-    },
-    "spot_the_diff": {"batch_size": 64},
-    "image_editing": {"batch_size": 16},
-}
-_PAPER_DUDA = {"batch_size": 128, "learning_rate": 1e-3, "dropout": 0.5}
-_PAPER_MODELS: dict[str, Values] = {
-    "duda": {**_PAPER_DUDA, "steps": 10_000, "patience": 0},
-    "lstm_attention": _PAPER_DUDA,
-    "mccformers": {"batch_size": 64, "attention_heads": 4, "dropout": 0.5},
-}
-
-
-def _paper(dataset: str, chosen: Mapping[str, Any]) -> Values:
-    model = chosen.get("model", "diff" if dataset in ("blocks", "spot_the_diff") else "dirl")
-    values = _PAPER | {"model": model} | _PAPER_MODELS.get(model, {})
-    if model == "dirl":
-        values |= {"schedule": "steps"} | _PAPER_DIRL_DATASETS.get(dataset, _PAPER_DIRL_ON_CLEVR_DC)
-    elif model in _DIFF_FAMILY:
-        values |= _PAPER_DIFF | _PAPER_DIFF_DATASETS.get(dataset, {})
-        values["batch_size"] = 16 if chosen.get("heads", values["heads"]) == 2 else 8
-    return values
-
-
-def _quick(dataset: str, chosen: Mapping[str, Any]) -> Values:
-    model = chosen.get("model", Settings.model)
-    if (dataset, model) == ("blocks", "focus"):
-        recipe = _QUICK_FOCUS_ON_BLOCKS if chosen.get("data") else _QUICK_FOCUS_ON_BLOCKS_WORLD
-        return _QUICK_MODELS[model] | recipe
-    values = _QUICK_DATASETS.get(dataset, {}) | _QUICK_MODELS.get(model, {})
-    return values | _QUICK_COMPARISONS.get(dataset, {}).get(model, {})
-
-
-def _fitted_size(dataset: Dataset, model: str) -> Values:
-    """Keeps the images' shape. Few images can afford more pixels, which small changes need."""
-    pairs = dataset.splits["train"]
-    sizes = [image_size(pair.before) for pair in pairs[:: max(1, len(pairs) // 50)]]
-    width, height = (statistics.median(sides) for sides in zip(*sizes, strict=True))
-    affordable = 480 * 360 if len(pairs) <= 2000 else 320 * 240 if len(pairs) <= 10_000 else 224**2
-    if model != "focus":  # the others pay for every cell in every step
-        affordable = min(affordable, 224**2)
-    zoom = min(2.0, math.sqrt(affordable / (width * height)))
-    return _size(*(min(2048, max(32, 8 * round(side * zoom / 8))) for side in (height, width)))
-
-
-def _fitted(dataset: Dataset, settings: Settings) -> Values:
-    """What the quick preset takes from the data itself."""
-    pairs = dataset.splits["train"]
-    if settings.dataset == "blocks":
-        return {} if isinstance(pairs[0].before, Board) else {"augment": 0}
-    if settings.dataset in _QUICK_DATASETS:
-        return {}
-    captions = sum(len(pair.captions) for pair in pairs)
-    steps = min(30_000, max(300, 100 * round(0.7 * math.sqrt(len(pairs)))))
-    per_pair = min(3, max(1, round(captions / len(pairs))))
-    return {
-        **_fitted_size(dataset, settings.model),
-        "steps": steps,
-        "eval_every": steps // (3 if steps < 1000 else 8),
-        "batch_size": 8 if len(pairs) <= 2000 else 16 if len(pairs) <= 20_000 else 32,
-        "captions_per_pair": per_pair,
-        "min_word_count": 1 if captions < 2000 else 2,
-    }
+# These serve one call, so a resumed run does not take them from the last.
+_OF_ONE_CALL = ("max_steps", "cache_dir")
 
 
 def resolve(chosen: Mapping[str, Any], dataset: Dataset | None = None) -> Settings:
-    """The user's choices over the preset's. With the data at hand, the preset adapts to it."""
-    check_values(chosen)
-    name = chosen.get("dataset", Settings.dataset)
-    check_name(name)
-    if chosen.get("preset") == "paper":
-        return Settings(**_paper(name, chosen) | dict(chosen))
-    values = _quick(name, chosen)
-    if dataset is not None:
-        values |= _fitted(dataset, Settings(**values | dict(chosen)))
-    return Settings(**values | dict(chosen))
+    """The user's choices over the recipes. With the data at hand, the recipes adapt to it."""
+    flags = flattened(chosen)
+    general = configure(General, flags)
+    data = _bare("dataset", general.dataset, flags)
+    names = data.usual(general.preset) | flags
+    model = _bare("model", names["model"], flags)
+    settings = Settings(**names | _recipes(general, model, names["model"], data, flags))
+    fitted = {} if dataset is None else _fitted(settings, dataset)
+    # Again, because a recipe may depend on its config's other fields.
+    recipes = _recipes(general, settings.model_config, settings.model, settings.data_config, flags)
+    return Settings(**with_decoding(names | recipes | fitted, flags))
+
+
+def resumed(stored: Settings, chosen: Mapping[str, Any]) -> Settings:
+    """No recipe has a say, so a run goes on as it began even after the recipes have changed."""
+    defaults = {name: options_of(General)[name].default for name in _OF_ONE_CALL}
+    flags = flattened(chosen)
+    if any(flags.get(part, getattr(stored, part)) != getattr(stored, part) for part in PARTS):
+        return resolve(flags)  # which is refused as another run
+    return replace(stored, **with_decoding(defaults, flags))
+
+
+def inherited(source: Settings) -> Values:
+    """What --init_from takes over, since the weights depend on it."""
+    names = ("model", "backbone", "pool", "normalise")
+    fields = values_of(source.model_config) | values_of(source.backbone_config)
+    return {name: getattr(source, name) for name in names} | fields
+
+
+def warn_of_unread_flags(chosen: Mapping[str, Any], settings: Settings) -> None:
+    for name in sorted(flattened(chosen).keys() - settings.options().keys()):
+        owners = built_in_options()[name][1]
+        part = owners[0][2:].partition("=")[0]
+        logger.warning(
+            "--%s has no effect with --%s=%s; it belongs to %s.",
+            *(name, part, getattr(settings, part), ", ".join(owners)),
+        )
+
+
+def _bare(part: str, name: str, flags: Values) -> Any:
+    """At its defaults: the flags may make sense only together with the recipes."""
+    config = PARTS[part].find(name)
+    required = [name for name, option in options_of(config).items() if option.required]
+    return configure(config, {name: flags[name] for name in required if name in flags})
+
+
+def _recipes(general: General, model: Any, name: str, data: Any, flags: Values) -> Values:
+    preset = general.preset
+    of_data = data.recipe if general.data else data.recipe_without_data
+    recipes = (PAPER if preset == "paper" else {}) | model.recipe(preset) | of_data(preset, name)
+    return with_decoding(recipes, flags)
+
+
+def _fitted(settings: Settings, dataset: Dataset) -> Values:
+    backbone = settings.backbone_config
+    fitted = backbone.fitted(dataset.splits["train"][0].before)
+    if settings.preset == "quick":
+        picture = functools.partial(backbone.picture, levels=settings.features.levels)
+        eyes = Eyes(
+            min(settings.model_config.most_pixels, backbone.most_pixels),
+            image_size if backbone.reads_pictures else lambda source: picture(source).size,
+        )
+        fitted |= settings.data_config.fitted(dataset, settings.model, eyes)
+    return fitted

@@ -8,16 +8,20 @@ from diffjax.errors import RunError, SettingsError
 from diffjax.reports.comparison import comparison_files
 from diffjax.reports.markup import SIGNATURE
 from diffjax.reports.run_page import run_page
-from diffjax.reports.runs import is_run, read_run
+from diffjax.reports.scored_run import read_run
+from diffjax.reports.tables import Scale
+from diffjax.runs import RunFolder
 
 _REPORT, _COMPARISON = "report.html", "comparison.html"
 
 
-def report(workdirs: Sequence[Path | str], output: Path | None = None) -> list[Path]:
+def report(
+    workdirs: Sequence[Path | str], output: Path | str | None = None, *, scale: int = 1
+) -> list[Path]:
     """Writes one run's report.html, or comparison.html, .md and .tex for several, and lists them.
 
     `output` is an .html file or a folder; by default, the first run's folder. Other runs are
-    compared with the first. Only the run folders are read.
+    compared with the first. `scale` is 1 or 100, for a comparison's tables.
     """
     if isinstance(workdirs, str | Path):
         workdirs = [workdirs]
@@ -28,14 +32,16 @@ def report(workdirs: Sequence[Path | str], output: Path | None = None) -> list[P
     runs = [read_run(folder) for folder in folders]
 
     single = len(runs) == 1
+    if scale not in ((1,) if single else (1, 100)):
+        raise SettingsError(f"--scale={scale} must be 1 or, in a comparison of several runs, 100.")
     page = _page_path(Path(output or folders[0]).expanduser(), _REPORT if single else _COMPARISON)
     own = single and page.resolve() == (folders[0] / _REPORT).resolve()
-    if not own and page.name.lower() == _REPORT and is_run(page.parent):
+    if not own and page.name.lower() == _REPORT and RunFolder(page.parent).exists:
         raise RunError(f"{page} is that run's own report; choose another name for --output.")
     if single:
         files = {page: run_page(runs[0])}
     else:
-        texts = comparison_files(runs)
+        texts = comparison_files(runs, Scale(scale))
         files = {page: texts.pop(".html")} | {page.with_suffix(s): t for s, t in texts.items()}
 
     try:

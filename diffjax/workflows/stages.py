@@ -1,7 +1,7 @@
 """Joins data, backbone and model into the stages that the training loop runs."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -9,61 +9,56 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from diffjax.backbones.weights import is_fine_tuned
 from diffjax.features.batches import BatchPlan
-from diffjax.features.cache import CachedFeatures
 from diffjax.features.extractor import backbone_features, load_pixels
-from diffjax.features.normaliser import Normaliser, normalise
-from diffjax.layers.template import Weights
+from diffjax.features.normaliser import normalise
 from diffjax.models.interface import CaptionModel
-from diffjax.records import Pair
-from diffjax.settings import Settings
+from diffjax.records import Weights
 from diffjax.training import parallel
 from diffjax.training.loop import Stage
+from diffjax.training.objectives import CrossEntropy, Objective
 from diffjax.training.optimizer import OptimizerConfig, make_optimizer
+from diffjax.training.reward import CiderReward
+from diffjax.training.self_critical import SelfCritical
 from diffjax.training.state import Batch
 from diffjax.training.step import TrainStep
-from diffjax.vocabulary import Vocabulary
+from diffjax.workflows.materials import Materials
 from diffjax.workflows.network import BACKBONE_PREFIX, Network, split_params
 
-
-@dataclass(frozen=True)
-class Materials:
-    """All that is fixed before the first step."""
-
-    settings: Settings
-    pairs: Sequence[Pair]
-    vocabulary: Vocabulary
-    backbone: Weights
-    features: CachedFeatures
-    normaliser: Normaliser
+Images = Callable[[np.ndarray], Sequence[np.ndarray]]
+"""The numbers of some pairs -> their befores and their afters, as a batch holds them."""
 
 
-def make_step(network: Network, steps_per_epoch: int = 1, fine_tuning: bool = False) -> TrainStep:
+def make_step(
+    network: Network,
+    steps_per_epoch: int = 1,
+    constant_rate: float = 0.0,
+    objective: Objective | None = None,
+) -> TrainStep:
     """Its constants are `normaliser`, and `table` or `backbone` if batches hold rows or pixels."""
     settings = network.settings
     dtype = jnp.dtype(settings.precision)
 
-    def forward(params: Weights, constants: Any, batch: Batch) -> tuple[CaptionModel, Array, Array]:
+    def forward(
+        params: Weights, constants: Any, batch: Batch, key: Array
+    ) -> tuple[CaptionModel, Array, Array]:
         params, tuned = split_params(params)
         grids = [batch.before, batch.after]
         if "backbone" in constants:
             weights, pixels = constants["backbone"] | tuned, jnp.concatenate(grids)
-            grids = jnp.split(
-                backbone_features(
-                    settings.features, weights, pixels, dtype, settings.rematerialise
-                ),
-                2,
+            both = backbone_features(
+                settings.features, weights, pixels, dtype, settings.rematerialise
             )
+            grids = jnp.split(both, 2)
         elif "table" in constants:
             grids = [constants["table"][rows] for rows in grids]
         before, after = (normalise(constants["normaliser"], x).astype(dtype) for x in grids)
-        model = network.template.build(jax.tree.map(lambda x: x.astype(dtype), params))
+        model = network.template.build(jax.tree.map(lambda x: x.astype(dtype), params), key)
         return model, before, after
 
     optimizer = OptimizerConfig(
-        settings.fine_tune_learning_rate if fine_tuning else settings.learning_rate,
-        "constant" if fine_tuning else settings.schedule,
+        constant_rate or settings.learning_rate,
+        "constant" if constant_rate else settings.schedule,
         settings.steps,
         steps_per_epoch,
         settings.beta2,
@@ -74,15 +69,13 @@ def make_step(network: Network, steps_per_epoch: int = 1, fine_tuning: bool = Fa
     return TrainStep(
         forward,
         make_optimizer(optimizer),
-        settings.label_smoothing,
+        objective or CrossEntropy(settings.label_smoothing),
         settings.accumulate,
         settings.seed,
     )
 
 
-def _batches(
-    plan: BatchPlan, batch_size: int, images: Callable[[np.ndarray], Sequence[np.ndarray]]
-) -> Callable[[int], Batch]:
+def _batches(plan: BatchPlan, batch_size: int, images: Images) -> Callable[[int], Batch]:
     def batch(step: int) -> Batch:
         numbers, tokens = (x[parallel.host_share(batch_size)] for x in plan(step))
         before, after = images(numbers)
@@ -91,7 +84,8 @@ def _batches(
     return batch
 
 
-def _frozen_stage(materials: Materials, network: Network, plan: BatchPlan) -> Stage:
+def _cached_features(materials: Materials) -> tuple[dict[str, Any], Images]:
+    """A step's constants, and its images."""
     settings, features = materials.settings, materials.features
     rows = np.stack(
         [
@@ -99,7 +93,7 @@ def _frozen_stage(materials: Materials, network: Network, plan: BatchPlan) -> St
             features.rows(pair.after for pair in materials.pairs),
         ]
     )
-    constants: dict[str, Any] = {"normaliser": materials.normaliser}
+    constants: dict[str, Any] = {"normaliser": materials.fixtures.normaliser}
     needed, places = np.unique(rows, return_inverse=True)
     fits = parallel.fits_on_device(len(needed) * settings.features.bytes_per_image)
     on_device = {"auto": fits, "yes": True, "no": False}[settings.features_on_device]
@@ -110,37 +104,62 @@ def _frozen_stage(materials: Materials, network: Network, plan: BatchPlan) -> St
     def images(numbers: np.ndarray) -> list[np.ndarray]:
         return [side if on_device else features.table[side] for side in rows[:, numbers]]
 
-    return Stage(
-        "a frozen backbone",
-        make_step(network, plan.steps_per_epoch),
-        constants,
-        _batches(plan, settings.batch_size, images),
-        lambda _: network.template.initial_weights(settings.seed),
-        (settings.frozen_steps or max(1, settings.steps // 2)) if settings.fine_tune else None,
-    )
+    return constants, images
 
 
-def _fine_tuning_stage(materials: Materials, network: Network, plan: BatchPlan) -> Stage:
-    settings, backbone = materials.settings, materials.backbone
-    tuned = {BACKBONE_PREFIX + k: v for k, v in backbone.items() if is_fine_tuned(k)}
-    frozen = {k: v for k, v in backbone.items() if not is_fine_tuned(k)}
-
+def _pixels(materials: Materials, frozen: Weights) -> tuple[dict[str, Any], Images]:
     def images(numbers: np.ndarray) -> list[np.ndarray]:
         pairs = [materials.pairs[number] for number in numbers]
         sides = ([pair.before for pair in pairs], [pair.after for pair in pairs])
-        return [load_pixels(side, settings.features) for side in sides]
+        return [load_pixels(side, materials.settings.features) for side in sides]
 
-    return Stage(
-        "the backbone's later stages unfrozen, from the best model so far",
-        make_step(network, plan.steps_per_epoch, fine_tuning=True),
-        {"normaliser": materials.normaliser, "backbone": frozen},
-        _batches(plan, settings.batch_size, images),
-        lambda best: best | tuned,
-    )
+    return {"normaliser": materials.fixtures.normaliser, "backbone": frozen}, images
 
 
-def make_stages(materials: Materials, network: Network, plan: BatchPlan) -> list[Stage]:
-    stages = [_frozen_stage(materials, network, plan)]
-    if materials.settings.fine_tune:
-        stages.append(_fine_tuning_stage(materials, network, plan))
+def make_stages(materials: Materials, network: Network) -> list[Stage]:
+    settings, fixtures, plan = materials.settings, materials.fixtures, materials.plan
+
+    def first_params(_: Weights) -> Weights:
+        if materials.source is None:
+            return network.template.initial_weights(settings.seed)
+        return materials.source.carried_over(network, fixtures.vocabulary)
+
+    constants, images = _cached_features(materials)
+    step = make_step(network, plan.steps_per_epoch)
+    batches = _batches(plan, settings.batch_size, images)
+    stages = [Stage("a frozen backbone", step, constants, batches, first_params)]
+    tuned: Weights = {}
+
+    if settings.fine_tune:
+        is_tuned = settings.backbone_config.is_fine_tuned
+        tuned = {BACKBONE_PREFIX + k: v for k, v in fixtures.backbone.items() if is_tuned(k)}
+        frozen = {k: v for k, v in fixtures.backbone.items() if not is_tuned(k)}
+        constants, images = _pixels(materials, frozen)
+        stages[-1] = replace(
+            stages[-1], ends_by=settings.frozen_steps or max(1, settings.steps // 2)
+        )
+        stages.append(
+            Stage(
+                "the backbone's later layers unfrozen, from the best model so far",
+                make_step(network, constant_rate=settings.fine_tune_learning_rate),
+                constants,
+                _batches(plan, settings.batch_size, images),
+                lambda best: best | tuned,
+            )
+        )
+
+    if settings.self_critical_steps:
+        reward = CiderReward(fixtures.phrasing, fixtures.vocabulary)
+        objective = SelfCritical(reward, step.objective, settings.self_critical_weight)
+        stages[-1] = replace(stages[-1], ends_by=settings.steps)
+        stages.append(
+            Stage(
+                "self-critical rewards, from the best model so far",
+                make_step(network, 1, settings.self_critical_learning_rate, objective),
+                constants,
+                _batches(materials.plan_with_references, settings.batch_size, images),
+                lambda best: tuned | best,
+                length=settings.self_critical_steps,
+            )
+        )
     return stages

@@ -2,38 +2,40 @@
 
 import logging
 import random
-from collections.abc import Sequence
 
 import numpy as np
 
 from diffjax.features.batches import pad_tokens
 from diffjax.features.extractor import Extractor
-from diffjax.layers.template import Weights
 from diffjax.metrics.evaluation import cider_of, has_text_metrics
-from diffjax.records import Pair
+from diffjax.records import Weights
 from diffjax.training.loop import Validate
 from diffjax.vocabulary import PAD
-from diffjax.workflows.captioning import Captioner, Features, feature_batches
+from diffjax.workflows.captioner import Captioner, Features, feature_batches
 from diffjax.workflows.data import caption_words
+from diffjax.workflows.materials import Materials
 from diffjax.workflows.network import Network, split_params
-from diffjax.workflows.stages import Materials
+from diffjax.workflows.predictors import NetworkPredictor
 
 logger = logging.getLogger(__name__)
 
 _CAPTIONS_IN_LOSS = 5
 
 
-def make_validation(materials: Materials, network: Network, pairs: Sequence[Pair]) -> Validate:
+def make_validation(materials: Materials, network: Network) -> Validate:
     """By the CIDEr of decoded captions; by the loss where CIDEr cannot be had."""
-    settings, vocabulary = materials.settings, materials.vocabulary
+    settings, fixtures = materials.settings, materials.fixtures
+    vocabulary, pairs = fixtures.vocabulary, materials.dataset.splits["val"]
     if 0 < settings.max_val_pairs < len(pairs):
         pairs = random.Random(0).sample(list(pairs), settings.max_val_pairs)
     images = [(pair.before, pair.after) for pair in pairs]
 
     def by_cider(params: Weights) -> tuple[float, dict[str, float]]:
-        captioner = Captioner(
-            settings, vocabulary, materials.normaliser, materials.backbone, (network, params)
-        )
+        params, tuned = split_params(params)
+        # One sample a pair would make the choice of the best model a matter of luck.
+        decoding = "greedy" if settings.decoding == "sample" else ""
+        predictor = NetworkPredictor(network, params, fixtures, decoding)
+        captioner = Captioner(settings, vocabulary, predictor, fixtures.backbone, tuned)
         features = None if captioner.is_fine_tuned else materials.features
         texts = [caption.text for caption in captioner.caption_many(images, features=features)]
         cider = cider_of(pairs, texts)
@@ -43,7 +45,7 @@ def make_validation(materials: Materials, network: Network, pairs: Sequence[Pair
         params, tuned = split_params(params)
         features: Features = materials.features
         if tuned:
-            features = Extractor(settings.features, materials.backbone | tuned)
+            features = Extractor(settings.features, fixtures.backbone | tuned)
         total, count, remaining = 0.0, 0, iter(pairs)
         for real, before, after in feature_batches(images, features, settings):
             tokens = np.full((len(before), _CAPTIONS_IN_LOSS, settings.max_length + 2), PAD)
@@ -51,7 +53,7 @@ def make_validation(materials: Materials, network: Network, pairs: Sequence[Pair
                 texts = next(remaining).captions[:_CAPTIONS_IN_LOSS]
                 encoded = [vocabulary.encode(caption_words(text)) for text in texts]
                 row[: len(texts)] = pad_tokens(encoded, row.shape[1])
-            total += float(network.summed_loss(params, materials.normaliser, before, after, tokens))
+            total += float(network.summed_loss(params, fixtures.normaliser, before, after, tokens))
             count += int((tokens[..., 1:] != PAD).sum())
         return -total / count, {"val_loss": total / count}
 

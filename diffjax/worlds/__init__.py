@@ -1,1 +1,1 @@
-"""Built-in scenes: seeded, made on demand and always labelled as generated."""
+"""The import path that the shapes world had in earlier releases."""

@@ -8,19 +8,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ImageColor
 
-from diffjax.datasets.catalog import DataOptions, load_dataset
+from diffjax.datasets.catalog import load_dataset
 from diffjax.datasets.inspection import inspect_dataset, require_usable
 from diffjax.errors import DataError, SettingsError
 from diffjax.images import load_image
 from diffjax.records import Change
 from tests.layouts import BOX, LAYOUTS, SCENES, color_of, write_json, write_layout
 
-CHANGED_ONLY = DataOptions(changed_only=True)
 PUBLISHED = [*LAYOUTS[1:], "clevr_dc_renamed"]
 
 
-def load(layout, data, options=CHANGED_ONLY):
-    return load_dataset(layout.removesuffix("_renamed"), data, options)
+def load(layout, data, changed_only=True):
+    flags = {"changed_only": changed_only} if layout == "clevr_change" else {}
+    return load_dataset(layout.removesuffix("_renamed"), data, **flags)
 
 
 def counts(dataset, *keys):
@@ -118,7 +118,7 @@ def test_any_annotations_give_pairs_or_a_clear_error(written, layout, data, valu
     parent[key] = value
     write_json(path, root[0])
     try:
-        assert len(load(layout, written[layout], DataOptions()).splits) == 3
+        assert len(load(layout, written[layout], changed_only=False).splits) == 3
     except DataError as error:
         assert path.name in str(error)
     finally:

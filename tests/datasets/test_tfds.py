@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import tensorflow_datasets as tfds
 
-from diffjax.datasets.catalog import DataOptions, load_dataset
+from diffjax.datasets.catalog import load_dataset
 from diffjax.datasets.tfds import make_builder, prepare
 from diffjax.errors import DataError
 from diffjax.images import load_image
@@ -38,7 +38,7 @@ def contents(dataset):
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_each_data_set_comes_back_as_it_went_in(tmp_path, name):
     data = write_layout(name, tmp_path / "raw")
-    prepare(name, data, tmp_path / "tfds")
+    prepare(load_dataset(name, data), tmp_path / "tfds")
     original, restored = load_dataset(name, data), load_dataset(f"tfds:{name}", tmp_path / "tfds")
     assert contents(restored) == contents(original)
     assert restored.grammar == original.grammar
@@ -63,9 +63,11 @@ def test_moves_provenance_and_pairs_without_captions_survive(tmp_path):
 
 def test_other_data_is_not_passed_off_as_prepared(tmp_path):
     data = write_layout("clevr_change", tmp_path / "raw")
-    assert prepare("clevr_change", data, tmp_path) == prepare("clevr_change", data, tmp_path)
+    assert prepare(load_dataset("clevr_change", data), tmp_path) == prepare(
+        load_dataset("clevr_change", data), tmp_path
+    )
     with pytest.raises(DataError, match="already holds other data"):
-        prepare("clevr_change", data, tmp_path, DataOptions(changed_only=True))
+        prepare(load_dataset("clevr_change", data, changed_only=True), tmp_path)
 
 
 @tfds.core.registered.skip_registration()
@@ -118,7 +120,7 @@ def test_clear_errors(tmp_path):
     prepare_foreign(tmp_path, "sentence")
     with pytest.raises(DataError, match="no feature captions"):
         load_dataset("tfds:theirs/small", tmp_path)
-    folder = prepare("pairs", write_layout("pairs", tmp_path / "raw"), tmp_path)
+    folder = prepare(load_dataset("pairs", write_layout("pairs", tmp_path / "raw")), tmp_path)
     next(folder.glob("*train.array_record*")).write_bytes(b"damaged")
     with pytest.raises(DataError, match="prepare it again"):
         load_dataset("tfds:pairs", tmp_path)

@@ -12,8 +12,8 @@ from PIL import Image
 
 import diffjax
 from diffjax.errors import RunError
+from diffjax.runs import RunFolder
 from diffjax.training.checkpoints import Checkpoints
-from diffjax.workflows.run_folder import RunFolder
 from tests.layouts import write_layout
 
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import diffjax
+from diffjax.backbones.resnet_weights import load_resnet_weights
 from diffjax.datasets.catalog import load_dataset
 from diffjax.datasets.tfds import prepare
 from diffjax.errors import SettingsError
@@ -37,7 +38,7 @@ def test_both_stages_on_the_blocks_world(command, tmp_path):
 
     params = Checkpoints(tmp_path / "checkpoints").params(4)
     tuned = {k.removeprefix("backbone."): v for k, v in params.items() if "backbone." in k}
-    original = diffjax.backbones.weights.load_resnet_weights("resnet18", 2)
+    original = load_resnet_weights("resnet18", 2)
     assert tuned and all(not np.array_equal(tuned[k], original[k]) for k in tuned)
     assert all(k.startswith("stages.1.") and not k.endswith(("mean", "variance")) for k in tuned)
 
@@ -55,7 +56,7 @@ def test_dirl_on_shapes_has_types_pointing_and_matching(command, tmp_path):
 
 
 def test_nearest_from_a_tfds_data_set_repeats_a_training_pairs_caption(pairs_csv, tmp_path):
-    prepare("pairs", pairs_csv, tmp_path / "tfds")
+    prepare(load_dataset("pairs", pairs_csv), tmp_path / "tfds")
     name = next((tmp_path / "tfds").glob("*pairs*")).name
     data = {"dataset": f"tfds:{name}", "data": tmp_path / "tfds"}
     diffjax.train(tmp_path / "run", model="nearest", meteor=False, **data)

@@ -57,3 +57,11 @@ def test_normalised_training_features_are_centred_and_scaled(kind):
     assert (abs(covariance[0, 1]) < 0.05) == (kind != "standard")
     if kind == "zca":  # unlike PCA, it stays close to the original channels
         assert np.corrcoef(cells[:, 0], grids[..., 0].ravel())[0, 1] > 0.9
+
+
+def test_a_step_shows_different_captions_as_far_as_a_pair_has_them():
+    tokens = pad_tokens([[4 + i] * (1 + i % 3) for i in range(30)], 3)
+    choices = {"batch_size": 5, "captions_per_pair": 3, "visits": 3, "group_by_length": True}
+    plan = BatchPlan(tokens, [3] * 10, **choices, seed=0)
+    drawn = np.concatenate([plan(step)[1][..., 0] for step in range(12)])
+    assert all(len(set(captions)) == 3 for captions in drawn.tolist())

@@ -6,11 +6,12 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from diffjax.backbones.architectures import FeatureSpec
+from diffjax.backbones.catalog import RESNETS
 from diffjax.errors import RunError
 from diffjax.features.cache import FeatureCache
+from diffjax.features.spec import FeatureSpec
 
-SPEC = FeatureSpec("resnet18", 1, 16, 16)
+SPEC = FeatureSpec(RESNETS["resnet18"](stage=1), 16, 16)
 
 
 class Backbone:

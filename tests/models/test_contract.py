@@ -1,4 +1,4 @@
-"""What every trainable model must do. A new catalog line is tested here without more ado."""
+"""What every trainable model must do. A new line of the catalog is tested here without more ado."""
 
 import functools
 
@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from diffjax.features.normaliser import fit_normaliser
-from diffjax.models.catalog import TRAINABLE
+from diffjax.models.catalog import MODELS
+from diffjax.models.config import MemorisingConfig
 from diffjax.settings import Settings
 from diffjax.training import parallel
 from diffjax.training.checkpoints import Checkpoints
@@ -39,7 +40,8 @@ TINY = {
 }
 CONSTANTS = {"normaliser": fit_normaliser("none", [], 64)}
 
-pytestmark = pytest.mark.parametrize("name", TRAINABLE)
+TRAINABLE = [n for n, c in MODELS.built_in_classes().items() if not issubclass(c, MemorisingConfig)]
+pytestmark = pytest.mark.parametrize("name", [*TRAINABLE, "own_model:Config"])
 
 
 def make_batch():
@@ -141,7 +143,7 @@ def train(name, workdir, steps):
 
 def test_a_tiny_batch_is_overfitted_and_resuming_changes_nothing(name, tmp_path):
     unbroken = train(name, tmp_path / "unbroken", 200)
-    decoded = network_of(name).decode(unbroken, CONSTANTS["normaliser"], *BATCH[:2])
+    decoded = network_of(name).search(unbroken, CONSTANTS["normaliser"], *BATCH[:2])
     np.testing.assert_array_equal(decoded, BATCH.tokens[:, 0, 1:])
 
     train(name, tmp_path / "resumed", 7)

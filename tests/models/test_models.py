@@ -2,10 +2,10 @@ import jax
 import numpy as np
 import pytest
 
-from diffjax.datasets.catalog import NAMES
+from diffjax.datasets.catalog import DATASETS
 from diffjax.models.catalog import MODELS
-from diffjax.models.dirl import ccr_loss
-from diffjax.models.focus import change_map, most_changed, neighbourhoods
+from diffjax.models.dirl.model import ccr_loss
+from diffjax.models.focus.model import change_map, most_changed, neighbourhoods
 from diffjax.models.interface import Context
 from diffjax.workflows.network import Network
 from diffjax.workflows.presets import resolve
@@ -26,8 +26,8 @@ def test_paper_presets_have_the_published_sizes():
 
 @pytest.mark.parametrize("preset", ["quick", "paper"])
 def test_every_model_has_settings_for_every_data_set(preset):
-    for dataset in NAMES:
-        for model in MODELS:
+    for dataset in DATASETS.built_in:
+        for model in MODELS.built_in:
             settings = resolve({"dataset": dataset, "model": model, "preset": preset})
             assert settings.model == model
             assert preset == "quick" or settings.captions_per_pair == 1

@@ -4,9 +4,10 @@ import jax
 import numpy as np
 import pytest
 
-from diffjax.models.catalog import model_template
 from diffjax.models.interface import INFERENCE, Shapes
-from diffjax.training.step import model_losses
+from diffjax.training.objectives import model_losses
+from diffjax.workflows.network import model_template
+from diffjax.workflows.presets import resolve
 from tests.parity import torch_layout
 from tests.parity.torch_layout import assert_close
 
@@ -71,7 +72,7 @@ def test_outputs_and_gradients_equal_the_authors(file):
     before, after = case["input"]["before"], case["input"]["after"]
     tokens = case["input"]["tokens"][:, None].astype(np.int32)
     shapes = Shapes(before.shape[1:3], before.shape[3], 23)
-    template = model_template(name, TOY | sizes, shapes)
+    template = model_template(resolve({"model": name, "preset": "paper"} | TOY | sizes), shapes)
 
     def loss_and_outputs(theirs):
         weights = translate(theirs, shapes)

@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 from safetensors.numpy import save_file
 
-from diffjax.backbones.architectures import FeatureSpec
-from diffjax.backbones.resnet import adaptive_average_pool
-from diffjax.backbones.weights import load_resnet_weights
+from diffjax.backbones.catalog import RESNETS
+from diffjax.backbones.resnet_weights import load_resnet_weights
 from diffjax.errors import WeightsError
 from diffjax.features.extractor import backbone_features
+from diffjax.features.spec import FeatureSpec
+from diffjax.layers.pooling import adaptive_average_pool
 from tests.parity.torch_layout import DATA, assert_close, read
 
 
@@ -18,7 +19,7 @@ from tests.parity.torch_layout import DATA, assert_close, read
 def test_imagenet_features_equal_torchvisions(name, stage):
     case = read("resnet")
     image = case["input"]["image"]
-    spec = FeatureSpec(name, stage, *image.shape[:2])
+    spec = FeatureSpec(RESNETS[name](stage), *image.shape[:2])
     with jax.default_matmul_precision("highest"):
         features = jax.jit(backbone_features, static_argnums=0)(
             spec, load_resnet_weights(name, stage), image[None]

@@ -7,10 +7,10 @@ import math
 import numpy as np
 
 from diffjax.atomic import write_json
+from diffjax.datasets.shapes.world import make_shapes
 from diffjax.metrics.evaluation import evaluate_captions
 from diffjax.records import AttentionMaps, Caption
 from diffjax.reports.gallery import Example, save_gallery
-from diffjax.worlds.shapes.world import make_shapes
 
 CONSTANT = "there is no change"
 MARKUP = '</script><!--<script> <b id="mine">bold</b> & <img src="none.png"> "猫" \u2028 $x_1$'

@@ -8,7 +8,7 @@ from PIL import Image
 from diffjax.atomic import write_json
 from diffjax.reports.gallery import GALLERY_SIZE
 from diffjax.reports.run_page import run_page
-from diffjax.reports.runs import read_run
+from diffjax.reports.scored_run import read_run
 from tests.reports.synthetic_runs import example, write_run
 
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
+from diffjax.cli.compilation import keep_compiled_programs
 from diffjax.features.normaliser import fit_normaliser
 from diffjax.settings import Settings
 from diffjax.training import parallel
 from diffjax.training.loop import LoopConfig, Stage, Trainer
 from diffjax.training.state import Batch
-from diffjax.workflows.caches import cache_root, keep_compiled_programs
 from diffjax.workflows.network import Network
 from diffjax.workflows.stages import make_step
 
@@ -55,5 +55,5 @@ if __name__ == "__main__":
     workdir, mode, last_step, *cluster = sys.argv[1:]
     if cluster:
         parallel.join_hosts(f"127.0.0.1:{cluster[0]}", 2, int(cluster[1]))
-    keep_compiled_programs(cache_root())
+    keep_compiled_programs()
     train(Path(workdir), int(last_step), parallel=mode)

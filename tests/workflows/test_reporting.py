@@ -114,3 +114,14 @@ def test_wrong_paths_give_clear_errors(runs, tmp_path):
         report(runs, tmp_path / "table.tex")
     with pytest.raises(SettingsError, match="at least one"):
         report([])
+
+
+def test_seeds_of_one_setting_become_a_mean_and_a_deviation(tmp_path):
+    folders = [write_run(tmp_path / f"a-seed{s}", right=r, seed=s) for s, r in ((0, 6), (1, 24))]
+    folders.append(write_run(tmp_path / "b-seed0", right=24, seed=0, heads=8))
+    for scale, spread, alone in ((1, "0.688 ± 0.442", "1.000"), (100, "68.8 ± 44.2", "100.0")):
+        markdown = report(folders, scale=scale)[1].read_text("utf-8")
+        table = rows(markdown, "Accuracies on test, over seeds")
+        found = {name: (row["seeds"], row["change type"]) for name, row in table.items()}
+        assert found == {"a": ("2", spread), "b-seed0": ("1", alone)}
+    assert "x100 scale" in markdown and "+62.5" in markdown

@@ -1,1 +1,1 @@
-"""Shaded solids under a moving camera, a stand-in for CLEVR."""
+"""The import path that the shapes world had in earlier releases."""

@@ -1,0 +1,200 @@
+"""The built-in backbones. Importing this does not import JAX."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from PIL import Image
+
+from diffjax.backbones.interface import Backbone
+from diffjax.errors import SettingsError
+from diffjax.options import option
+from diffjax.records import Weights
+from diffjax.registry import Registry
+
+if TYPE_CHECKING:
+    from jax import Array
+
+
+@dataclass(frozen=True)
+class ResNetBackbone(Backbone):
+    name: ClassVar[str]
+    blocks: ClassVar[tuple[int, int, int, int]]
+    bottleneck: ClassVar[bool]
+
+    stage: int = option(3, "The ResNet stage whose output is used.", least=1, most=4)
+
+    def shape(self, height: int, width: int) -> tuple[int, int, int]:
+        stride = 2 ** (self.stage + 1)
+        channels = 32 * 2**self.stage * (4 if self.bottleneck else 1)
+        return -(-height // stride), -(-width // stride), channels
+
+    def load(self, source: str) -> Weights:
+        from diffjax.backbones.resnet_weights import load_resnet_weights
+
+        return load_resnet_weights(self.name, self.stage, source)
+
+    def apply(self, weights: Weights, images: Array) -> Array:
+        return self._template(is_frozen="stem.mean" not in weights).build(weights)(images)
+
+    def apply_in_less_memory(self, weights: Weights, images: Array) -> Array:
+        return self._template().build(weights)(images, rematerialise=True)
+
+    def is_fine_tuned(self, name: str) -> bool:
+        """The paper trains stages 2 to 4; BatchNorm's statistics never move."""
+        in_late_stage = name.startswith("stages.") and not name.startswith("stages.0.")
+        return in_late_stage and not name.endswith((".mean", ".variance"))
+
+    def frozen(self, weights: Weights) -> Weights:
+        from diffjax.layers.template import weights_of
+
+        resnet = self._template().build(weights)
+        resnet.freeze()
+        return weights_of(resnet)
+
+    def weight_shapes(self) -> dict[str, Any]:
+        return self._template().shapes
+
+    def _template(self, is_frozen: bool = False) -> Any:
+        from diffjax.backbones.resnet import resnet_template
+
+        return resnet_template(self.name, self.stage, is_frozen)
+
+
+class ResNet18(ResNetBackbone):
+    name, blocks, bottleneck, hub_name = "resnet18", (2, 2, 2, 2), False, "timm/resnet18.a1_in1k"
+
+
+class ResNet34(ResNetBackbone):
+    name, blocks, bottleneck, hub_name = "resnet34", (3, 4, 6, 3), False, "timm/resnet34.a1_in1k"
+
+
+class ResNet50(ResNetBackbone):
+    name, blocks, bottleneck, hub_name = "resnet50", (3, 4, 6, 3), True, "timm/resnet50.a1_in1k"
+
+
+class ResNet101(ResNetBackbone):
+    name, blocks, bottleneck, hub_name = "resnet101", (3, 4, 23, 3), True, "timm/resnet101.tv_in1k"
+
+
+class ResNet152(ResNetBackbone):
+    name, blocks, bottleneck, hub_name = "resnet152", (3, 8, 36, 3), True, "timm/resnet152.tv_in1k"
+
+
+@dataclass(frozen=True)
+class VitArchitecture:
+    family: str  # whose names the weights file uses: dinov2, siglip or clip
+    patch: int
+    width: int
+    layers: int
+    heads: int
+    positions: int  # cells a side of the stored position table
+    activation: str
+    epsilon: float = 1e-6
+    class_token: bool = True
+    layer_scale: bool = False
+    patch_bias: bool = True
+    norm_first: bool = False  # a norm before the layers, and none after them
+    expansion: int = 4
+
+
+@dataclass(frozen=True)
+class VitBackbone(Backbone):
+    architecture: ClassVar[VitArchitecture]
+    resample = Image.Resampling.BICUBIC
+    most_pixels = 224 * 224  # attention's cost grows with the square of this
+
+    backbone_layers: int = option(0, "Use the output of so many layers; 0: all of them.")
+    tuned_layers: int = option(4, "--fine_tune trains so many of the last layers.", least=1)
+
+    def __post_init__(self) -> None:
+        if self.backbone_layers > self.architecture.layers:
+            raise SettingsError(
+                f"--backbone_layers={self.backbone_layers} must be at most "
+                f"{self.architecture.layers}."
+            )
+
+    @property
+    def size_multiple(self) -> int:  # type: ignore[override]
+        return self.architecture.patch
+
+    @property
+    def depth(self) -> int:
+        return self.backbone_layers or self.architecture.layers
+
+    def shape(self, height: int, width: int) -> tuple[int, int, int]:
+        return height // self.size_multiple, width // self.size_multiple, self.architecture.width
+
+    def load(self, source: str) -> Weights:
+        from diffjax.backbones.vit_weights import load_vit_weights
+
+        return load_vit_weights(self.architecture, self.depth, source or self.hub_name)
+
+    def apply(self, weights: Weights, images: Array) -> Array:
+        return self._template().build(weights)(images)
+
+    def apply_in_less_memory(self, weights: Weights, images: Array) -> Array:
+        return self._template().build(weights)(images, rematerialise=True)
+
+    def is_fine_tuned(self, name: str) -> bool:
+        owner, _, rest = name.partition(".")
+        if owner == "layers":
+            return int(rest.partition(".")[0]) >= self.depth - self.tuned_layers
+        return owner == "last_norm"
+
+    def weight_shapes(self) -> dict[str, Any]:
+        return self._template().shapes
+
+    def _template(self) -> Any:
+        from diffjax.backbones.vit import vit_template
+
+        return vit_template(self.architecture, self.depth)
+
+
+def _dinov2(width: int, layers: int) -> VitArchitecture:
+    return VitArchitecture("dinov2", 14, width, layers, width // 64, 37, "gelu", layer_scale=True)
+
+
+class Dinov2Small(VitBackbone):
+    architecture, hub_name = _dinov2(384, 12), "facebook/dinov2-small"
+
+
+class Dinov2Base(VitBackbone):
+    architecture, hub_name = _dinov2(768, 12), "facebook/dinov2-base"
+
+
+class Dinov2Large(VitBackbone):
+    architecture, hub_name = _dinov2(1024, 24), "facebook/dinov2-large"
+
+
+class SiglipBase(VitBackbone):
+    architecture = VitArchitecture("siglip", 16, 768, 12, 12, 14, "tanh_gelu", class_token=False)
+    hub_name = "google/siglip-base-patch16-224"
+    mean = deviation = (0.5, 0.5, 0.5)
+
+
+class ClipBase(VitBackbone):
+    architecture = VitArchitecture(
+        "clip", 16, 768, 12, 12, 14, "quick_gelu", epsilon=1e-5, patch_bias=False, norm_first=True
+    )
+    hub_name = "openai/clip-vit-base-patch16"
+    mean = (0.48145466, 0.4578275, 0.40821073)
+    deviation = (0.26862954, 0.26130258, 0.27577711)
+
+
+RESNETS = {resnet.name: resnet for resnet in (ResNet18, ResNet34, ResNet50, ResNet101, ResNet152)}
+BACKBONES = Registry(
+    "backbone",
+    Backbone,
+    {
+        **{name: f"{__name__}:{resnet.__name__}" for name, resnet in RESNETS.items()},
+        "dinov2_small": f"{__name__}:Dinov2Small",
+        "dinov2_base": f"{__name__}:Dinov2Base",
+        "dinov2_large": f"{__name__}:Dinov2Large",
+        "siglip_base": f"{__name__}:SiglipBase",
+        "clip_base": f"{__name__}:ClipBase",
+        "features": "diffjax.backbones.ready_features:ReadyFeatures",
+    },
+    required=("shape", "load", "apply"),
+)

@@ -1,0 +1,1 @@
+"""BLOCKS: its reader, its drawn boards and generated world, its augmentation and its metrics."""

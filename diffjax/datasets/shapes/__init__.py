@@ -1,0 +1,1 @@
+"""Shaded solids under a moving camera, a stand-in for CLEVR."""

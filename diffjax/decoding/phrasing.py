@@ -1,0 +1,48 @@
+"""What decoding and self-critical training need to know about the training captions."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+ORDERS = 4  # CIDEr compares phrases of up to four words
+LENGTH_SIGMA = 6.0
+_MOST_PHRASES = 100_000
+
+Words = Sequence[str]
+
+
+def phrases_of(words: Words) -> Counter[str]:
+    return Counter(
+        " ".join(words[start : start + order])
+        for order in range(1, ORDERS + 1)
+        for start in range(len(words) - order + 1)
+    )
+
+
+@dataclass(frozen=True)
+class Phrasing:
+    """The default knows no caption, and weighs all phrases alike."""
+
+    pairs: int = 0
+    frequencies: dict[str, int] = field(default_factory=dict)  # of phrases in two or more pairs
+    doubled: list[str] = field(default_factory=list)  # words that people wrote twice in a row
+    unchanged: list[str] = field(default_factory=list)  # captions which say that nothing changed
+
+    @classmethod
+    def count(cls, pairs: Sequence[Sequence[Words]], unchanged: Iterable[str]) -> Phrasing:
+        """`pairs` holds each pair's captions."""
+        counts = Counter(p for captions in pairs for p in set().union(*map(phrases_of, captions)))
+        ranked = sorted((-count, phrase) for phrase, count in counts.items() if count > 1)
+        doubled = {
+            a for captions in pairs for words in captions for a, b in pairwise(words) if a == b
+        }
+        frequencies = {phrase: -count for count, phrase in ranked[:_MOST_PHRASES]}
+        return cls(len(pairs), frequencies, sorted(doubled), sorted(unchanged))
+
+    def rarity(self, phrase: str) -> float:
+        """CIDEr's weight of a phrase: its inverse document frequency."""
+        return math.log(max(self.pairs, 2) / self.frequencies.get(phrase, 1))

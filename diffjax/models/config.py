@@ -1,0 +1,90 @@
+"""What describes a model: its flags, its recipes and how to build it. No JAX is imported."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from diffjax.errors import SettingsError
+from diffjax.options import Values, option
+from diffjax.records import Weights
+
+if TYPE_CHECKING:
+    from flax import nnx
+
+    from diffjax.models.interface import CaptionModel, Shapes
+
+WIDEST, DEEPEST = 2**16, 256
+
+
+class ModelConfig:
+    """A frozen dataclass, whose fields are the model's flags. Only `build` is required."""
+
+    # The largest image that is chosen without being asked: most models pay for every cell.
+    most_pixels: ClassVar[int] = 224 * 224
+
+    def build(self, shapes: Shapes, rngs: nnx.Rngs) -> CaptionModel:
+        raise NotImplementedError
+
+    def recipe(self, preset: str) -> Values:
+        """Any settings that suit this model under "quick" or "paper". Flags win over them."""
+        return {}
+
+
+class MemorisingConfig(ModelConfig):
+    """A model that is made in one pass over the training pairs, without gradients."""
+
+    file: ClassVar[str]  # the run keeps the memory in FILE.safetensors
+
+    def memorise(
+        self, grids: Iterable[tuple[np.ndarray, np.ndarray]], tokens: np.ndarray
+    ) -> Weights:
+        """`grids` are batches of (before, after), and `tokens` [pairs, T] their first captions."""
+        raise NotImplementedError
+
+    def recall(self, memory: Weights, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """Tokens [batch, T]."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class NetworkConfig(ModelConfig):
+    """The flags that all built-in networks have."""
+
+    width: int = option(128, "The model's hidden size.", least=2, most=WIDEST)
+    dropout: float = option(0.1, "The dropout rate.", most=0.95)
+
+
+@dataclass(frozen=True)
+class TransformerConfig(NetworkConfig):
+    attention_heads: int = option(4, "Heads of each transformer layer.", least=1)
+    feed_forward: int = option(256, "Hidden size of the feed-forward blocks.", least=1, most=WIDEST)
+    encoder_layers: int = option(1, "Transformer layers over the images.", least=1, most=DEEPEST)
+    decoder_layers: int = option(2, "Transformer layers over the caption.", least=1, most=DEEPEST)
+
+    def __post_init__(self) -> None:
+        if self.width % self.attention_heads:
+            raise SettingsError(
+                f"--width={self.width} must be a multiple of "
+                f"--attention_heads={self.attention_heads}."
+            )
+
+    def recipe(self, preset: str) -> Values:
+        sizes = {"width": 512, "attention_heads": 8, "feed_forward": 2048, "encoder_layers": 2}
+        return sizes if preset == "paper" else {}
+
+
+@dataclass(frozen=True)
+class RecurrentConfig(NetworkConfig):
+    word_width: int = option(64, "The size of a word's embedding.", least=1, most=WIDEST)
+    map_width: int = option(64, "Hidden size of the attention.", least=1, most=WIDEST)
+
+    def recipe(self, preset: str) -> Values:
+        """For "paper", DUDA's."""
+        if preset != "paper":
+            return {"learning_rate": 2e-3}
+        sizes = {"width": 512, "word_width": 300, "map_width": 128}
+        return sizes | {"batch_size": 128, "learning_rate": 1e-3, "dropout": 0.5}

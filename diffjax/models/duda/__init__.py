@@ -1,0 +1,1 @@
+"""The duda model: its config, which needs no JAX, and its network."""

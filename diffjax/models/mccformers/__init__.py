@@ -1,0 +1,1 @@
+"""The mccformers model: its config, which needs no JAX, and its network."""

@@ -1,0 +1,61 @@
+"""What training minimises."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from diffjax.models.interface import CaptionModel, Context
+from diffjax.training.state import Batch
+from diffjax.vocabulary import PAD
+
+Metrics = dict[str, Array]
+Objective = Callable[[CaptionModel, Array, Array, Batch, Context], Metrics]
+"""(model, before, after, batch, context) -> `loss`, and any other numbers to log."""
+
+
+def summed_cross_entropy(logits: Array, targets: Array, smoothing: float) -> Array:
+    """Over the targets that are not padding. Smoothing spreads its mass over all words."""
+    logits = logits.astype(jnp.float32)
+    is_target = targets[..., None] == jax.lax.broadcasted_iota(int, logits.shape, logits.ndim - 1)
+    wanted = jnp.where(is_target, 1 - smoothing, 0) + smoothing / logits.shape[-1]
+    losses = jax.nn.logsumexp(logits, -1) - (wanted * logits).sum(-1)
+    return jnp.where(targets != PAD, losses, 0).sum()
+
+
+def model_losses(
+    model: CaptionModel,
+    before: Array,
+    after: Array,
+    tokens: Array,
+    context: Context,
+    smoothing: float,
+) -> Metrics:
+    """`loss` and its terms, each over the whole batch however many devices share it."""
+    encoding = model.encode(before, after, context)
+    scores = model.score(encoding, tokens[..., :-1], context)
+    token_count = context.token_count
+    if token_count is None:
+        token_count = context.total((tokens[..., 1:] != PAD).sum())
+    summed = context.total(summed_cross_entropy(scores.logits, tokens[..., 1:], smoothing))
+    caption_loss = summed / token_count
+    extra = encoding.losses | scores.losses
+    if not extra:
+        return {"loss": caption_loss}
+    total = caption_loss + sum(term.weight * term.value for term in extra.values())
+    terms = {name: term.value for name, term in extra.items()}
+    return {"loss": total, "caption_loss": caption_loss, **terms}
+
+
+@dataclass(frozen=True)
+class CrossEntropy:
+    """Teacher forcing, plus the model's own losses."""
+
+    label_smoothing: float = 0.0
+
+    def __call__(
+        self, model: CaptionModel, before: Array, after: Array, batch: Batch, context: Context
+    ) -> Metrics:
+        return model_losses(model, before, after, batch.tokens, context, self.label_smoothing)

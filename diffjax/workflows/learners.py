@@ -1,0 +1,116 @@
+"""The two ways in which a model comes to be: by gradients, or by memorising the pairs."""
+
+import logging
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from diffjax.errors import SettingsError
+from diffjax.features.normaliser import normalise
+from diffjax.models.config import MemorisingConfig
+from diffjax.records import Weights
+from diffjax.runs import RunFolder
+from diffjax.settings import Settings
+from diffjax.training import parallel
+from diffjax.training.checkpoints import Checkpoints
+from diffjax.training.loop import LoopConfig, Trainer
+from diffjax.workflows.captioner import feature_batches
+from diffjax.workflows.materials import Materials
+from diffjax.workflows.network import Network, split_params
+from diffjax.workflows.predictors import MemoryPredictor, NetworkPredictor, Predictor
+from diffjax.workflows.restoring import Fixtures, require_shapes
+from diffjax.workflows.stages import make_stages
+from diffjax.workflows.validation import make_validation
+
+logger = logging.getLogger(__name__)
+
+
+class Learner(Protocol):
+    def check(self) -> None:
+        """Refuses settings that cannot work, before any time is spent."""
+
+    def fit(self, run: RunFolder, materials: Materials) -> dict[str, Any]:
+        """Leaves the model in the run, and returns what results.json says of the effort."""
+
+    def restore(self, run: RunFolder, fixtures: Fixtures) -> tuple[Predictor, Weights]:
+        """The best model, and the backbone's weights that it has changed."""
+
+
+def learner_for(settings: Settings) -> Learner:
+    if isinstance(settings.model_config, MemorisingConfig):
+        return _ByMemory(settings, settings.model_config)
+    return _ByGradients(settings)
+
+
+@dataclass(frozen=True)
+class _ByGradients:
+    settings: Settings
+
+    def check(self) -> None:
+        settings = self.settings
+        parallel.check_batch_size(settings.batch_size, settings.accumulate)
+        model = Network(settings, vocabulary_size=8).template.outline
+        if settings.accumulate > 1 and getattr(model, "couples_pairs", False):
+            raise SettingsError(
+                f"--accumulate={settings.accumulate} would change the losses of {settings.model}, "
+                "which compare the pairs of a batch. Lower --batch_size or use more devices."
+            )
+
+    def fit(self, run: RunFolder, materials: Materials) -> dict[str, Any]:
+        settings, words = self.settings, len(materials.fixtures.vocabulary)
+        network = Network(settings, words)
+        logger.info(
+            "%s has %.2f M parameters and knows %d words.",
+            *(settings.model, network.template.size / 1e6, words),
+        )
+        loop = LoopConfig(
+            settings.last_step,
+            settings.eval_every or materials.plan.steps_per_epoch,
+            settings.patience,
+            settings.checkpoint_every,
+            settings.log_every,
+            settings.parallel,
+            settings.tensorboard,
+        )
+        stages, validate = make_stages(materials, network), make_validation(materials, network)
+        progress = Trainer(run.path, stages, validate, loop).run()
+        return {
+            "train_seconds": round(progress.seconds, 1),
+            "steps": progress.step,
+            "best_step": progress.best_step,
+            "parameters": network.template.size,
+        }
+
+    def restore(self, run: RunFolder, fixtures: Fixtures) -> tuple[Predictor, Weights]:
+        network = Network(self.settings, len(fixtures.vocabulary))
+        params, tuned = split_params(Checkpoints(run.checkpoints).best_params())
+        require_shapes(run, network.template.shapes, params)
+        return NetworkPredictor(network, params, fixtures), tuned
+
+
+@dataclass(frozen=True)
+class _ByMemory:
+    settings: Settings
+    config: MemorisingConfig
+
+    def check(self) -> None:
+        if self.settings.self_critical_steps or self.settings.init_from:
+            raise SettingsError(
+                f"--model={self.settings.model} has no weights, so --self_critical_steps and "
+                "--init_from do not apply."
+            )
+
+    def fit(self, run: RunFolder, materials: Materials) -> dict[str, Any]:
+        images = [(pair.before, pair.after) for pair in materials.pairs]
+        normaliser = materials.fixtures.normaliser
+        grids = (
+            (normalise(normaliser, before[:count]), normalise(normaliser, after[:count]))
+            for count, before, after in feature_batches(images, materials.features, self.settings)
+        )
+        tokens = materials.encode([pair.captions[0] for pair in materials.pairs])
+        if parallel.is_first_host():
+            run.write_arrays(self.config.file, self.config.memorise(grids, tokens))
+        return {"train_seconds": 0.0, "steps": 0, "best_step": 0, "parameters": 0}
+
+    def restore(self, run: RunFolder, fixtures: Fixtures) -> tuple[Predictor, Weights]:
+        memory = run.read_arrays(self.config.file)
+        return MemoryPredictor(self.config, memory, fixtures.normaliser), {}

@@ -1,1 +1,0 @@
-"""Boards of marked cubes, like those of BLOCKS."""

@@ -1,0 +1,92 @@
+import jax
+import numpy as np
+import pytest
+
+import diffjax
+from diffjax.backbones.catalog import BACKBONES
+from diffjax.backbones.ready_features import ReadyFeatures
+from diffjax.errors import DataError
+from diffjax.features.extractor import backbone_features
+from diffjax.models.catalog import MODELS
+from diffjax.models.config import MemorisingConfig
+from diffjax.training.checkpoints import Checkpoints
+from diffjax.workflows.network import Network
+from diffjax.workflows.presets import resolve
+from tests.boxes import SMALL, draw, write_boxes
+
+NETWORKS = [n for n, c in MODELS.built_in_classes().items() if not issubclass(c, MemorisingConfig)]
+
+
+@pytest.mark.parametrize("backbone", ["resnet34", "dinov2_large", "siglip_base", "clip_base"])
+def test_every_model_takes_what_a_backbone_gives(backbone):
+    chosen = {"backbone": backbone, "image_height": 50, "image_width": 75, "heads": 2}
+    spec = resolve(chosen).features
+    pixels = np.zeros((2, *spec.size, 3), np.uint8)
+    weights = BACKBONES.find(backbone)().weight_shapes()
+    grid = jax.eval_shape(lambda w: backbone_features(spec, w, pixels), weights)
+    normaliser = dict.fromkeys(("mean", "scale"), np.ones(spec.channels, np.float32))
+    for model in NETWORKS:
+        network = Network(resolve(chosen | {"model": model}), 9)
+        tokens = jax.eval_shape(network.search, network.template.shapes, normaliser, grid, grid)
+        assert tokens.shape == (2, 32)
+
+
+def test_a_vision_transformer_is_cached_and_then_fine_tuned(tmp_path):
+    flags = {k: v for k, v in SMALL.items() if k != "stage"} | {"steps": 4, "frozen_steps": 2}
+    flags |= {"backbone": "dinov2_small", "backbone_layers": 2, "tuned_layers": 1}
+    diffjax.train(tmp_path / "run", data=write_boxes(tmp_path), fine_tune=True, **flags)
+    params = Checkpoints(tmp_path / "run" / "checkpoints").params(4)
+    tuned = {k.removeprefix("backbone."): v for k, v in params.items() if "backbone." in k}
+    original = BACKBONES.find("dinov2_small")(backbone_layers=2).load("")
+    assert tuned and all(name.startswith(("layers.1.", "last_norm")) for name in tuned)
+    assert not np.array_equal(tuned["layers.1.expand.kernel"], original["layers.1.expand.kernel"])
+    caption = diffjax.load(tmp_path / "run").caption(*draw(0)[:2], attention=True)
+    assert caption.attention.words.shape[1:] == (2, 2, 2)
+
+
+def grid_of(image):
+    """[channels, rows, columns], as PyTorch has them."""
+    return np.tile(np.moveaxis(np.asarray(image.reduce(8), np.float32), -1, 0), (4, 1, 1))
+
+
+def test_ready_features_train_and_caption(command, tmp_path):
+    table = write_boxes(tmp_path)
+    table.write_text(table.read_text().replace(".png", ".npy"))
+    for number in range(84):
+        for side, image in zip("ab", draw(number), strict=False):
+            np.save(tmp_path / f"{number}{side}.npy", grid_of(image))
+    flags = {k: v for k, v in SMALL.items() if k != "stage" and "image" not in k}
+    diffjax.train(tmp_path / "run", data=table, backbone="features", **flags)
+
+    captioner, (before, after, truth) = diffjax.load(tmp_path / "run"), draw(300)
+    assert captioner.settings.features.shape == (3, 4, 12)
+    assert captioner.caption(grid_of(before), grid_of(after)).text == truth
+    examples = [tmp_path / "run" / "examples" / f"{side}.npy" for side in ("before", "after")]
+    figure = f"--attention={tmp_path / 'where.png'}"
+    assert "box" in command.output("caption", f"--workdir={tmp_path / 'run'}", *examples, figure)
+    with pytest.raises(DataError, match=r"grid of \(7, 7, 12\), but the run's are \(3, 4, 12\)"):
+        captioner.caption(np.zeros((12, 7, 7)), grid_of(after))
+    with pytest.raises(DataError, match=r"is not a \.npy file"):
+        captioner.caption(tmp_path / "0a.png", tmp_path / "0b.png")
+
+
+@pytest.mark.parametrize(
+    ("shape", "grid"),
+    [
+        ((14, 14, 1024), (14, 14, 1024)),
+        ((1, 2048, 7, 7), (7, 7, 2048)),
+        ((256, 384), (16, 16, 384)),
+        ((14, 14, 4), (14, 14, 4)),
+        ((4, 14, 14), (14, 14, 4)),
+        ((10, 15, 256), (10, 15, 256)),
+        ((16, 12, 10), None),
+        ((8, 8, 8), None),
+        ((197, 768), None),
+    ],
+)
+def test_the_channels_are_found_or_asked_for(shape, grid):
+    if grid is None:
+        with pytest.raises(DataError, match=r"--feature_layout|class token"):
+            ReadyFeatures().read(np.zeros(shape))
+    else:
+        assert ReadyFeatures().read(np.zeros(shape)).shape == grid
