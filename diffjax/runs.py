@@ -1,18 +1,21 @@
 """The one reader and writer of a run folder; docs/training.md describes its files. No JAX here."""
 
 import contextlib
+import functools
 import json
+import operator
 import platform
 import shlex
 import sys
-from collections.abc import Iterator, Mapping
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from filelock import FileLock, Timeout
-from safetensors import SafetensorError
+from safetensors import SafetensorError, safe_open
 from safetensors import numpy as safetensors
 
 from diffjax import atomic
@@ -34,11 +37,20 @@ def _versions() -> dict[str, str]:
     return versions
 
 
-class RunFolder:
-    """Names are relative to the folder."""
+def checksum(arrays: Iterable[Any]) -> int:
+    """Neither safetensors nor orbax notices every run of zeros that a bad disk leaves."""
+    crc = 0
+    for array in arrays:
+        crc = zlib.crc32(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data, crc)
+    return crc
 
-    def __init__(self, path: Path | str):
+
+class RunFolder:
+    """Names are relative to the folder. `run` is the run that a subfolder belongs to."""
+
+    def __init__(self, path: Path | str, run: Path | None = None):
         self.path = Path(path).expanduser()
+        self._run = run or self.path
         self.checkpoints = self.path / "checkpoints"
 
     @property
@@ -61,19 +73,41 @@ class RunFolder:
     def read_arrays(self, name: str) -> dict[str, np.ndarray]:
         path = self.path / f"{name}.safetensors"
         try:
-            return safetensors.load_file(path)
-        except (OSError, SafetensorError) as error:
+            with safe_open(path, "numpy") as file:
+                arrays = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+                stored = (file.metadata() or {}).get("crc32")
+        except (OSError, SafetensorError, TypeError) as error:
             raise RunError(f"Cannot read {path} ({error}); {_RESTORE}.") from error
+        if stored not in (None, str(checksum(arrays[key] for key in sorted(arrays)))):
+            raise self.damaged(path.name)
+        return arrays
+
+    def damaged(self, name: str) -> RunError:
+        return RunError(f"{self.path / name} is damaged; {_RESTORE}.")
+
+    def subfolder(self, name: str) -> "RunFolder":
+        return RunFolder(self.path / name, self._run)
+
+    def require_inside(self, folder: str) -> None:
+        """A received run could hold a link that leads our writing elsewhere."""
+        if not (self.path / folder).resolve().is_relative_to(self._run.resolve()):
+            raise RunError(
+                f"{self.path / folder} leads out of the run through a link, and diffjax writes "
+                "nothing outside a run. Replace the link by a folder."
+            )
 
     def write_bytes(self, name: str, content: bytes) -> None:
+        self.require_inside(str(Path(name).parent))
         atomic.write_bytes(self.path / name, content)
 
     def write_json(self, name: str, value: Any, indent: int | None = 1) -> None:
+        self.require_inside(str(Path(name).parent))
         atomic.write_json(self.path / name, value, indent)
 
     def write_arrays(self, name: str, arrays: Mapping[str, Any]) -> None:
         contiguous = {key: np.asarray(array, order="C") for key, array in arrays.items()}
-        self.write_bytes(f"{name}.safetensors", safetensors.save(contiguous))
+        crc = {"crc32": str(checksum(contiguous[key] for key in sorted(contiguous)))}
+        self.write_bytes(f"{name}.safetensors", safetensors.save(contiguous, crc))
 
     def config(self) -> dict[str, Any]:
         if not self.exists:
@@ -84,7 +118,8 @@ class RunFolder:
                 f"{self.path} {problem}, so it is not a run. Give a training --workdir{hint}."
             )
         config = self.read_json("config.json")
-        if "format_version" not in config or not isinstance(config.get("settings"), dict):
+        parts = (config.get("settings"), config.get("data", {}))
+        if "format_version" not in config or not all(isinstance(part, dict) for part in parts):
             raise RunError(
                 f"{self.path}/config.json is not the configuration of a run. "
                 "Give a training --workdir."
@@ -96,6 +131,13 @@ class RunFolder:
             )
         return config
 
+    def recorded(self, *keys: str) -> Any:
+        """A value of config.json, by the keys that lead to it."""
+        try:
+            return functools.reduce(operator.getitem, keys, self.config())
+        except (KeyError, TypeError):
+            raise self.damaged("config.json") from None
+
     def write_config(self, **parts: Any) -> None:
         """Makes the folder a run, so it comes after the files that a run needs."""
         command = shlex.join([Path(sys.orig_argv[0]).name, *sys.orig_argv[1:]])
@@ -106,7 +148,14 @@ class RunFolder:
         """The summaries by split, and `run`; empty before the first scoring."""
         if not self.has("results.json"):
             return {}
-        return self.read_json("results.json", remedy=EVALUATE_AGAIN)
+        results = self.read_json("results.json", remedy=EVALUATE_AGAIN)
+        for name, part in results.items():
+            if not isinstance(part, dict):
+                path = self.path / "results.json"
+                raise RunError(
+                    f"{path}: {name!r} does not hold scores; delete the file and {EVALUATE_AGAIN}."
+                )
+        return results
 
     def log(self) -> list[dict[str, Any]]:
         """The logged steps. Training may be writing just now, so a broken line is no error."""
@@ -138,6 +187,8 @@ class RunFolder:
         """Keeps other writers out. The system frees the lock if the process dies."""
         try:
             self.path.mkdir(parents=True, exist_ok=True)
+            if (self.path / _LOCK).is_symlink():
+                (self.path / _LOCK).unlink()
             with FileLock(self.path / _LOCK, timeout=0):
                 yield
         except Timeout as error:

@@ -6,11 +6,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from diffjax.spelling import Spelling
+
 PAD, START, END, UNKNOWN = range(4)
 SPECIAL_WORDS = ("<pad>", "<start>", "<end>", "<unk>")
 
 # Thai, Lao, Myanmar, Khmer, kana and Han are written without spaces.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff"
 _FALSE_SPACE = re.compile(
     f"(?<=[{_UNSPACED}]) (?=[{_UNSPACED}])| (?=(?:'s|'re|'ve|'ll|'d|'m|n't)(?: |$))"
 )
@@ -27,8 +29,9 @@ def sentence_of(words: Iterable[str]) -> str:
 
 
 class Vocabulary:
-    def __init__(self, words: Sequence[str]):
+    def __init__(self, words: Sequence[str], spelling: Spelling | None = None):
         """`words` are in id order, beginning with SPECIAL_WORDS."""
+        self.spelling = spelling or Spelling()
         self.words = tuple(words)
         self._ids = {word: i for i, word in enumerate(self.words) if i > UNKNOWN}
 
@@ -42,6 +45,10 @@ class Vocabulary:
 
     def __len__(self) -> int:
         return len(self.words)
+
+    def sentence(self, words: Sequence[str]) -> str:
+        """In the case, spacing and punctuation of the training captions."""
+        return self.spelling.write(words) or sentence_of(words)
 
     def encode(self, words: Iterable[str]) -> list[int]:
         return [START, *(self._ids.get(word, UNKNOWN) for word in words), END]

@@ -7,6 +7,7 @@ with no help. The boards are drawn by diffjax, and the true moves serve only for
 import functools
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from diffjax import atomic, option
 from diffjax.cli.experiment import experiment
@@ -18,7 +19,7 @@ from diffjax.features.cache import cache_root
 from diffjax.files.tables import format_csv
 from diffjax.images import image_key, load_image
 from diffjax.options import Values
-from diffjax.records import Dataset, ImageRef, Pair
+from diffjax.records import Dataset, Pair
 
 DATASET = "experiments.blocks_as_pairs:BlocksAsPairs"
 RUNS: dict[str, Values] = {"tilted": {}, "top": dict(view="top")}
@@ -38,7 +39,7 @@ class BlocksAsPairs(DataConfig):
         folder.mkdir(parents=True, exist_ok=True)
 
         @functools.cache
-        def saved(board: ImageRef) -> str:
+        def saved(board: Any) -> str:
             name = f"{image_key(board)}.png"
             load_image(board).save(folder / name, compress_level=1)
             return name

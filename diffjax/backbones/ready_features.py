@@ -35,6 +35,8 @@ def _array(source: Any) -> np.ndarray:
             source = np.lib.format.open_memmap(path, "r")
         except (OSError, ValueError) as error:
             raise ValueError(f"is not a .npy file of numbers ({error})") from error
+    elif hasattr(source, "read"):
+        source = np.lib.format.read_array(source)
     array = np.asarray(source)
     if array.ndim == 4 and len(array) == 1:
         array = array[0]
@@ -98,7 +100,11 @@ class ReadyFeatures(Backbone):
         try:
             return self._grid(source)
         except ValueError as error:
-            name = source if isinstance(source, str | os.PathLike) else "the input"
+            name = (
+                source
+                if isinstance(source, str | os.PathLike)
+                else getattr(source, "name", "the input")
+            )
             raise DataError(f"--backbone=features reads .npy grids, but {name}: {error}") from error
 
     def picture(self, source: Any, levels: Levels) -> Image.Image:

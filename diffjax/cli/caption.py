@@ -10,7 +10,8 @@ Examples:
 
 import io
 import logging
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +22,9 @@ from diffjax.cli.parser import Parser
 from diffjax.cli.program import print_json
 from diffjax.datasets.own_pairs import PairsConfig
 from diffjax.errors import DataError, SettingsError
+from diffjax.files.problems import printable
 from diffjax.options import options_of
+from diffjax.records import Pair
 from diffjax.settings.general import Decoding
 
 if TYPE_CHECKING:
@@ -29,7 +32,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-_MOST_PROBLEMS_SHOWN = 20
+_ROWS_AT_ONCE = 32
 _TABLE_FLAGS = ("columns", "encoding", "before_folder", "after_folder")
 
 
@@ -83,7 +86,7 @@ def _caption_pair(captioner: "Captioner", images: list[Path], figure: str, as_js
     if as_json:
         print_json({"caption": caption.text})
     else:
-        print(caption.text)
+        print(_harmless(caption.text))
 
 
 def _caption_table(
@@ -93,22 +96,40 @@ def _caption_table(
     from diffjax.files.tables import format_csv
 
     pairs, spec = read_uncaptioned(table, **flags), captioner.settings.features
-    images = [(pair.before, pair.after) for pair in pairs]
-    inputs = [image for both in images for image in both]
-    if problems := spec.problems(inputs):
-        lines = [f"  {image}: {problem}" for image, problem in problems.items()]
-        heading = f"{len(lines)} images in {table} cannot be used; mend or remove their rows:"
-        raise DataError("\n".join([heading, *lines[:_MOST_PROBLEMS_SHOWN]]))
+    inputs = [image for pair in pairs for image in (pair.before, pair.after)]
     for warning in spec.warnings(inputs):
         logger.warning("%s", warning)
-    captions = captioner.caption_many(images)
+    outcomes = tqdm(_outcomes(captioner, pairs), total=len(pairs), disable=None)
     rows = [
-        {"image_id": pair.id, "before": str(pair.before), "after": str(pair.after)}
-        | {"caption": caption.text}
-        for pair, caption in zip(pairs, tqdm(captions, total=len(pairs), disable=None), strict=True)
+        {"image_id": pair.id, "before": str(pair.before), "after": str(pair.after)} | outcome
+        for pair, outcome in zip(pairs, outcomes, strict=True)
     ]
+    failed = sum("error" in row for row in rows)
     if as_json:
         print_json(rows)
     else:
-        header = ["image_id", "before", "after", "caption"]
-        print(format_csv(header, [list(row.values()) for row in rows]), end="")
+        header = ["image_id", "before", "after", "caption", *["error"] * bool(failed)]
+        cells = [[_harmless(row.get(name, "")) for name in header] for row in rows]
+        print(format_csv(header, cells), end="")
+    if failed:
+        raise DataError(f"{failed:,} of the {len(rows):,} rows of {table} have an error.")
+
+
+def _outcomes(captioner: "Captioner", pairs: Sequence[Pair]) -> Iterator[dict[str, str]]:
+    """Each pair's caption, or its error. A batch with a bad image is taken again one by one."""
+    for first in range(0, len(pairs), _ROWS_AT_ONCE):
+        batch = pairs[first : first + _ROWS_AT_ONCE]
+        try:
+            captions = list(captioner.caption_many((pair.before, pair.after) for pair in batch))
+        except DataError as error:
+            if len(batch) == 1:
+                yield {"caption": "", "error": str(error)}
+            else:
+                yield from (outcome for pair in batch for outcome in _outcomes(captioner, [pair]))
+        else:
+            yield from ({"caption": caption.text} for caption in captions)
+
+
+def _harmless(text: str) -> str:
+    """With the characters that would steer a terminal spelled out."""
+    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", lambda found: printable(found[0]), text)

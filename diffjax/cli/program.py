@@ -26,6 +26,8 @@ def run(command: Callable[[Sequence[str]], None]) -> NoReturn:
     logger = logging.getLogger("diffjax")
     logger.handlers, logger.propagate = [handler], False
     logger.setLevel(logging.INFO)
+    # When a checkpoint fails, orbax's abandoned tasks each log a traceback as they are collected.
+    logging.getLogger("asyncio").setLevel(logging.CRITICAL)
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

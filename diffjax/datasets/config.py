@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from diffjax.datasets.fitting import Eyes, fitted_recipe
+from diffjax.datasets.fitting import FOR_PHOTOGRAPHS, Eyes, fitted_recipe
 from diffjax.datasets.published import Benchmark
 from diffjax.errors import SettingsError
 from diffjax.options import Values
@@ -38,6 +38,10 @@ class DataConfig:
         if preset == "paper":
             return {"model": "dirl", "backbone": "resnet101"}
         return {"model": "focus", "backbone": "resnet18"}
+
+    def usual_for(self, data: Dataset, is_steady: Callable[[Dataset], bool]) -> Values:
+        """What replaces `usual` for the quick preset, once the pairs have been looked at."""
+        return {} if is_steady(data) else FOR_PHOTOGRAPHS
 
     def recipe(self, preset: str, model: str) -> Values:
         """Any settings that suit this data under a preset. They win over the model's recipe."""
@@ -79,6 +83,9 @@ class DataConfig:
 
 class PublishedConfig(DataConfig):
     """A known data set, whose recipes need no fitting."""
+
+    def usual_for(self, data: Dataset, is_steady: Callable[[Dataset], bool]) -> Values:
+        return {}
 
     def fitted(self, data: Dataset, model: str, eyes: Eyes) -> Values:
         return {}

@@ -10,6 +10,7 @@ from diffjax.datasets.annotations import (
     as_object,
     find_file,
     find_images,
+    find_optional,
     merge_by_id,
     parse_entries,
     parse_records,
@@ -20,22 +21,42 @@ from diffjax.datasets.published import SECOND_HAND, Benchmark
 from diffjax.datasets.recipes import (
     size,
 )
+from diffjax.errors import SettingsError
 from diffjax.files.json_files import read_json
-from diffjax.options import Values
+from diffjax.options import Values, option
 from diffjax.records import SPLITS, Change, Dataset, Pair
 
 _FILES = ("LevirCCcaptions.json", "levir_cc_captions.json", "levir_cc_captions_from_tokens.json")
 _DENIES_CHANGE = re.compile(r"\b(no (change|difference)|nothing has changed|identical|the same)\b")
 
 
-def read_levir_cc(folder: Path) -> Dataset:
-    """Reads the official file, or `{"train_000001.png": [captions]}`."""
-    path = find_file(folder, *_FILES)
-    images, image_notes = find_images(folder, "images")
+def _captions_file(path: Path) -> Path:
+    """The file itself, the folder's file of a known name, or its only JSON file."""
+    if path.is_file():
+        return path
+    others = [file for file in path.glob("*.json") if file.name not in _FILES]
+    return find_optional(path, *_FILES) or (
+        others[0] if len(others) == 1 else find_file(path, *_FILES)
+    )
+
+
+def read_levir_cc(data: Path, before_folder: str = "", after_folder: str = "") -> Dataset:
+    """Reads the official file, or `{"train_000001.png": [captions]}`.
+
+    The two folders replace images/{split}/A and B, and are relative to that file.
+    """
+    if bool(before_folder) != bool(after_folder):
+        raise SettingsError("Give both --before_folder and --after_folder, or neither.")
+    path = _captions_file(data)
+    images, image_notes, folders = path.parent.absolute(), [], [before_folder, after_folder]
+    if not before_folder:
+        images, absent = find_images(path.parent, "images")
+        advice = "name the folders as in --before_folder={split}/A --after_folder={split}/B"
+        image_notes, folders = [f"{note}; {advice}" for note in absent], ["{split}/A", "{split}/B"]
 
     def pair(name: str, subfolder: str, captions: tuple[str, ...], flag: Any = None) -> Pair:
         changed = bool(flag) if flag in (0, 1) else not _all_deny_change(captions)
-        before, after = (images / subfolder / side / name for side in "AB")
+        before, after = (images / side.replace("{split}", subfolder) / name for side in folders)
         return Pair(
             name, before, after, captions, change=Change("change" if changed else "no_change")
         )
@@ -77,8 +98,11 @@ BENCHMARK = Benchmark(
 
 @dataclass(frozen=True)
 class LevirCcConfig(PublishedConfig):
+    before_folder: str = option("", "Of the before images. Empty: images/{split}/A.", free=True)
+    after_folder: str = option("", "Of the after images. Empty: images/{split}/B.", free=True)
+
     def load(self, path: Path | None) -> Dataset:
-        return read_levir_cc(required(path, "levir_cc"))
+        return read_levir_cc(required(path, "levir_cc"), self.before_folder, self.after_folder)
 
     def recipe(self, preset: str, model: str) -> Values:
         return {} if preset == "paper" else {**size(256, 256), "batch_size": 16, "steps": 4000}

@@ -53,22 +53,17 @@ def _spread_groups(splits: Mapping[str, Sequence[Pair]]) -> list[str]:
 
 
 def _linked_groups(pairs: Sequence[Pair], by_group: bool = False) -> list[list[int]]:
-    """The indices of pairs that share an image or group, also through others (union-find)."""
-    parent = list(range(len(pairs)))
+    """The indices of pairs that share an image or group, also through others."""
+    from scipy.cluster.hierarchy import DisjointSet
 
-    def root(index: int) -> int:
-        while parent[index] != index:
-            parent[index] = parent[parent[index]]
-            index = parent[index]
-        return index
-
+    linked = DisjointSet(range(len(pairs)))
     first_use: dict[ImageRef | str, int] = {}
     for index, pair in enumerate(pairs):
         for link in filter(None, (pair.before, pair.after, pair.group if by_group else None)):
-            parent[root(index)] = root(first_use.setdefault(link, index))
+            linked.merge(index, first_use.setdefault(link, index))
     groups: dict[int, list[int]] = {}
     for index in range(len(pairs)):
-        groups.setdefault(root(index), []).append(index)
+        groups.setdefault(linked[index], []).append(index)
     return list(groups.values())
 
 

@@ -1,8 +1,11 @@
 """Runs the backbone over images."""
 
 import functools
+import hashlib
+import io
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -11,7 +14,7 @@ import numpy as np
 from jax import Array
 from jax.typing import DTypeLike
 
-from diffjax.errors import SettingsError
+from diffjax.errors import DataError, SettingsError
 from diffjax.features.spec import FeatureSpec
 from diffjax.layers.pooling import adaptive_average_pool
 from diffjax.records import Weights
@@ -52,6 +55,20 @@ def load_pixels(images: Sequence[Any], spec: FeatureSpec) -> np.ndarray:
     return np.stack([spec.read(image) for image in images])
 
 
+def _verified(image: Any, key: str) -> Any:
+    """A file's bytes from one read, so that an edit cannot be cached under the earlier key."""
+    if not isinstance(image, Path):
+        return image
+    try:
+        content = io.BytesIO(image.read_bytes())
+    except OSError as error:
+        raise DataError(f"{image} cannot be read any more ({error.strerror}).") from error
+    if hashlib.file_digest(content, "sha256").hexdigest() != key:
+        raise DataError(f"{image} changed while it was in use. Run the command again.")
+    content.name = str(image)
+    return content
+
+
 class Extractor:
     """Images to features, rounded as in the cache so that both give the same captions."""
 
@@ -62,15 +79,17 @@ class Extractor:
         fitting = _PIXELS_PER_BATCH[kind] // (spec.size[0] * spec.size[1])
         self.batch_size, self._workers = min(64, max(1, fitting)), _BATCHES_AT_ONCE[kind]
 
-    def _batch(self, images: Sequence[Any]) -> np.ndarray:
-        pixels = load_pixels(images, self.spec)
+    def _batch(self, images: Sequence[Any], keys: Sequence[str]) -> np.ndarray:
+        pixels = load_pixels(list(map(_verified, images, keys)) if keys else images, self.spec)
         # One batch shape means one compilation, and the same rounding for every image.
         padded = np.pad(pixels, [(0, self.batch_size - len(images))] + [(0, 0)] * 3)
         return np.asarray(_half_precision_features(self.spec, self._weights, padded))[: len(images)]
 
-    def __call__(self, images: Sequence[Any]) -> np.ndarray:
+    def __call__(self, images: Sequence[Any], keys: Sequence[str] = ()) -> np.ndarray:
         """Anything that the backbone reads -> float16 [images, *spec.shape]."""
         size = self.batch_size
-        batches = [images[first : first + size] for first in range(0, len(images), size)]
+        parts = [slice(first, first + size) for first in range(0, len(images), size)]
         with ThreadPoolExecutor(self._workers) as pool:
-            return np.concatenate(list(pool.map(self._batch, batches)))
+            return np.concatenate(
+                list(pool.map(lambda part: self._batch(images[part], keys[part]), parts))
+            )

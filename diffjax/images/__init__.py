@@ -7,7 +7,6 @@ from diffjax.images.loading import (
     image_key,
     image_size,
     load_image,
-    load_keyed,
 )
 from diffjax.images.problems import MAX_PIXELS, MISSING
 from diffjax.images.survey import level_warnings
@@ -22,5 +21,4 @@ __all__ = [
     "image_size",
     "level_warnings",
     "load_image",
-    "load_keyed",
 ]

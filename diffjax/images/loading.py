@@ -44,16 +44,6 @@ def load_image(image: ImageLike, levels: Levels = DEFAULT_LEVELS) -> Image.Image
     return _marked(picture, levels)
 
 
-def load_keyed(ref: ImageRef, levels: Levels = DEFAULT_LEVELS) -> tuple[str, Image.Image]:
-    """`image_key` and `load_image` from one read, so that no edit can come between them."""
-    if not isinstance(ref, str | os.PathLike):
-        return image_key(ref), ref.load()
-    with opened(ref) as file:
-        content = file.read()
-        picture = read_picture(io.BytesIO(content), levels)
-    return hashlib.sha256(content).hexdigest(), _marked(picture, levels)
-
-
 def image_key(ref: ImageRef) -> str:
     """A digest of the content, which survives renaming and changes with every edit."""
     if not isinstance(ref, str | os.PathLike):

@@ -24,6 +24,10 @@ def true_type(pair: Pair, grammar: str | None) -> str:
     return "no_change" if unchanged else "change"
 
 
+def is_unchanged(pair: Pair, grammar: str | None) -> bool:
+    return true_type(pair, grammar) == "no_change"
+
+
 def follows_clevr_grammar(captions: Sequence[str]) -> bool:
     """Whether nearly all of a sample of the captions that state a change are CLEVR's."""
     readings = map(parse_caption, captions[:: max(1, len(captions) // 500)])

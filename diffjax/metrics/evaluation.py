@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from diffjax.errors import DataError
-from diffjax.metrics.changes import clevr_counts, confusion_matrix, true_type
+from diffjax.metrics.changes import clevr_counts, confusion_matrix, is_unchanged, true_type
 from diffjax.metrics.cider import CiderReferences, prepared_references
 from diffjax.metrics.detection import ChangeReader, detection_counts
 from diffjax.metrics.pointing import pointing_counts
@@ -106,7 +106,7 @@ def _cider_by_pair(pairs: Sequence[Pair], captions: Sequence[str]) -> list[float
 
 
 def change_reader(pairs: Sequence[Pair], grammar: str | None) -> ChangeReader:
-    return ChangeReader((pair.captions, true_type(pair, grammar) == "no_change") for pair in pairs)
+    return ChangeReader((pair.captions, is_unchanged(pair, grammar)) for pair in pairs)
 
 
 def _own_set_cider(pairs: Sequence[Pair], captions: Sequence[str], rows: np.ndarray) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Scores as functions of summed per-pair counts, so that any subset or resample costs one sum."""
 
 from collections.abc import Mapping, Sequence
-from statistics import NormalDist
 
 import numpy as np
 
@@ -51,9 +50,11 @@ def interval(samples: np.ndarray, groups: int) -> tuple[float, float]:
     Plain percentiles are too narrow for a few groups, such as BLOCKS's ten test sequences, so the
     tails are moved out to where Student's t would put them.
     """
-    z, freedom = NormalDist().inv_cdf((1 + CONFIDENCE) / 2), groups - 1
-    t = z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
-    tail = NormalDist().cdf(-t * (groups / freedom) ** 0.5)
+    from scipy import special  # which takes longer to import than --help does to run
+
+    freedom = groups - 1
+    t = special.stdtrit(freedom, (1 + CONFIDENCE) / 2)
+    tail = special.ndtr(-t * (groups / freedom) ** 0.5)
     low, high = np.nanquantile(samples, [tail, 1 - tail])
     return float(low), float(high)
 

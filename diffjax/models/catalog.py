@@ -11,6 +11,7 @@ MODELS = Registry(
         "self": "diffjax.models.diff.config:SelfAttentionConfig",
         "no_attention": "diffjax.models.diff.config:NoAttentionConfig",
         "focus": "diffjax.models.focus.config:FocusConfig",
+        "dense": "diffjax.models.dense.config:DenseConfig",
         "dirl": "diffjax.models.dirl.config:DirlConfig",
         "duda": "diffjax.models.duda.config:DudaConfig",
         "mccformers": "diffjax.models.mccformers.config:MccFormersConfig",

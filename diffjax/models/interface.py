@@ -30,6 +30,7 @@ class Context:
     axis_name: str | None = None  # pmap's axis, when other devices hold the rest of the batch
     pair_ids: Array | None = None  # [B]; equal where a batch holds the same pair twice
     key: Array | None = None  # for random draws other than dropout; new in every step
+    changed: Array | None = None  # [B], in training: whether each pair shows a change at all
     token_count: Array | None = None  # what a summed loss is divided by, if not this part's count
 
     def total(self, x: Any) -> Any:

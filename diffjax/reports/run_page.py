@@ -38,7 +38,7 @@ def run_page(run: Run) -> str:
         f"{run.settings.get('model', 'A model')} on {run.dataset}",
         element("p", _facts(run), class_="facts"),
         element("nav", *links),
-        *map(caveat, _provenances(run)),
+        *map(caveat, [*_provenances(run), *run.effort.get("warnings", ())]),
         *([element("p", summary["verdict"], id="verdict")] if summary.get("verdict") else []),
         *sections.values(),
         script=asset("gallery.js") if examples else "",

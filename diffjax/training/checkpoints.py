@@ -18,9 +18,12 @@ from orbax.checkpoint import v1 as ocp
 
 from diffjax.errors import RunError
 from diffjax.records import Weights
+from diffjax.runs import checksum
 from diffjax.training.state import Progress, TrainState
 
 logger = logging.getLogger(__name__)
+
+_CHECKSUMS = "crc32"  # in `progress`; the first runs have none
 
 
 @contextlib.contextmanager
@@ -55,11 +58,12 @@ class Checkpoints:
         return sorted(int(path.name) for path in self.folder.glob("*") if path.name.isdigit())
 
     def save(self, state: TrainState, progress: Progress, also_keep: int) -> None:
-        items = {
+        items: dict[str, Any] = {
             "params": state.params,
             "optimizer": jax.tree.leaves(state.optimizer),
-            "progress": dataclasses.asdict(progress),
         }
+        crcs = {name: checksum(jax.tree.leaves(item)) for name, item in items.items()}
+        items["progress"] = dataclasses.asdict(progress) | {_CHECKSUMS: crcs}
         try:
             with (
                 _this_host_alone(),
@@ -85,7 +89,11 @@ class Checkpoints:
         path = self.folder / str(step)
         try:
             with _this_host_alone():
-                return ocp.load_checkpointables(path, dict.fromkeys(names))
+                items = ocp.load_checkpointables(path, dict.fromkeys((*names, "progress")))
+            for name, crc in items["progress"].pop(_CHECKSUMS, {}).items():
+                if name in items and checksum(jax.tree.leaves(items[name])) != crc:
+                    raise ValueError(f"the checksum of its {name} is wrong")
+            return items | {"progress": Progress(**items["progress"])}
         except Exception as error:  # Damage shows as any of a dozen exception types.
             raise RunError(
                 f"The checkpoint {path} is damaged ({_reason(error)}). Restore it from a copy, "
@@ -93,7 +101,7 @@ class Checkpoints:
             ) from error
 
     def progress(self, step: int) -> Progress:
-        return Progress(**self._load(step, "progress")["progress"])
+        return self._load(step)["progress"]
 
     def params(self, step: int) -> Weights:
         return self._load(step, "params")["params"]
@@ -133,7 +141,7 @@ class Checkpoints:
                     "step %d.",
                     *(bad, aside, step),
                 )
-            return items["params"], items["optimizer"], Progress(**items["progress"])
+            return items["params"], items["optimizer"], items["progress"]
         if damaged:
             raise RunError(
                 f"Every checkpoint in {self.folder} is damaged. Restore one from a copy, or move "

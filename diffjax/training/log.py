@@ -35,11 +35,14 @@ class TrainingLog:
         if tensorboard:
             self._board = summary_writer_class()(str(workdir / "tensorboard"), purge_step=step + 1)
         self._bar = tqdm(total=last_step, initial=step, desc="training", unit="step", disable=None)
-        self._first_step, self._last_step = step, last_step
-        self._started = self._last_note = time.monotonic()
+        self._last_step, self._last_note = last_step, time.monotonic()
+        # Step and time. Estimates count from here, because the first step includes compilation.
+        self._first_line: tuple[int, float] | None = None
         self._shown: dict[str, str] = {}
 
     def advance(self) -> None:
+        if self._first_line is None:
+            self._bar.unpause()  # which forgets the time that compilation took
         self._bar.update()
 
     def write(self, step: int, values: dict[str, float]) -> None:
@@ -53,6 +56,7 @@ class TrainingLog:
         self._bar.set_postfix(self._shown, refresh=False)
         if self._bar.disable:
             self._note(step)
+        self._first_line = self._first_line or (step, time.monotonic())
 
     def _note(self, step: int) -> None:
         """Stands in for the bar where standard error is not a terminal."""
@@ -60,10 +64,12 @@ class TrainingLog:
         if now - self._last_note < _SECONDS_BETWEEN_NOTES and step != self._last_step:
             return
         self._last_note = now
-        remaining = (now - self._started) / (step - self._first_step) * (self._last_step - step)
-        shown = ", ".join(f"{name} {value}" for name, value in self._shown.items())
-        left = tqdm.format_interval(remaining)
-        logger.info("step %d/%d, %s, %s remaining", step, self._last_step, shown, left)
+        shown = [f"{name} {value}" for name, value in self._shown.items()]
+        if self._first_line is not None:
+            first, then = self._first_line
+            remaining = (now - then) / (step - first) * (self._last_step - step)
+            shown.append(f"{tqdm.format_interval(remaining)} remaining")
+        logger.info("step %d/%d, %s", step, self._last_step, ", ".join(shown))
 
     def close(self) -> None:
         self._bar.close()

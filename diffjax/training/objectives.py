@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
+import optax
 from jax import Array
 
 from diffjax.models.interface import CaptionModel, Context
@@ -18,10 +19,8 @@ Objective = Callable[[CaptionModel, Array, Array, Batch, Context], Metrics]
 
 def summed_cross_entropy(logits: Array, targets: Array, smoothing: float) -> Array:
     """Over the targets that are not padding. Smoothing spreads its mass over all words."""
-    logits = logits.astype(jnp.float32)
-    is_target = targets[..., None] == jax.lax.broadcasted_iota(int, logits.shape, logits.ndim - 1)
-    wanted = jnp.where(is_target, 1 - smoothing, 0) + smoothing / logits.shape[-1]
-    losses = jax.nn.logsumexp(logits, -1) - (wanted * logits).sum(-1)
+    wanted = optax.smooth_labels(jax.nn.one_hot(targets, logits.shape[-1]), smoothing)
+    losses = optax.softmax_cross_entropy(logits.astype(jnp.float32), wanted)
     return jnp.where(targets != PAD, losses, 0).sum()
 
 

@@ -37,12 +37,13 @@ def learning_rate_schedule(config: OptimizerConfig) -> optax.Schedule:
 
 
 def make_optimizer(config: OptimizerConfig) -> optax.GradientTransformation:
-    parts = [optax.clip_by_global_norm(config.clip_norm)] if config.clip_norm else []
-    parts.append(optax.scale_by_adam(b2=config.beta2, eps=config.epsilon))
-    if config.weight_decay:
-        parts.append(
-            optax.add_decayed_weights(
-                config.weight_decay, lambda params: jax.tree.map(lambda x: x.ndim > 1, params)
-            )
-        )
-    return optax.chain(*parts, optax.scale_by_learning_rate(learning_rate_schedule(config)))
+    adam = optax.adamw(
+        learning_rate_schedule(config),
+        b2=config.beta2,
+        eps=config.epsilon,
+        weight_decay=config.weight_decay,
+        mask=lambda params: jax.tree.map(lambda x: x.ndim > 1, params),
+    )
+    return (
+        optax.chain(optax.clip_by_global_norm(config.clip_norm), adam) if config.clip_norm else adam
+    )

@@ -13,6 +13,7 @@ class Batch(NamedTuple):
     after: Any
     tokens: Any  # [B, K, T]: START, words, END, padding
     pair_ids: Any  # [B]
+    changed: Any = None  # [B]: whether each pair shows a change at all
 
 
 class TrainState(NamedTuple):

@@ -40,7 +40,9 @@ class TrainStep:
 
         def loss(params: Weights, part: Batch, key: Array) -> tuple[Array, Metrics]:
             for_model, for_objective = jax.random.split(key)
-            context = Context(Noise(key), axis_name, part.pair_ids, for_objective, token_count)
+            context = Context(
+                Noise(key), axis_name, part.pair_ids, for_objective, part.changed, token_count
+            )
             losses = self.objective(
                 *self.forward(params, constants, part, for_model), part, context
             )

@@ -12,7 +12,7 @@ from diffjax.errors import DataError
 from diffjax.features.extractor import Extractor
 from diffjax.records import AttentionMaps, Caption, Weights
 from diffjax.settings import Settings
-from diffjax.vocabulary import Vocabulary, sentence_of
+from diffjax.vocabulary import Vocabulary
 from diffjax.workflows.predictors import Predictor
 
 Features = Callable[[Sequence[Any]], np.ndarray]
@@ -79,7 +79,7 @@ class Captioner:
             for i in range(count):
                 words = tuple(self.vocabulary.decode(tokens[i].tolist()))
                 own = None if maps is None else self._maps_of(maps, i, len(words))
-                yield Caption(sentence_of(words), words, own)
+                yield Caption(self.vocabulary.sentence(words), words, own)
 
     def _maps_of(self, maps: tuple[np.ndarray, Any, Any], pair: int, length: int) -> AttentionMaps:
         words, heads, matching = maps

@@ -10,11 +10,13 @@ from pathlib import Path
 from diffjax.datasets.inspection import require_usable
 from diffjax.decoding.phrasing import Phrasing
 from diffjax.errors import DataError
+from diffjax.files.problems import some
 from diffjax.images import image_key
 from diffjax.metrics.evaluation import change_reader
 from diffjax.metrics.tokenizer import scoring_tokens
 from diffjax.records import SPLITS, Dataset, ImageRef, Pair
 from diffjax.settings import Settings
+from diffjax.spelling import Spelling
 from diffjax.vocabulary import Vocabulary, words_of
 
 logger = logging.getLogger(__name__)
@@ -40,8 +42,6 @@ def read_dataset(settings: Settings) -> Dataset:
 def usable_dataset(settings: Settings, splits: Sequence[str] = SPLITS) -> Dataset:
     """Reads the data, and refuses it if one of `splits` is empty or lacks an image."""
     dataset = read_dataset(settings)
-    for warning in dataset.warnings:
-        logger.warning("%s", warning)
     if empty := [split for split in splits if not dataset.splits[split]]:
         raise DataError(
             f"{settings.data or dataset.name} has no pairs for the {' and '.join(empty)} split. "
@@ -49,9 +49,33 @@ def usable_dataset(settings: Settings, splits: Sequence[str] = SPLITS) -> Datase
         )
     require_usable(dataset, splits, settings.features.problems)
     pairs = (pair for split in splits for pair in dataset.splits[split])
-    for warning in settings.features.warnings(list(images_of(pairs))):
+    warnings = (*dataset.warnings, *settings.features.warnings(list(images_of(pairs))))
+    for warning in warnings:
         logger.warning("%s", warning)
-    return dataset
+    return replace(dataset, warnings=warnings)
+
+
+def training_warnings(dataset: Dataset, settings: Settings) -> list[str]:
+    """What would make a run worse than it could be, or its scores better than they are."""
+    pairs = [pair for split in dataset.splits.values() for pair in split]
+    keys = {image: image_key(image) for image in dict.fromkeys(images_of(pairs))}
+    used = {split: {keys[i] for i in images_of(own)} for split, own in dataset.splits.items()}
+    warnings = [
+        f"{count:,} images of {split} are also in train, so its scores may be too high."
+        for split in ("val", "test")
+        if (count := len(used[split] & used["train"]))
+    ]
+    if twice := [pair.id for pair in pairs if keys[pair.before] == keys[pair.after]]:
+        warnings.append(f"{len(twice):,} pairs are one image twice: {some(twice, 3)}.")
+    texts = [text for pair in dataset.splits["train"] for text in pair.captions]
+    if cut := sum(len(caption_words(text)) > settings.max_length for text in texts):
+        warnings.append(
+            f"{cut:,} of {len(texts):,} training captions are cut at "
+            f"--max_length={settings.max_length} words."
+        )
+    for warning in warnings:
+        logger.warning("%s", warning)
+    return warnings
 
 
 def caption_words(text: str) -> list[str]:
@@ -76,8 +100,10 @@ def count_vocabulary(dataset: Dataset, settings: Settings) -> Vocabulary:
     """On the real captions: copies would lift every misspelling over the threshold."""
     texts = [text for pair in dataset.splits["train"] for text in pair.captions]
     texts += list(settings.data_config.added_words()) * settings.min_word_count
-    words = map(caption_words, texts)
-    return Vocabulary.count(words, settings.min_word_count, settings.max_vocabulary)
+    words = list(map(caption_words, texts))
+    counted = Vocabulary.count(words, settings.min_word_count, settings.max_vocabulary)
+    spelling = Spelling.count(zip(texts, words, strict=True), set(counted.words))
+    return Vocabulary(counted.words, spelling)
 
 
 def count_phrasing(dataset: Dataset) -> Phrasing:

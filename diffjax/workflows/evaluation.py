@@ -1,5 +1,6 @@
 """Scoring a trained run on a split."""
 
+import contextlib
 import functools
 import logging
 from collections.abc import Iterator, Sequence
@@ -9,9 +10,9 @@ from typing import Any
 
 from diffjax.backbones.weights import weights_digest
 from diffjax.datasets.config import ExtraTest
-from diffjax.errors import SettingsError
+from diffjax.errors import RunError, SettingsError
 from diffjax.features.cache import FeatureCache, cache_root
-from diffjax.metrics.changes import true_type
+from diffjax.metrics.changes import is_unchanged
 from diffjax.metrics.evaluation import Evaluation, cider_of, evaluate_captions
 from diffjax.metrics.floor import best_constant_caption
 from diffjax.metrics.verdict import verdict
@@ -21,6 +22,7 @@ from diffjax.reports.gallery import GALLERY_SIZE, Example, save_gallery
 from diffjax.runs import RunFolder
 from diffjax.settings import Settings
 from diffjax.settings.general import Decoding
+from diffjax.vocabulary import sentence_of
 from diffjax.workflows import data
 from diffjax.workflows.captioner import Captioner
 from diffjax.workflows.captioning import restore, with_chosen_decoding
@@ -61,7 +63,7 @@ class Evaluator:
         return self._captioner.caption_many(images, attention=attention, features=features)
 
     def _changed(self, pairs: Sequence[Pair]) -> list[Pair]:
-        return [pair for pair in pairs if true_type(pair, self._dataset.grammar) != "no_change"]
+        return [pair for pair in pairs if not is_unchanged(pair, self._dataset.grammar)]
 
     @functools.cached_property
     def _constant_caption(self) -> str | None:
@@ -76,13 +78,15 @@ class Evaluator:
     def _score(self, name: str, test: ExtraTest, meteor: bool) -> Evaluation:
         pairs, config = test.pairs, self._settings.data_config
         has_boxes = any(p.change and (p.change.box_before or p.change.box_after) for p in pairs)
-        texts, maps = [], []
+        texts, written, maps = [], [], []
+        rewrite = test.rewrite or (lambda text, _: text)
         for pair, caption in zip(pairs, self._captions(pairs, attention=has_boxes), strict=True):
-            texts.append(test.rewrite(caption.text, pair) if test.rewrite else caption.text)
+            texts.append(rewrite(sentence_of(caption.words), pair))  # scores ignore the spelling
+            written.append({"image_id": pair.id, "caption": rewrite(caption.text, pair)})
             if caption.attention is not None:
                 maps.append(caption.attention.words.mean(0))
-        predictions = [{"image_id": p.id, "caption": t} for p, t in zip(pairs, texts, strict=True)]
-        self._output.write_json(f"predictions/{name}.json", predictions)
+        earlier = None if meteor else self._with_meteor(name, written)
+        self._output.write_json(f"predictions/{name}.json", written)
         score = functools.partial(
             evaluate_captions,
             pairs,
@@ -104,8 +108,23 @@ class Evaluator:
             cider = cider_of(changed, [constant] * len(changed))
             summary["constant_changed"] = {"caption": constant, "cider": cider}
         summary["verdict"] = verdict(summary)
+        if earlier is not None:
+            both = map(_merged, earlier, (summary, evaluation.statistics))
+            evaluation = Evaluation(next(both), next(both), evaluation.mistakes)
         self._output.write_json(f"statistics/{name}.json", evaluation.statistics, indent=None)
         return evaluation
+
+    def _with_meteor(self, name: str, predictions: list[Any]) -> tuple[Any, Any] | None:
+        """The stored summary and statistics, if they hold a METEOR of these very captions."""
+        output = self._output
+        summary = output.results().get(name, {})
+        with contextlib.suppress(RunError):  # Scoring again is the remedy for a damaged file.
+            if (
+                summary.get("meteor")
+                and output.read_json(f"predictions/{name}.json", list) == predictions
+            ):
+                return summary, output.read_json(f"statistics/{name}.json")
+        return None
 
     def _save_gallery(self, pairs: Sequence[Pair], mistakes: list[bool]) -> None:
         """An even sample of the split, with room kept for mistakes."""
@@ -141,6 +160,12 @@ class Evaluator:
         for name, source in (("before", pairs[0].before), ("after", pairs[0].after)):
             suffix, content = self._settings.features.example_file(source)
             self._output.write_bytes(f"examples/{name}{suffix}", content)
+
+
+def _merged(old: Any, new: Any) -> Any:
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return new
+    return old | {key: _merged(old.get(key), value) for key, value in new.items()}
 
 
 def _spread(items: list[int], count: int) -> list[int]:
@@ -191,9 +216,9 @@ def _evaluate(
     dataset = data.usable_dataset(settings, [split])
     captioner = restore(run, settings)
     fingerprint = data.fingerprint(dataset.splits[split])
-    is_own_data = fingerprint == run.config()["data"]["split_fingerprints"][split]
+    is_own_data = fingerprint == run.recorded("data", "split_fingerprints", split)
     data_folder = "" if is_own_data else f"other-data/{fingerprint[:12]}"
-    output = RunFolder(run.path / data_folder / _decoding_folder(own, settings))
+    output = run.subfolder(data_folder).subfolder(_decoding_folder(own, settings))
     with run.locked():
         results = Evaluator(captioner, dataset, output).evaluate(split, meteor)
         output.write_json("results.json", output.results() | results)

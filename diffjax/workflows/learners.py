@@ -4,6 +4,8 @@ import logging
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import numpy as np
+
 from diffjax.errors import SettingsError
 from diffjax.features.normaliser import normalise
 from diffjax.models.config import MemorisingConfig
@@ -59,8 +61,8 @@ class _ByGradients:
         settings, words = self.settings, len(materials.fixtures.vocabulary)
         network = Network(settings, words)
         logger.info(
-            "%s has %.2f M parameters and knows %d words.",
-            *(settings.model, network.template.size / 1e6, words),
+            "%s on %s has %.2f M parameters and knows %d words.",
+            *(settings.model, settings.backbone, network.template.size / 1e6, words),
         )
         loop = LoopConfig(
             settings.last_step,
@@ -113,4 +115,9 @@ class _ByMemory:
 
     def restore(self, run: RunFolder, fixtures: Fixtures) -> tuple[Predictor, Weights]:
         memory = run.read_arrays(self.config.file)
+        blank = np.zeros((1, *self.settings.features.shape), np.float32)
+        try:
+            fixtures.vocabulary.decode(self.config.recall(memory, blank, blank)[0].tolist())
+        except (LookupError, ValueError, TypeError):
+            raise run.damaged(f"{self.config.file}.safetensors") from None
         return MemoryPredictor(self.config, memory, fixtures.normaliser), {}

@@ -1,7 +1,6 @@
 """All that a model is trained from."""
 
 import functools
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,13 +8,12 @@ import numpy as np
 
 from diffjax.features.batches import BatchPlan, pad_tokens
 from diffjax.features.cache import CachedFeatures
+from diffjax.metrics.changes import is_unchanged
 from diffjax.records import Dataset, Pair
 from diffjax.settings import Settings
 from diffjax.workflows.data import caption_words
 from diffjax.workflows.restoring import Fixtures
 from diffjax.workflows.warm_start import Source
-
-logger = logging.getLogger(__name__)
 
 _MOST_REFERENCES = 5
 
@@ -32,9 +30,11 @@ class Materials:
     def encode(self, texts: Sequence[str]) -> np.ndarray:
         encoded = [self.fixtures.vocabulary.encode(caption_words(text)) for text in texts]
         length = min(max(map(len, encoded)), self.settings.max_length + 2)
-        if cut := sum(len(caption) > length for caption in encoded):
-            logger.info("%d of %d training captions are cut at --max_length.", cut, len(encoded))
         return pad_tokens(encoded, length)
+
+    @functools.cached_property
+    def changed(self) -> np.ndarray:
+        return np.array([not is_unchanged(pair, self.dataset.grammar) for pair in self.pairs])
 
     @functools.cached_property
     def _tokens(self) -> np.ndarray:

@@ -10,8 +10,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from diffjax.datasets.fitting import Eyes
-from diffjax.images import image_size
+from diffjax.datasets.fitting import Eyes, is_steady
+from diffjax.images import Levels, image_size
 from diffjax.options import Values, options_of, values_of
 from diffjax.records import Dataset
 from diffjax.settings.combined import Settings, with_decoding
@@ -29,7 +29,10 @@ def resolve(chosen: Mapping[str, Any], dataset: Dataset | None = None) -> Settin
     flags = flattened(chosen)
     general = configure(General, flags)
     data = _bare("dataset", general.dataset, flags)
-    names = data.usual(general.preset) | flags
+    names = data.usual(general.preset)
+    if dataset is not None and general.preset == "quick":
+        names |= _suited(data, dataset, names, flags)
+    names |= flags
     model = _bare("model", names["model"], flags)
     settings = Settings(**names | _recipes(general, model, names["model"], data, flags))
     fitted = {} if dataset is None else _fitted(settings, dataset)
@@ -71,6 +74,23 @@ def _bare(part: str, name: str, flags: Values) -> Any:
     return configure(config, {name: flags[name] for name in required if name in flags})
 
 
+def _suited(data: Any, dataset: Dataset, usual: Values, flags: Values) -> Values:
+    """The model and backbone that suit the pairs, unless a flag is meant for the usual ones."""
+    if usual.keys() <= flags.keys():
+        return {}
+    backbone = _bare("backbone", (usual | flags)["backbone"], flags)
+    levels = Levels(flags.get("bands", ""), flags.get("value_range", ""))
+    look = functools.partial(backbone.picture, levels=levels)
+    suited = data.usual_for(dataset, lambda d: backbone.reads_pictures and is_steady(d, look))
+
+    def is_wanted(part: str) -> bool:
+        own, other = (options_of(PARTS[part].find(names[part])) for names in (usual, suited))
+        only_its_own = own.keys() - other.keys() | ({"weights"} if part == "backbone" else set())
+        return any(flags.get(name, "") != "" for name in only_its_own)
+
+    return {part: name for part, name in suited.items() if not is_wanted(part)}
+
+
 def _recipes(general: General, model: Any, name: str, data: Any, flags: Values) -> Values:
     preset = general.preset
     of_data = data.recipe if general.data else data.recipe_without_data
@@ -84,6 +104,7 @@ def _fitted(settings: Settings, dataset: Dataset) -> Values:
     if settings.preset == "quick":
         picture = functools.partial(backbone.picture, levels=settings.features.levels)
         eyes = Eyes(
+            settings.backbone,
             min(settings.model_config.most_pixels, backbone.most_pixels),
             image_size if backbone.reads_pictures else lambda source: picture(source).size,
         )

@@ -38,11 +38,15 @@ def report(
     own = single and page.resolve() == (folders[0] / _REPORT).resolve()
     if not own and page.name.lower() == _REPORT and RunFolder(page.parent).exists:
         raise RunError(f"{page} is that run's own report; choose another name for --output.")
-    if single:
-        files = {page: run_page(runs[0])}
-    else:
-        texts = comparison_files(runs, Scale(scale))
-        files = {page: texts.pop(".html")} | {page.with_suffix(s): t for s, t in texts.items()}
+    try:
+        texts = {".html": run_page(runs[0])} if single else comparison_files(runs, Scale(scale))
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise RunError(
+            f"A results.json, gallery.json or config.json in {', '.join(map(str, folders))} does "
+            f"not have the form that diffjax writes ({error!r}). Restore it, or delete the first "
+            "two and run `diffjax evaluate`."
+        ) from error
+    files = {page: texts.pop(".html")} | {page.with_suffix(s): t for s, t in texts.items()}
 
     try:
         for path in () if own else files:

@@ -75,11 +75,13 @@ def make_step(
     )
 
 
-def _batches(plan: BatchPlan, batch_size: int, images: Images) -> Callable[[int], Batch]:
+def _batches(plan: BatchPlan, materials: Materials, images: Images) -> Callable[[int], Batch]:
     def batch(step: int) -> Batch:
-        numbers, tokens = (x[parallel.host_share(batch_size)] for x in plan(step))
+        numbers, tokens = (
+            x[parallel.host_share(materials.settings.batch_size)] for x in plan(step)
+        )
         before, after = images(numbers)
-        return Batch(before, after, tokens, numbers)
+        return Batch(before, after, tokens, numbers, materials.changed[numbers])
 
     return batch
 
@@ -126,7 +128,7 @@ def make_stages(materials: Materials, network: Network) -> list[Stage]:
 
     constants, images = _cached_features(materials)
     step = make_step(network, plan.steps_per_epoch)
-    batches = _batches(plan, settings.batch_size, images)
+    batches = _batches(plan, materials, images)
     stages = [Stage("a frozen backbone", step, constants, batches, first_params)]
     tuned: Weights = {}
 
@@ -143,7 +145,7 @@ def make_stages(materials: Materials, network: Network) -> list[Stage]:
                 "the backbone's later layers unfrozen, from the best model so far",
                 make_step(network, constant_rate=settings.fine_tune_learning_rate),
                 constants,
-                _batches(plan, settings.batch_size, images),
+                _batches(plan, materials, images),
                 lambda best: best | tuned,
             )
         )
@@ -157,7 +159,7 @@ def make_stages(materials: Materials, network: Network) -> list[Stage]:
                 "self-critical rewards, from the best model so far",
                 make_step(network, 1, settings.self_critical_learning_rate, objective),
                 constants,
-                _batches(materials.plan_with_references, settings.batch_size, images),
+                _batches(materials.plan_with_references, materials, images),
                 lambda best: tuned | best,
                 length=settings.self_critical_steps,
             )

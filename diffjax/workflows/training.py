@@ -19,6 +19,7 @@ from diffjax.settings import Settings
 from diffjax.settings.parts import PARTS, flattened
 from diffjax.settings.stored import require_same_settings
 from diffjax.training import parallel
+from diffjax.training.checkpoints import Checkpoints
 from diffjax.training.log import summary_writer_class
 from diffjax.workflows import data, presets
 from diffjax.workflows.captioning import restore
@@ -49,6 +50,7 @@ def train(workdir: Path | str, *, trust_code: bool = False, **chosen: Any) -> di
     learner.check()
     counts = " / ".join(f"{len(dataset.splits[split]):,}" for split in SPLITS)
     logger.info("%s: %s pairs (train / val / test). %s", dataset.name, counts, dataset.provenance)
+    warnings = [*dataset.warnings, *data.training_warnings(dataset, settings)]
     backbone = _backbone(run, settings, source)
     config = _config(settings, dataset, backbone)
 
@@ -56,11 +58,14 @@ def train(workdir: Path | str, *, trust_code: bool = False, **chosen: Any) -> di
         if run.exists:  # Another run may have begun and ended meanwhile.
             require_same_settings(settings_of(run, trust_code=trust_code), settings, run.path)
             _require_same_inputs(run, config)
+        for folder in ("checkpoints", "tensorboard", "predictions", "statistics", "examples"):
+            run.require_inside(folder)
+        earlier = _earlier_seconds(run)
         materials = _prepare(run, settings, dataset, backbone, config, source)
-        facts = learner.fit(run, materials)
+        facts = learner.fit(run, materials) | {"warnings": warnings}
         if not parallel.is_first_host():
             return {}
-        return _finish(run, settings, dataset, facts, started)
+        return _finish(run, settings, dataset, facts, started - earlier)
 
 
 def _settle(run: RunFolder, flags: Values, trust: bool) -> tuple[Settings, Dataset, Source | None]:
@@ -93,8 +98,8 @@ def _settle(run: RunFolder, flags: Values, trust: bool) -> tuple[Settings, Datas
 
 def _backbone(run: RunFolder, settings: Settings, source: Source | None) -> Weights:
     """A resumed run uses its own copy, and so needs no network."""
-    if run.exists and settings.weights == run.config()["settings"]["weights"]:
-        weights = run.read_arrays("backbone")
+    if run.exists and settings.weights == run.recorded("settings").get("weights"):
+        weights = Fixtures.read(run, settings).backbone
     elif source is not None:
         weights = source.fixtures.backbone
     else:
@@ -128,16 +133,31 @@ def _config(settings: Settings, dataset: Dataset, backbone: Weights) -> dict[str
 
 
 def _require_same_inputs(run: RunFolder, config: dict[str, Any]) -> None:
-    stored = run.config()
     for part, key, what in (
         ("data", "fingerprint", "other data"),
         ("backbone", "weights_sha256", "other backbone weights"),
     ):
-        if stored[part][key] != config[part][key]:
+        if run.recorded(part, key) != config[part][key]:
             raise RunError(
                 f"{run.path} holds a run that was trained with {what}. Go back to those to "
                 "resume it, or choose another --workdir."
             )
+    tested = ("data", "split_fingerprints", "test")
+    if run.has("results.json") and run.recorded(*tested) != config["data"][tested[1]]["test"]:
+        raise RunError(
+            f"The test pairs are not those that the results in {run.path} are from. To score the "
+            f"new ones beside them, run: diffjax evaluate --workdir={run.path} --data=PATH"
+        )
+
+
+def _earlier_seconds(run: RunFolder) -> float:
+    """What earlier processes spent on this run: all of it, or at least their training."""
+    checkpoints, scored = Checkpoints(run.checkpoints), run.results().get("run", {})
+    seconds = scored.get("seconds", 0.0)
+    with contextlib.suppress(RunError):  # Resuming deals with a damaged checkpoint.
+        for latest in checkpoints.steps()[-1:]:
+            seconds += max(0, checkpoints.progress(latest).seconds - scored.get("train_seconds", 0))
+    return seconds
 
 
 def _prepare(

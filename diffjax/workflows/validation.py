@@ -10,7 +10,7 @@ from diffjax.features.extractor import Extractor
 from diffjax.metrics.evaluation import cider_of, has_text_metrics
 from diffjax.records import Weights
 from diffjax.training.loop import Validate
-from diffjax.vocabulary import PAD
+from diffjax.vocabulary import PAD, sentence_of
 from diffjax.workflows.captioner import Captioner, Features, feature_batches
 from diffjax.workflows.data import caption_words
 from diffjax.workflows.materials import Materials
@@ -37,7 +37,7 @@ def make_validation(materials: Materials, network: Network) -> Validate:
         predictor = NetworkPredictor(network, params, fixtures, decoding)
         captioner = Captioner(settings, vocabulary, predictor, fixtures.backbone, tuned)
         features = None if captioner.is_fine_tuned else materials.features
-        texts = [caption.text for caption in captioner.caption_many(images, features=features)]
+        texts = [sentence_of(c.words) for c in captioner.caption_many(images, features=features)]
         cider = cider_of(pairs, texts)
         return cider, {"val_cider": cider}
 

@@ -83,7 +83,7 @@ class Source:
             target = np.where(by_words, array.shape, fresh.shape).tolist()
             if array.shape != tuple(target):
                 array = np.asarray(jax.image.resize(array, target, "linear"))
-            for axis in np.flatnonzero(by_words):
+            for axis in np.flatnonzero(by_words).tolist():
                 is_known = np.expand_dims(places >= 0, [a for a in range(fresh.ndim) if a != axis])
                 array = np.where(is_known, array.take(places, axis), fresh)
             weights[name] = array

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -161,3 +162,12 @@ def test_real_clevr_splits(real_data, name, expected):
     assert all(bool(pair.change) == (name == "clevr_change") for pair in dataset.splits["test"])
     with pytest.raises(DataError, match="no pair of test has a caption"):
         require_usable(dataset, ["test"])
+
+
+@pytest.mark.parametrize("name", ["", "garden_captions.json"])
+def test_levir_ccs_layout_under_other_names(name):
+    data = Path(__file__).parent / "data" / "garden" / name
+    assert "--before_folder" in load_dataset("levir_cc", data).warnings[0]
+    folders = {"before_folder": "{split}/rgb/A", "after_folder": "{split}/rgb/B"}
+    found = counts(load_dataset("levir_cc", data, **folders), "pairs", "captions", "missing_images")
+    assert found == [[2, 1, 1], [4, 2, 2], [0, 0, 0]]

@@ -62,9 +62,7 @@ def test_nearest_from_a_tfds_data_set_repeats_a_training_pairs_caption(pairs_csv
     diffjax.train(tmp_path / "run", model="nearest", meteor=False, **data)
     captioner = diffjax.load(tmp_path / "run")
     for pair in load_dataset("pairs", pairs_csv).splits["train"][:3]:
-        assert captioner.caption(pair.before, pair.after).text == pair.captions[0].lower().strip(
-            "."
-        )
+        assert captioner.caption(pair.before, pair.after).text == pair.captions[0]
 
 
 def test_training_needs_neither_pycocoevalcap_nor_tfds(command, pairs_csv, tmp_path, monkeypatch):

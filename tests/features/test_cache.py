@@ -5,10 +5,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from diffjax.backbones.catalog import RESNETS
-from diffjax.errors import RunError
+from diffjax.errors import DataError, RunError
 from diffjax.features.cache import FeatureCache
+from diffjax.features.extractor import Extractor
 from diffjax.features.spec import FeatureSpec
 
 SPEC = FeatureSpec(RESNETS["resnet18"](stage=1), 16, 16)
@@ -20,7 +22,7 @@ class Backbone:
     def __init__(self, fails_after=None):
         self.seen, self.fails_after = [], fails_after
 
-    def __call__(self, files):
+    def __call__(self, files, keys):
         if self.fails_after is not None and len(self.seen) >= self.fails_after:
             raise KeyboardInterrupt
         self.seen += files
@@ -91,3 +93,38 @@ def test_free_space_is_checked_first(tmp_path, files, monkeypatch):
     with pytest.raises(RunError, match=r"300 images need .* GB.*--cache_dir"):
         values(tmp_path, files, backbone)
     assert not backbone.seen
+
+
+@pytest.mark.parametrize("name", ["features.f16", "keys.bin"])
+def test_zeroed_bytes_are_noticed_and_only_those_images_are_redone(tmp_path, files, name):
+    values(tmp_path, files, Backbone())
+    with (FeatureCache(tmp_path, SPEC, "a").folder / name).open("r+b") as file:
+        file.seek(5000)
+        file.write(bytes(100))
+    backbone = Backbone()
+    assert values(tmp_path, files, backbone) == list(range(300))
+    assert 0 < len(backbone.seen) < 5
+
+
+def test_a_cache_that_is_emptied_during_extraction_leaves_no_empty_rows(tmp_path, files):
+    backbone = Backbone()
+
+    def emptying(images, keys):
+        if len(backbone.seen) == 128:
+            shutil.rmtree(tmp_path / "features")
+        return backbone(images, keys)
+
+    assert values(tmp_path, files, emptying) == list(range(300))
+
+
+def test_an_image_that_is_edited_meanwhile_is_not_cached_under_its_old_key(tmp_path):
+    path, extractor = tmp_path / "a.png", Extractor(SPEC, SPEC.backbone.load(""))
+    Image.new("RGB", (16, 16), "red").save(path)
+
+    def editing(images, keys):
+        Image.new("RGB", (16, 16), "blue").save(path)
+        return extractor(images, keys)
+
+    with pytest.raises(DataError, match=r"a\.png changed"):
+        FeatureCache(tmp_path, SPEC, "a").features([path], editing)
+    assert not list(tmp_path.rglob("keys.bin"))

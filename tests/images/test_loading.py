@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from diffjax.errors import DataError
-from diffjax.images import MISSING, check_images, image_key, image_size, load_image, load_keyed
+from diffjax.images import MISSING, check_images, image_key, image_size, load_image
 
 GREY = np.repeat(np.array([[0, 60, 200, 255]], np.uint8), 16, axis=1).repeat(32, axis=0)
 CLEAN = Image.fromarray(GREY).convert("RGB")
@@ -131,21 +131,6 @@ def test_bytes_buffers_open_files_and_home_paths(tmp_path, monkeypatch):
         load_image(text)
     with pytest.raises(DataError, match="bytes: is not an image"):
         load_image(b"<html>")
-
-
-def test_key_and_picture_agree_though_the_file_is_edited_meanwhile(tmp_path, monkeypatch):
-    path, open_image = tmp_path / "a.png", Image.open
-    CLEAN.save(path)
-    key = image_key(path)
-
-    def open_after_an_edit(*arguments, **options):
-        path.write_bytes(encoded(Image.new("RGB", CLEAN.size), "PNG"))
-        return open_image(*arguments, **options)
-
-    monkeypatch.setattr(Image, "open", open_after_an_edit)
-    found, picture = load_keyed(path)
-    assert found == key != image_key(path)
-    assert distance(picture, CLEAN) == 0
 
 
 def test_png_and_jpeg_need_no_other_package(tmp_path):

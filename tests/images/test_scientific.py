@@ -12,7 +12,7 @@ from hypothesis.extra.numpy import arrays
 from PIL import Image
 
 from diffjax.errors import DataError, SettingsError
-from diffjax.images import Levels, check_images, image_size, load_image, load_keyed
+from diffjax.images import Levels, check_images, image_size, load_image
 
 DATA = Path(__file__).parent / "data"
 COLOUR = np.random.default_rng(0).integers(0, 256, (20, 24, 3), np.uint8)
@@ -63,7 +63,7 @@ def test_thirteen_bands_need_a_choice():
     with pytest.raises(DataError, match="13 bands, too few for --bands=14"):
         load_image(path, Levels("14"))
     expected = tifffile.imread(path)[..., [3, 2, 1]] * 255.0 / 10000
-    assert np.abs(np.asarray(load_keyed(path, levels)[1]) - expected).max() < 0.501
+    assert np.abs(np.asarray(load_image(path, levels)) - expected).max() < 0.501
 
 
 def test_damage_inside_a_jpeg_fails_the_check():

@@ -51,7 +51,7 @@ def make_batch():
     for pair, length in enumerate((5, 2, 3, 4)):
         tokens[pair, :, : length + 2] = [START, 4 + pair, *rng.integers(4, WORDS, length - 1), END]
     before, after = rng.normal(size=(2, 4, 4, 5, 64)).astype(np.float32)
-    return Batch(before, after, tokens, np.arange(4, dtype=np.int32))
+    return Batch(before, after, tokens, np.arange(4, dtype=np.int32), np.arange(4) > 0)
 
 
 BATCH = make_batch()

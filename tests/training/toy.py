@@ -26,7 +26,7 @@ def batch(step):
     tokens = rng.integers(1, 9, (8, 1, 5), np.int32)
     tokens[:3, :, 3:] = 0
     whole = Batch(*rng.normal(size=(2, 8, 4, 4, 64)).astype("f4"), tokens, np.arange(8, dtype="i4"))
-    return Batch(*(x[parallel.host_share(8)] for x in whole))
+    return Batch(*(x[parallel.host_share(8)] for x in whole[:4]))
 
 
 @functools.cache

@@ -9,7 +9,7 @@ from diffjax.datasets.blocks.names import LOGOS, block_name
 from diffjax.datasets.blocks.reader import read_blocks
 from diffjax.datasets.blocks.relabelling import relabel, restore_names, shuffled_copies
 from diffjax.datasets.blocks.renderer import Board
-from diffjax.datasets.config import DataConfig, ExtraTest
+from diffjax.datasets.config import ExtraTest, PublishedConfig
 from diffjax.datasets.fitting import Eyes
 from diffjax.datasets.published import ATTENTION, Benchmark
 from diffjax.datasets.recipes import (
@@ -18,6 +18,7 @@ from diffjax.datasets.recipes import (
     LEAN_MCCFORMERS,
     size,
 )
+from diffjax.errors import SettingsError
 from diffjax.options import Values, option
 from diffjax.records import Dataset, Pair
 
@@ -77,16 +78,18 @@ def _drawn(data: Dataset) -> Dataset:
 
 
 @dataclass(frozen=True)
-class BlocksConfig(DataConfig):
+class BlocksConfig(PublishedConfig):
     decisive_metrics = ("target", "landmark")
 
-    decoration: str = option("logo", "Which boards.", choices=("logo", "digit"))
+    decoration: str = option("logo", "Which boards.", choices=("logo", "digit", "blank"))
     view: str = option("tilted", "The camera for drawn boards.", choices=("tilted", "top"))
     augment: int = option(0, "Drawn copies of the training set with shuffled marks.", most=1000)
     mirror: bool = option(False, "Also mirror every other copy.")
     world_size: int = option(0, "Training pairs to generate; 0: the usual number.", most=10**6)
 
     def load(self, path: Path | None) -> Dataset:
+        if self.decoration == "blank" and (path is None or self.augment):
+            raise SettingsError("--decoration=blank needs --data, and has no marks to --augment.")
         choices = (self.decoration, self.view, self.world_size)
         data = read_blocks(path, *choices)
         if data.provenance:  # which says that the boards are drawn
@@ -100,7 +103,9 @@ class BlocksConfig(DataConfig):
     def recipe(self, preset: str, model: str) -> Values:
         if preset == "paper":
             return {**size(360, 480), "fine_tune": True} if model in DIFF_FAMILY else {}
-        return _QUICK_FOCUS if model == "focus" else _QUICK | _QUICK_MODELS.get(model, {})
+        if model == "focus":
+            return _QUICK_FOCUS | ({"augment": 0} if self.decoration == "blank" else {})
+        return _QUICK | _QUICK_MODELS.get(model, {})
 
     def recipe_without_data(self, preset: str, model: str) -> Values:
         is_demo = (preset, model) == ("quick", "focus")
@@ -132,13 +137,15 @@ class BlocksConfig(DataConfig):
                 [relabel(pair) for pair in drawn.splits[split]], split, provenance, restore_names
             )
             for split in ("val", "test")
+            if self.decoration != "blank"
         }
 
     def metrics(self, pair: Pair, caption: str) -> dict[str, float]:
         return judge_instruction(caption, pair.captions, pair.move) if pair.move else {}
 
     def benchmark(self) -> Benchmark:
-        departures = ["The blocks show digits, not logos."] * (self.decoration == "digit")
+        shown = "digits" if self.decoration == "digit" else "nothing"
+        departures = [f"The blocks show {shown}, not logos."] * (self.decoration != "logo")
         if self.augment:
             departures += ["Training was augmented from the true coordinates; the paper's was not."]
         return replace(BENCHMARK, departures=tuple(departures))

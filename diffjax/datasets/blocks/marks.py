@@ -68,6 +68,11 @@ def digit_marks() -> Marks:
     return _marks("digits", [_lettered_mark(str(i + 1), "plain") for i in range(len(LOGOS))])
 
 
+@functools.cache
+def blank_marks() -> Marks:
+    return _marks("no marks", [Image.new("L", (SIZE, SIZE), 255)] * len(LOGOS))
+
+
 def logo_marks(folder: Path) -> Marks:
     """Reads adidas.png, burgerking.png and so on; case, spaces and dashes do not matter."""
 

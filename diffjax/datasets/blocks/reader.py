@@ -6,8 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from diffjax.datasets.blocks.generator import DEFAULT_TRAIN_PAIRS, make_blocks
-from diffjax.datasets.blocks.marks import Marks, digit_marks, lettered_marks, logo_marks
-from diffjax.datasets.blocks.renderer import Board
+from diffjax.datasets.blocks.marks import (
+    Marks,
+    blank_marks,
+    digit_marks,
+    lettered_marks,
+    logo_marks,
+)
+from diffjax.datasets.blocks.renderer import SIDE, Board
 from diffjax.errors import DataError
 from diffjax.files.json_files import read_json_lines
 from diffjax.records import Dataset, ImageRef, Move, Pair
@@ -31,8 +37,8 @@ def _official_images(folder: Path, stem: str) -> dict[str, Path]:
 
 
 def _marks(folder: Path, decoration: str) -> Marks:
-    if decoration == "digit":
-        return digit_marks()
+    if decoration != "logo":
+        return digit_marks() if decoration == "digit" else blank_marks()
     return logo_marks(folder / "logos") if (folder / "logos").is_dir() else lettered_marks()
 
 
@@ -46,14 +52,23 @@ def _pairs(sequence: Any, images: list[ImageRef], boards: list[Board]) -> Iterat
             raise TypeError(f"an instruction for step {start} is not text")
         before, after = boards[start].positions, boards[finish].positions
         distances = [math.dist(*places) for places in zip(before, after, strict=True)]
+        decoration = sequence["decoration"]
+        move = Move(decoration, distances.index(max(distances)), after)
         yield Pair(
             id=f"{sequence['filename']}:{start}",
             before=images[start],
             after=images[finish],
             captions=tuple(texts),
             group=sequence["filename"],
-            move=Move(sequence["decoration"], distances.index(max(distances)), after),
+            move=None if decoration == "blank" else move,  # the metrics need blocks with names
         )
+
+
+def _is_flat(sequence: Any) -> bool:
+    """Whether all blocks stay on the board and keep their direction."""
+    heights = [float(y) for state in sequence["states"] for _, y, _ in state]
+    turns = {tuple(turn) for state in sequence.get("rotations", ()) for turn in state}
+    return max(heights, default=0) - min(heights, default=0) < SIDE / 2 and len(turns) <= 1
 
 
 def _boards(sequence: Any, marks: Marks, view: str) -> list[Board]:
@@ -84,13 +99,21 @@ def read_blocks(
     drawn = drawn or view != "tilted" or not any(official.values())
     marks = _marks(data, decoration)
 
+    decorations: set[str] = set()
     splits: dict[str, list[Pair]] = {split: [] for split in files}
     for split, path in files.items():
         expected = data / f"{_STEMS[split]}.img"
         for line, sequence in read_json_lines(path):
             try:
+                decorations.add(str(sequence["decoration"]))
                 if sequence["decoration"] != decoration:
                     continue
+                if not _is_flat(sequence):
+                    raise DataError(
+                        f"{path}, line {line}: blocks are stacked or turned here. Stacks and turns "
+                        "are not supported by --dataset=blocks; list the original images and their "
+                        "instructions in a table of pairs instead."
+                    )
                 boards = _boards(sequence, marks, view)
                 images: list[ImageRef] = list(boards)
                 if not drawn:
@@ -102,6 +125,11 @@ def read_blocks(
                     f"{path}, line {line}: this is not a BLOCKS sequence ({problem}). "
                     "Download the file again."
                 ) from error
+    if decorations and decoration not in decorations:
+        raise DataError(
+            f"{data} holds only {' and '.join(sorted(decorations))} boards, and none for "
+            f"--decoration={decoration}. Give --decoration={min(decorations)}."
+        )
     provenance = (
         f"Real instructions; images drawn by diffjax from the coordinates ({view} view, "
         f"{marks.description}), so this is not the paper's experiment."

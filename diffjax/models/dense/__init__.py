@@ -1,0 +1,1 @@
+"""The dense model: its config, which needs no JAX, and its network."""
