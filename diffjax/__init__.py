@@ -11,6 +11,8 @@ _HOMES = {
     "Captioner": "workflows.captioner",
     "train": "workflows.training",
     "evaluate": "workflows.evaluation",
+    "changes": "workflows.changes",
+    "export": "workflows.exporting",
     "score": "workflows.scoring",
     "report": "workflows.reporting",
     "DifferenceAttention": "layers.difference_attention",
@@ -25,6 +27,7 @@ _HOMES = {
     "Dataset": "records",
     "Pair": "records",
     "Caption": "records",
+    "Region": "records",
     "DiffjaxError": "errors",
 }
 __all__ = list(_HOMES)

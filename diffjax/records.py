@@ -64,6 +64,7 @@ class Pair:
     group: str | None = None  # pairs of one group are not independent, and are resampled together
     move: Move | None = None
     change: Change | None = None
+    mask: Path | None = None  # marks what changed in the after image; only ever used for scoring
 
 
 @dataclass(frozen=True)
@@ -87,12 +88,44 @@ class AttentionMaps:
 
 
 @dataclass(frozen=True)
+class Region:
+    """A part of the after image that changed."""
+
+    box: Box
+    score: float  # 0 to 1
+
+
+@dataclass(frozen=True)
 class Caption:
-    """A model's sentence for one pair."""
+    """A model's sentence for one pair. What a run cannot give is None."""
 
     text: str
     words: tuple[str, ...] = ()
     attention: AttentionMaps | None = None
+    confidence: float | None = None  # 0 to 1; ranks captions, and is no probability
+    change_probability: float | None = None
+    unfamiliar: bool | None = None  # an image is unlike those of the training split
+    alternatives: tuple[str, ...] = ()
+    regions: tuple[Region, ...] | None = None  # the best first
+    aligned: bool | None = None  # whether alignment succeeded, if it was asked for
+    tiles: tuple[Tile, ...] | None = None
 
     def __str__(self) -> str:
         return self.text
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A part of a large scene, described by itself. All its boxes are in the scene's pixels."""
+
+    box: Box
+    caption: Caption
+
+
+@dataclass(frozen=True)
+class Changes:
+    """Where two images differ, as found without training."""
+
+    score: float  # 0 to 1: how much the most changed parts differ
+    regions: tuple[Region, ...]
+    aligned: bool | None = None

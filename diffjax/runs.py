@@ -57,6 +57,10 @@ class RunFolder:
     def exists(self) -> bool:
         return self.has("config.json")
 
+    @property
+    def is_export(self) -> bool:
+        return self.exists and self.config().get("exported") is True
+
     def has(self, name: str) -> bool:
         return (self.path / name).is_file()
 
@@ -174,6 +178,11 @@ class RunFolder:
         """Refuses a folder that holds no run, but files that training would replace."""
         if self.path.exists() and not self.path.is_dir():
             raise RunError(f"--workdir={self.path} is a file. Name a folder.")
+        if self.is_export:
+            raise RunError(
+                f"{self.path} is an export, which cannot be resumed. To train on from it, choose "
+                f"another --workdir and give --init_from={self.path}."
+            )
         ours = ("checkpoints", "metrics.jsonl", "results.json", "predictions", "report.html")
         taken = [name for name in ours if (self.path / name).exists()]
         if taken and not self.exists:

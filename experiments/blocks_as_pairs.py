@@ -4,10 +4,9 @@ BLOCKS as a user would bring it: PNG files and a table, which the defaults for o
 with no help. The boards are drawn by diffjax, and the true moves serve only for scoring.
 """
 
-import functools
+import io
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from diffjax import atomic, option
 from diffjax.cli.experiment import experiment
@@ -16,10 +15,10 @@ from diffjax.datasets.blocks.reader import read_blocks
 from diffjax.datasets.config import DataConfig
 from diffjax.datasets.pairs import read_pairs
 from diffjax.features.cache import cache_root
-from diffjax.files.tables import format_csv
+from diffjax.files.delimited import format_csv
 from diffjax.images import image_key, load_image
 from diffjax.options import Values
-from diffjax.records import Dataset, Pair
+from diffjax.records import Dataset, ImageRef, Pair
 
 DATASET = "experiments.blocks_as_pairs:BlocksAsPairs"
 RUNS: dict[str, Values] = {"tilted": {}, "top": dict(view="top")}
@@ -38,10 +37,11 @@ class BlocksAsPairs(DataConfig):
         folder = cache_root() / "blocks-as-pairs"
         folder.mkdir(parents=True, exist_ok=True)
 
-        @functools.cache
-        def saved(board: Any) -> str:
+        def saved(board: ImageRef) -> str:
             name = f"{image_key(board)}.png"
-            load_image(board).save(folder / name, compress_level=1)
+            if not (folder / name).exists():
+                load_image(board).save(content := io.BytesIO(), "PNG", compress_level=1)
+                atomic.write_bytes(folder / name, content.getvalue())
             return name
 
         rows = [

@@ -8,13 +8,15 @@ from diffjax.cli.experiment import experiment
 from diffjax.options import Values
 
 DATASET = "pairs"
+SHORT = dict(steps=900, eval_every=300)
 RUNS: dict[str, Values] = {
     "pairs": dict(data="pairs.csv"),
     "all": dict(data="all.csv"),
-    "focus": dict(data="pairs.csv", model="focus"),
-    "diff": dict(data="pairs.csv", model="diff", heads=2),
-    "dirl": dict(data="pairs.csv", model="dirl"),
-    "mccformers": dict(data="pairs.csv", model="mccformers"),
+    "focus": dict(data="pairs.csv", model="focus", **SHORT),
+    "diff": dict(data="pairs.csv", model="diff", heads=2, **SHORT),
+    "dirl": dict(data="pairs.csv", model="dirl", **SHORT),
+    "mccformers": dict(data="pairs.csv", model="mccformers", **SHORT),
+    "greedy": dict(data="pairs.csv", decode="greedy"),
     "resnet18": dict(data="pairs.csv", backbone="resnet18", image_height=308, image_width=308),
     "difference-attention": dict(data="pairs.csv", difference_attention=True),
     "self-critical": dict(data="pairs.csv", self_critical_steps=300),

@@ -1,30 +1,40 @@
 """diffjax caption --workdir=RUN BEFORE AFTER [--json] [--attention=OUT.png]
-diffjax caption --workdir=RUN --data=pairs.csv [--json]
+diffjax caption --workdir=RUN --data=TABLE [--output=OUT.csv]
+diffjax caption --workdir=RUN BEFORE_FOLDER AFTER_FOLDER [--output=OUT.csv]
 
-Describes the change between two images, or between those of every row of a table.
+Describes the change between two images, those of every row of a table, or those that bear the
+same name in two folders.
 
 Examples:
   diffjax caption --workdir=runs/first monday.jpg friday.jpg --attention=where.png
-  diffjax caption --workdir=runs/first --data=new_pairs.csv > captions.csv
+  diffjax caption --workdir=runs/first handheld_1.jpg handheld_2.jpg --align --json
+  diffjax caption --workdir=runs/first scene_2019.tif scene_2024.tif --tile=256
+  diffjax caption --workdir=runs/first --data=new_pairs.csv --output=captions.csv
 """
 
-import io
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
-from diffjax import atomic
 from diffjax.cli.parser import Parser
+from diffjax.cli.pictures import picture_path, save_picture
 from diffjax.cli.program import print_json
+from diffjax.datasets.jobs import Task, folder_tasks, table_tasks
 from diffjax.datasets.own_pairs import PairsConfig
+from diffjax.datasets.pairs import read_uncaptioned
 from diffjax.errors import DataError, SettingsError
+from diffjax.features.scenes import CANNOT_ALIGN, Framing
+from diffjax.files.delimited import format_csv
 from diffjax.files.problems import printable
 from diffjax.options import options_of
-from diffjax.records import Pair
+from diffjax.records import Caption
+from diffjax.reports.answers import FIELDS, caption_values
+from diffjax.reports.overlay import attention_figure
 from diffjax.settings.general import Decoding
 
 if TYPE_CHECKING:
@@ -32,102 +42,139 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-_ROWS_AT_ONCE = 32
 _TABLE_FLAGS = ("columns", "encoding", "before_folder", "after_folder")
 
 
-def main(arguments: Sequence[str]) -> None:
-    parser = Parser(__doc__)
-    parser.add("workdir", "", "The run's folder.")
-    parser.add("attention", "", "Draw where the model looked into this .png file.")
-    parser.add("json", False, "Print JSON; for a table, in COCO's results format.")
+def _parser() -> Parser:
+    parser, many = Parser(__doc__), "Many pairs"
+    parser.add("workdir", "", "The folder of a run or an export, or an export's name on the hub.")
+    parser.add("attention", "", "Draw the regions, and where the model looked, into this .png.")
+    parser.add("json", False, "Print JSON, with the confidence, the regions and so on.")
+    parser.add("align", False, "Register the two images first. Left out: as in training.")
+    parser.add("tile", 0, "Describe a large scene in squares of so many pixels.")
     parser.add_settings(["cache_dir"])
     parser.add_trust()
-    parser.add("data", "", "A table with the columns before and after; prints a CSV.", "A table")
-    parser.add_options((options_of(PairsConfig)[name] for name in _TABLE_FLAGS), "A table")
+    parser.add("data", "", "A table with the columns before and after.", many)
+    parser.add(
+        "output", "", "A .csv or .jsonl file for all results. The same command resumes.", many
+    )
+    parser.add_options((options_of(PairsConfig)[name] for name in _TABLE_FLAGS), many)
     parser.add_options(options_of(Decoding).values(), "Decoding, in place of the run's own")
-    images = parser.parse(arguments, required=["workdir"], most_positional=2)
+    return parser
+
+
+def main(arguments: Sequence[str]) -> None:
+    parser = _parser()
+    names = parser.parse(arguments, required=["workdir"], most_positional=2)
     flags, chosen = parser.values, parser.chosen_settings()
-    if len(images) != (0 if flags.data else 2):
-        raise SettingsError("Give either two images, BEFORE and AFTER, or --data=pairs.csv.")
-    if flags.data and flags.attention:
-        raise SettingsError("--attention draws one pair; give BEFORE and AFTER in place of --data.")
+    paths = [Path(name).expanduser() for name in names]
+    if len(paths) != (0 if flags.data else 2):
+        raise SettingsError("Give either two images or folders, BEFORE and AFTER, or --data=TABLE.")
+    is_one_pair = not flags.data and not all(path.is_dir() for path in paths)
+    if flags.attention and (flags.output or not is_one_pair):
+        raise SettingsError("--attention draws one pair; give two images, and no --output.")
+    if flags.output and flags.json:
+        raise SettingsError("--json prints; for a file of JSON, end --output in .jsonl.")
+    figure = picture_path("attention", flags.attention, paths)
     of_table = {name: chosen.pop(name) for name in _TABLE_FLAGS if name in chosen}
+    table, output = Path(flags.data).expanduser(), Path(flags.output).expanduser()
+    if flags.data and flags.output and output.resolve() == table.resolve():
+        raise SettingsError(f"--output={output} would replace the input; name another file.")
+    if flags.data:
+        tasks = table_tasks(table, **of_table) if flags.output else _distinct_pairs(table, of_table)
+    elif is_one_pair:
+        tasks = [Task(dict(zip(("before", "after"), names, strict=True)), tuple(map(str, paths)))]
+    else:
+        tasks = folder_tasks(*paths)
 
     from diffjax.cli.compilation import keep_compiled_programs
+    from diffjax.workflows.bulk import write_job
     from diffjax.workflows.captioning import load
 
     keep_compiled_programs(flags.cache_dir)
     captioner = load(flags.workdir, trust_code=flags.trust_code, **chosen)
-    if flags.data:
-        _caption_table(captioner, Path(flags.data).expanduser(), of_table, flags.json)
-    else:
-        paths = [Path(image).expanduser() for image in images]
-        _caption_pair(captioner, paths, flags.attention, flags.json)
-
-
-def _caption_pair(captioner: "Captioner", images: list[Path], figure: str, as_json: bool) -> None:
-    output, spec = Path(figure).expanduser(), captioner.settings.features
-    if figure and output.suffix.lower() != ".png":
-        raise SettingsError(f"--attention={figure} must name a .png file.")
-    caption = captioner.caption(*images, attention=bool(figure))
-    for warning in spec.warnings(images):
+    framing = captioner.framing(flags.align if flags["align"].present else None, flags.tile)
+    for warning in framing.spec.warnings([Path(image) for task in tasks for image in task.images]):
         logger.warning("%s", warning)
-    if figure:
-        from diffjax.reports.overlay import attention_figure
+    if flags.output:
+        failed = write_job(captioner, framing, tasks, output)
+        logger.info("Wrote %s rows to %s.", f"{len(tasks):,}", output)
+    elif is_one_pair:
+        return _print_pair(captioner, framing, paths, figure, flags.json)
+    else:
+        failed = _print_table(captioner, framing, tasks, flags.json)
+    if failed:
+        raise DataError(f"{failed:,} of the {len(tasks):,} rows have an error; see that column.")
 
-        if output.exists() and any(output.samefile(image) for image in images):
-            raise SettingsError(f"--attention={figure} would replace an input; name another file.")
-        if caption.attention is None:
+
+def _distinct_pairs(table: Path, flags: dict[str, Any]) -> list[Task]:
+    return [
+        Task(
+            {"image_id": p.id, "before": str(p.before), "after": str(p.after)},
+            (str(p.before), str(p.after)),
+        )
+        for p in read_uncaptioned(table, **flags)
+    ]
+
+
+def _print_pair(
+    captioner: "Captioner", framing: Framing, images: list[Path], figure: Path | None, as_json: bool
+) -> None:
+    attention = bool(figure) and not framing.tile
+    caption = captioner.caption(
+        *images, attention=attention, align=framing.align, tile=framing.tile
+    )
+    for doubt in _doubts(captioner, caption):
+        logger.warning("%s", doubt)
+    if figure:
+        if caption.attention is None and caption.regions is None:
             raise SettingsError("The model of this run has no attention; leave --attention out.")
-        content, (before, after) = io.BytesIO(), map(spec.picture, images)
-        attention_figure(before, after, caption).save(content, "PNG")
-        atomic.write_bytes(output, content.getvalue())
+        before, after, _ = replace(framing, align=bool(caption.aligned)).pictures(*images)
+        save_picture(attention_figure(before, after, caption), figure)
     if as_json:
-        print_json({"caption": caption.text})
+        print_json(caption_values(caption))
+    elif caption.tiles:
+        for tile in caption.tiles:
+            print("x {}, y {}: ".format(*tile.box) + _harmless(tile.caption.text))
     else:
         print(_harmless(caption.text))
 
 
-def _caption_table(
-    captioner: "Captioner", table: Path, flags: dict[str, Any], as_json: bool
-) -> None:
-    from diffjax.datasets.pairs import read_uncaptioned
-    from diffjax.files.tables import format_csv
+def _doubts(captioner: "Captioner", caption: Caption) -> list[str]:
+    doubts = []
+    if caption.aligned is False:
+        doubts.append(f"The images could not be aligned: {CANNOT_ALIGN}.")
+    if caption.unfamiliar:
+        doubts.append("These images are unlike those of training, so do not trust the caption.")
+    elif (probability := caption.change_probability or 0) > 0.5 and captioner.denies_change(
+        caption
+    ):
+        doubts.append(
+            f"Something has probably changed ({probability:.0%}), though the caption says not. "
+            "It may be a kind of change that no training caption names."
+        )
+    return doubts
 
-    pairs, spec = read_uncaptioned(table, **flags), captioner.settings.features
-    inputs = [image for pair in pairs for image in (pair.before, pair.after)]
-    for warning in spec.warnings(inputs):
-        logger.warning("%s", warning)
-    outcomes = tqdm(_outcomes(captioner, pairs), total=len(pairs), disable=None)
+
+def _print_table(captioner: "Captioner", framing: Framing, tasks: list[Task], as_json: bool) -> int:
+    """Returns how many rows have an error."""
+    from diffjax.workflows.bulk import results_of
+
+    pairs = [task.images for task in tasks if task.images]
+    results = iter(tqdm(results_of(captioner, framing, pairs), total=len(pairs), disable=None))
+    blank: dict[str, Any] = dict.fromkeys(FIELDS) | {"caption": ""}
     rows = [
-        {"image_id": pair.id, "before": str(pair.before), "after": str(pair.after)} | outcome
-        for pair, outcome in zip(pairs, outcomes, strict=True)
+        task.cells | blank | (next(results) if task.images else {"error": task.error})
+        for task in tasks
     ]
     failed = sum("error" in row for row in rows)
     if as_json:
         print_json(rows)
     else:
-        header = ["image_id", "before", "after", "caption", *["error"] * bool(failed)]
+        header = [*tasks[0].cells, "caption", *["error"] * bool(failed)]
         cells = [[_harmless(row.get(name, "")) for name in header] for row in rows]
         print(format_csv(header, cells), end="")
-    if failed:
-        raise DataError(f"{failed:,} of the {len(rows):,} rows of {table} have an error.")
-
-
-def _outcomes(captioner: "Captioner", pairs: Sequence[Pair]) -> Iterator[dict[str, str]]:
-    """Each pair's caption, or its error. A batch with a bad image is taken again one by one."""
-    for first in range(0, len(pairs), _ROWS_AT_ONCE):
-        batch = pairs[first : first + _ROWS_AT_ONCE]
-        try:
-            captions = list(captioner.caption_many((pair.before, pair.after) for pair in batch))
-        except DataError as error:
-            if len(batch) == 1:
-                yield {"caption": "", "error": str(error)}
-            else:
-                yield from (outcome for pair in batch for outcome in _outcomes(captioner, [pair]))
-        else:
-            yield from ({"caption": caption.text} for caption in captions)
+    return failed
 
 
 def _harmless(text: str) -> str:

@@ -13,6 +13,8 @@ _COMMANDS = {
     "train": ("train", "main", "train a model on your own pairs or on a data set"),
     "evaluate": ("evaluate", "main", "score a run on a split"),
     "caption": ("caption", "main", "describe the change between two images"),
+    "changes": ("changes", "main", "find where two images differ, with no training"),
+    "export": ("export", "main", "write a run as a small folder to share"),
     "score": ("score", "main", "score any system's captions"),
     "inspect": ("data_commands", "inspect", "count a data set and list its faults"),
     "report": ("report", "main", "write a run's report, or compare runs"),

@@ -72,11 +72,15 @@ def fitted_recipe(data: Dataset, model: str, eyes: Eyes) -> Values:
     if model == FOR_PHOTOGRAPHS["model"]:
         pixels = 308**2 if "backbone_layers" in recipe else min(308**2, eyes.most_pixels)
         batch_size = 8 if pairs <= 5000 else batch_size
-        steps = min(30_000, max(450, 150 * round(_DENSE_EPOCHS * pairs / batch_size / 150)))
+        wanted = 150 * round(_DENSE_EPOCHS * pairs / batch_size / 150)
+        steps = min(30_000, max(450, wanted))
         recipe |= {
             **_fitted_size(data, eyes, pixels if pairs <= 10_000 else min(pixels, affordable), 3),
             "steps": steps,
-            "eval_every": steps // 3,
+            # A few false alarms sway CIDEr more than better wording does, so it would pick an
+            # early, timid model. Only tiny data is seen so often that stopping early can pay.
+            "eval_every": steps // 3 if steps > wanted else steps,
+            "checkpoint_every": min(1000, steps // 3),
             "batch_size": batch_size,
             "captions_per_pair": min(5, max(1, round(captions / pairs))),
             "visits_per_epoch": 1,

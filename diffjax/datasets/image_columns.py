@@ -46,6 +46,11 @@ class ImageColumns:
         before, after = map(self._finder.find, map(posixpath.join, folders, names))
         return "|".join(names), before, after
 
+    def mask(self, cell: Any) -> Path | None:
+        """A cell that holds no text, such as an outline in JSON, names no mask."""
+        is_name = isinstance(cell, str) and cell.strip() and cell.isprintable()
+        return self._finder.find(tidy_path(cell)) if is_name else None
+
     def _named(self, folder: str, name: str) -> Path:
         """A table of names often leaves their file ending out."""
         if posixpath.isabs(name):

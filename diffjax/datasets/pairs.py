@@ -29,7 +29,9 @@ _COLUMNS = {
     "split": ("subset|partition",),
     "changed": CHANGED,
     "group": ("scene",),
+    "mask": ("(change)?mask(path|file|image)?",),
 }
+LABEL_COLUMNS = ("changed", "group", "mask")  # captioning does without them
 _FILE_NAMES = ("pairs.csv", "pairs.tsv", "pairs.json", "pairs.jsonl")
 _WORKBOOK = "pairs.xlsx"  # read only where it is alone, since a CSV beside it is often its export
 _EMPTY_CAPTION = "the caption is empty, and is not trained on"
@@ -49,6 +51,7 @@ class _Draft:
     split: str = ""
     names_split: bool = False  # also when it is misspelt, which is reported once
     group: str = ""
+    mask: Path | None = None
 
 
 def read_pairs(
@@ -87,7 +90,7 @@ def read_uncaptioned(
 ) -> list[Pair]:
     """A pair for each row in order, but for rows that only add a caption to an earlier one."""
     folders = (before_folder, after_folder)
-    table = _Table(path, False, ("changed", "group"), columns, encoding, folders)
+    table = _Table(path, False, LABEL_COLUMNS, columns, encoding, folders)
     return [pair for _, pair in table.pairs()]
 
 
@@ -103,14 +106,14 @@ class _Table:
         encoding: str,
         folders: tuple[str, str],
     ) -> None:
-        path = _table_file(Path(path))
+        path = table_file(Path(path))
         self._captioned = captioned
         self._drafts: dict[tuple[Any, ...], _Draft] = {}
         self._problems = Problems(path)
         self._images = ImageColumns(path.parent, folders)
         self._cells = CaptionCells()
         self._changed = ChangedColumn(self._problems)
-        header = _header(captioned, ignored, columns, self._images.has_folders())
+        header = pairs_header(captioned, ignored, columns, self._images.has_folders())
         for row in iterate_rows(self._problems, header, encoding):
             try:
                 self._add(row)
@@ -136,6 +139,7 @@ class _Table:
                 tuple(self._cells.texts(draft.captions)),
                 group=draft.group or None,
                 change=self._changes.get(key),
+                mask=draft.mask,
             )
             yield draft.split, pair
 
@@ -170,6 +174,7 @@ class _Table:
         draft.group = draft.group or group
         if group not in ("", draft.group):
             self._problems.warn(row.place, "this pair had another group before, which is kept")
+        draft.mask = draft.mask or self._images.mask(row.values.get("mask"))
         self._changed.add(key, row.place, row.values.get("changed"))
 
         cells = row.values.get("caption", ())
@@ -205,7 +210,7 @@ class _Table:
                     self._problems.add(draft.place, f"there is no image {printable(image)}")
 
 
-def _table_file(path: Path) -> Path:
+def table_file(path: Path) -> Path:
     if not os.path.isdir(path):  # noqa: PTH112 (pathlib raises on an overlong name)
         return path
     found = [path / name for name in _FILE_NAMES if (path / name).is_file()]
@@ -219,7 +224,9 @@ def _table_file(path: Path) -> Path:
     return found[0]
 
 
-def _header(captioned: bool, ignored: tuple[str, ...], columns: str, has_folders: bool) -> Header:
+def pairs_header(
+    captioned: bool, ignored: tuple[str, ...], columns: str, has_folders: bool
+) -> Header:
     chosen = parse_columns(columns, list(_COLUMNS))
     if twice := [column for column, names in chosen.items() if names[1:] and column != "caption"]:
         raise SettingsError(f"--columns names {twice[0]} twice; only captions can have several.")
@@ -228,6 +235,7 @@ def _header(captioned: bool, ignored: tuple[str, ...], columns: str, has_folders
     needed = (*images, "caption") if captioned else images
     unread = (*ignored, *(SIDES if "image" in chosen else ()))
     stand_ins: dict[str, tuple[str, ...]] = {"image": SIDES}
+    stand_ins |= {"mask": ()}  # only ever scored, so a second one stops nothing
     stand_ins |= {"id": SIDES} if has_folders else {}
     stand_ins |= {} if captioned else {"split": (), "caption": ()}  # not needed, so never in doubt
     return Header(

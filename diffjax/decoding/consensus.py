@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -11,17 +12,27 @@ from diffjax.decoding.phrasing import LENGTH_SIGMA, ORDERS, Phrasing, Words, phr
 def mutual_cider(captions: Sequence[Words], phrasing: Phrasing) -> np.ndarray:
     """[i, j]: the CIDEr of caption i, with caption j as its only reference."""
     counts = [phrases_of(words) for words in captions]
+    columns = {phrase: i for i, phrase in enumerate(dict.fromkeys(chain(*counts)))}
+    table = np.zeros((len(captions), len(columns)))
+    for row, own in zip(table, counts, strict=True):
+        row[[columns[phrase] for phrase in own]] = list(own.values())
+    orders = np.array([phrase.count(" ") for phrase in columns])
+    rarities = np.array([phrasing.rarity(phrase) for phrase in columns])
     total = np.zeros((len(captions), len(captions)))
     for order in range(ORDERS):
-        phrases = sorted({phrase for own in counts for phrase in own if phrase.count(" ") == order})
-        weights = np.array([[own[phrase] for phrase in phrases] for own in counts], float)
-        weights *= [phrasing.rarity(phrase) for phrase in phrases]
-        norms = np.linalg.norm(weights, axis=1).clip(1e-9)
-        overlaps = np.array([(np.minimum(own, weights) * weights).sum(1) for own in weights])
-        total += overlaps / np.outer(norms, norms)
+        times, rarity = table[:, orders == order], rarities[orders == order]
+        norms = np.linalg.norm(times * rarity, axis=1).clip(1e-9)
+        # The lesser of two counts is the number of levels that both reach.
+        for reached in (times > level for level in range(int(times.max(initial=0)))):
+            total += reached @ (reached * times * rarity**2).T / np.outer(norms, norms)
     lengths = np.array([len(words) for words in captions])
     gaps = np.subtract.outer(lengths, lengths)
     return 10 * total / ORDERS * np.exp(-(gaps**2) / (2 * LENGTH_SIGMA**2))
+
+
+def votes_no_change(samples: Sequence[Words], phrasing: Phrasing) -> bool:
+    unchanged = set(phrasing.unchanged)
+    return 2 * sum(" ".join(words) in unchanged for words in samples) > len(samples)
 
 
 def consensus(samples: Sequence[Words], phrasing: Phrasing) -> int:
@@ -31,7 +42,7 @@ def consensus(samples: Sequence[Words], phrasing: Phrasing) -> int:
     doubtful pairs, because its few wordings agree fully and those of a change never do.
     """
     texts, unchanged = [" ".join(words) for words in samples], set(phrasing.unchanged)
-    calm = 2 * sum(text in unchanged for text in texts) > len(texts)
+    calm = votes_no_change(samples, phrasing)
     votes = Counter(text for text in texts if (text in unchanged) == calm)
     firsts = [texts.index(text) for text in votes]
     agreement = mutual_cider([samples[i] for i in firsts], phrasing)
@@ -39,3 +50,15 @@ def consensus(samples: Sequence[Words], phrasing: Phrasing) -> int:
     times = np.ones(len(votes)) if calm else np.array(list(votes.values()))
     scores = agreement @ times - (0 if calm else agreement.diagonal())
     return firsts[int(scores.round(9).argmax())]
+
+
+def support(caption: Words, samples: Sequence[Words]) -> tuple[float, list[Words]]:
+    """How far the samples agree with a caption, from 0 to 1; and the others, best agreed first."""
+    votes = Counter(map(tuple, samples))
+    captions = list(dict.fromkeys([tuple(caption), *votes]))
+    similarities = mutual_cider(captions, Phrasing())
+    scores = similarities @ [votes[words] for words in captions] / len(samples)
+    ranked = np.argsort(-scores.round(9), kind="stable")
+    # The root spreads out the low values that free wording gives.
+    agreement = min(1.0, float(scores[0] / (similarities[0, 0] or 1))) ** 0.5
+    return agreement, [captions[i] for i in ranked if i]

@@ -82,10 +82,17 @@ def sample(
     length: int,
     temperature: float = 1.0,
     may_double: Array | None = None,
+    least_probability: float = 0.0,
 ) -> Array:
-    """Tokens [batch, samples, length]. Each pair has its key, so its batch does not matter."""
+    """Tokens [batch, samples, length]. Each pair has its key, so its batch does not matter.
+
+    A word under `least_probability` is drawn only where all are.
+    """
 
     def draw(odds: Array, position: Array) -> Array:
+        if least_probability:
+            odds = jnp.where(odds < jnp.log(least_probability), odds - 100, odds)
+
         def of_pair(key: Array, own: Array) -> Array:
             return jax.random.categorical(jax.random.fold_in(key, position), own / temperature)
 

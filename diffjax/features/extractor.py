@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import io
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -79,17 +79,26 @@ class Extractor:
         fitting = _PIXELS_PER_BATCH[kind] // (spec.size[0] * spec.size[1])
         self.batch_size, self._workers = min(64, max(1, fitting)), _BATCHES_AT_ONCE[kind]
 
-    def _batch(self, images: Sequence[Any], keys: Sequence[str]) -> np.ndarray:
-        pixels = load_pixels(list(map(_verified, images, keys)) if keys else images, self.spec)
+    def _batch(self, pixels: np.ndarray) -> np.ndarray:
         # One batch shape means one compilation, and the same rounding for every image.
-        padded = np.pad(pixels, [(0, self.batch_size - len(images))] + [(0, 0)] * 3)
-        return np.asarray(_half_precision_features(self.spec, self._weights, padded))[: len(images)]
+        padded = np.pad(pixels, [(0, self.batch_size - len(pixels))] + [(0, 0)] * 3)
+        return np.asarray(_half_precision_features(self.spec, self._weights, padded))[: len(pixels)]
+
+    def _in_batches(self, count: int, pixels: Callable[[slice], np.ndarray]) -> np.ndarray:
+        size = self.batch_size
+        parts = [slice(first, first + size) for first in range(0, count, size)]
+        with ThreadPoolExecutor(self._workers) as pool:
+            return np.concatenate(list(pool.map(lambda part: self._batch(pixels(part)), parts)))
 
     def __call__(self, images: Sequence[Any], keys: Sequence[str] = ()) -> np.ndarray:
         """Anything that the backbone reads -> float16 [images, *spec.shape]."""
-        size = self.batch_size
-        parts = [slice(first, first + size) for first in range(0, len(images), size)]
-        with ThreadPoolExecutor(self._workers) as pool:
-            return np.concatenate(
-                list(pool.map(lambda part: self._batch(images[part], keys[part]), parts))
-            )
+
+        def pixels(part: slice) -> np.ndarray:
+            sources = list(map(_verified, images[part], keys[part])) if keys else images[part]
+            return load_pixels(sources, self.spec)
+
+        return self._in_batches(len(images), pixels)
+
+    def of_pixels(self, pixels: Sequence[np.ndarray]) -> np.ndarray:
+        """The same for what `spec.read` has read already."""
+        return self._in_batches(len(pixels), lambda part: np.stack(pixels[part]))

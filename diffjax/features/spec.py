@@ -15,7 +15,7 @@ from PIL import Image
 
 from diffjax.backbones.catalog import BACKBONES
 from diffjax.backbones.interface import Backbone
-from diffjax.images import Levels, level_warnings
+from diffjax.images import Levels, image_size, level_warnings
 from diffjax.options import Values, values_of
 from diffjax.records import ImageRef
 
@@ -64,6 +64,10 @@ class FeatureSpec:
 
     def picture(self, source: Any) -> Image.Image:
         return self.backbone.picture(source, self.levels)
+
+    def size_of(self, source: ImageRef) -> tuple[int, int]:
+        """The width and height of its picture."""
+        return image_size(source) if self.backbone.reads_pictures else self.picture(source).size
 
     def example_file(self, source: Any) -> tuple[str, bytes]:
         """The ending and the content of a file that is read as `source` is."""

@@ -10,7 +10,7 @@ from diffjax.files.problems import Problems
 
 DELIMITERS = ",\t;|"
 # Text that already looks guarded gets one more apostrophe, so that reading can take one off.
-_FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@])")
+_FORMULA = re.compile(r"(?!-\d+(\.\d+)?\Z)'*(?:[\t\r]|\s*[=+\-@])")  # but -3.5 is a number
 
 
 def format_csv(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:

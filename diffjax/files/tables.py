@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 from diffjax.errors import DataError
 from diffjax.files.columns import Header
 from diffjax.files.delimited import DELIMITERS, split_loosely, split_records, unguarded
-from diffjax.files.delimited import format_csv as format_csv
 from diffjax.files.json_files import is_json_lines, parse_json, parse_json_lines
 from diffjax.files.problems import Problems, quoted, some
 from diffjax.files.text import read_text, split_lines
@@ -21,6 +20,7 @@ _JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
 class Row(NamedTuple):
     place: str  # "line 7", "row 7" in a workbook, or "item 7" in a JSON list
     values: dict[str, Any]  # by column name; an optional column that the file lacks is absent
+    cells: Sequence[tuple[str, Any]] = ()  # all of the row, under the file's own names
 
 
 def iterate_rows(problems: Problems, header: Header, encoding: str = "") -> Iterator[Row]:
@@ -95,5 +95,6 @@ def workbook_rows(header: Header, problems: Problems) -> Iterator[Row]:
 
 
 def _row(place: str, cells: Sequence[Any], header: Header) -> Row:
-    values = {column: [cells[i] for i in found] for column, found in header.found.items()}
-    return Row(place, {c: v if c in header.numbered else v[0] for c, v in values.items()})
+    lists = {column: [cells[i] for i in found] for column, found in header.found.items()}
+    values = {column: own if column in header.numbered else own[0] for column, own in lists.items()}
+    return Row(place, values, list(zip(header.names, cells, strict=False)))

@@ -18,11 +18,21 @@ from diffjax.metrics.pointing import pointing_counts
 from diffjax.metrics.statistics import Counts, interval, mean_counts, resampled_scores, scores_of
 from diffjax.metrics.text import DEFAULT_METRICS, has_text_metrics, score_text
 from diffjax.metrics.tokenizer import scoring_tokens
-from diffjax.records import CHANGE_TYPES, Pair
+from diffjax.metrics.trust import trust_counts
+from diffjax.records import CHANGE_TYPES, Caption, Pair
 
 __all__ = ["Evaluation", "change_reader", "cider_of", "evaluate_captions", "has_text_metrics"]
 
-_OF_THE_WHOLE_SET = ("changed_cider", "missed_changes", "false_alarms")
+_OF_THE_WHOLE_SET = (
+    "changed_cider",
+    "missed_changes",
+    "false_alarms",
+    "confident_cider",
+    "doubtful_cider",
+    "brier",
+    "unfamiliar",
+    "region_iou",
+)
 
 
 @dataclass(frozen=True)
@@ -49,11 +59,14 @@ def evaluate_captions(
     task_metrics: Callable[[Pair, str], Mapping[str, float]] | None = None,
     decisive: Collection[str] = (),
     training: Sequence[Pair] = (),
+    findings: Sequence[Caption] = (),
+    overlaps: Sequence[float | None] = (),
 ) -> Evaluation:
     """Scores one caption a pair. `attention` is one [2, height, width] map a pair.
 
     `task_metrics` are a data set's own, of which the `decisive` ones mark mistakes. `training`
-    pairs teach more ways to say that nothing changed.
+    pairs teach more ways to say that nothing changed. `findings` hold each caption's confidence
+    and the like, and `overlaps` each pair's IoU with its mask.
     """
     if not pairs or len(pairs) != len(captions):
         raise DataError(
@@ -77,6 +90,12 @@ def evaluate_captions(
         counts |= clevr_counts(pairs, captions, types)
     if attention is not None:
         counts |= pointing_counts(pairs, attention)
+    if findings:
+        counts |= trust_counts(
+            findings, unchanged, counts.get("changed_cider", counts.get("cider"))
+        )
+    if overlaps:
+        counts["region_iou"] = mean_counts(overlaps)
     # A mean over no pairs, such as landmark colour where no caption gives one, does not apply.
     counts = {name: table for name, table in counts.items() if name in text.counts or table.any()}
 

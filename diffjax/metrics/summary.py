@@ -18,6 +18,11 @@ LABELS = {
     "detection": "detection",
     "missed_changes": "missed changes",
     "false_alarms": "false alarms",
+    "confident_cider": "CIDEr, surer half",
+    "doubtful_cider": "CIDEr, other half",
+    "brier": "Brier score",
+    "unfamiliar": "unfamiliar",
+    "region_iou": "regions' IoU",
 }
 _OTHER_LABELS = {"other": "other words", "type": "change type", "pointing": "pointing game"}
 _BREAKDOWN_KEYS = (
@@ -34,6 +39,10 @@ _WIDTH = 100
 OWN_SET_NOTE = (
     "Changed CIDEr and CIDEr as own set take their word frequencies from those pairs alone, as "
     "papers do. Plain CIDEr keeps the whole set's."
+)
+TRUST_NOTE = (
+    "The two halves split the changed pairs by their captions' confidence. The Brier score is the "
+    "mean squared error of the change probability, so lower is better."
 )
 
 
@@ -105,6 +114,8 @@ def _notes(summary: Mapping[str, Any]) -> list[str]:
         notes.append(f"Constant for changed CIDEr: {constant['caption']!r}.")
     if "by_changed" in summary or "by_type" in summary:
         notes.append(OWN_SET_NOTE)
+    if "confident_cider" in summary:
+        notes.append(TRUST_NOTE)
     if provenance := summary.get("provenance"):
         notes.append(f"Data: {provenance}")
     labels_by_reason: dict[str, list[str]] = {}

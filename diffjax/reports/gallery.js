@@ -149,10 +149,26 @@ function headButtons(example, overlays) {
   return make("div", { className: "heads" }, ...buttons);
 }
 
+// Galleries from before regions were found lack them, the facts and the alternatives.
+function regionBoxes({ regions = [], size }) {
+  return regions.map(({ box, score }) => {
+    const node = make("div", { className: "region", title: `score ${score.toFixed(2)}` });
+    const [left, top, width, height] = box.map((pixels, i) => `${(100 * pixels) / size[i % 2]}%`);
+    Object.assign(node.style, { left, top, width, height });
+    return node;
+  });
+}
+
+function list(title, className, texts = []) {
+  const items = texts.map((text) => make("li", { dir: "auto" }, text));
+  return items.length ? [make("h4", {}, title), make("ul", { className }, ...items)] : [];
+}
+
 function card(example) {
   const badge = example.mistake ? [make("span", { className: "badge" }, "mistake")] : [];
+  const boxes = [[], regionBoxes(example)];
   const plain = example.images.map((src, side) =>
-    figure(SIDES[side], frame(make("img", { src, alt: SIDES[side] }))),
+    figure(SIDES[side], frame(make("img", { src, alt: SIDES[side] }), ...boxes[side])),
   );
   const pictures = make("div", { className: "pictures" }, ...plain);
   const node = make(
@@ -160,6 +176,7 @@ function card(example) {
     { className: example.mistake ? "mistake" : "" },
     make("p", { className: "id" }, example.id, ...badge),
     make("p", { className: "prediction", dir: "auto" }, example.text || "(empty caption)"),
+    make("p", { className: "trust note" }, (example.facts ?? []).join(" · ")),
     pictures,
   );
   if (example.attention) {
@@ -174,8 +191,8 @@ function card(example) {
     if (heads) node.append(headButtons(example, overlays));
     all.onclick();
   }
-  const references = example.references.map((text) => make("li", { dir: "auto" }, text));
-  node.append(make("h4", {}, "References"), make("ul", { className: "references" }, ...references));
+  node.append(...list("References", "references", example.references));
+  node.append(...list("The model nearly wrote", "alternatives", example.alternatives));
   return node;
 }
 

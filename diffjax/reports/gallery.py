@@ -13,6 +13,7 @@ from PIL import Image
 
 from diffjax.atomic import write_text
 from diffjax.records import AttentionMaps, Caption
+from diffjax.reports.answers import facts_of, region_values
 from diffjax.reports.heat import caption_heat, to_heat
 
 GALLERY_SIZE = 48
@@ -32,6 +33,7 @@ class Example:
     caption: Caption
     references: tuple[str, ...]
     mistake: bool
+    size: tuple[int, int] | None = None  # that the regions' boxes refer to, if not `after`'s
 
 
 def save_gallery(run: Path, examples: Sequence[Example]) -> None:
@@ -62,6 +64,10 @@ def _pack(example: Example, allowance: int) -> dict[str, Any]:
         "text": caption.text,
         "references": list(example.references),
         "mistake": bool(example.mistake),
+        "facts": facts_of(caption),
+        "alternatives": list(caption.alternatives),
+        "size": example.size or example.after.size,
+        "regions": region_values(caption.regions or ()),
     }
     if caption.attention is not None:
         entry["attention"] = _pack_attention(caption.words, caption.attention)

@@ -1,19 +1,21 @@
-"""A pair, its caption and the model's attention, as one picture."""
+"""A pair, its caption, its changed regions and the model's attention, as one picture."""
 
 import logging
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from diffjax.records import Caption
+from diffjax.records import Caption, Region
+from diffjax.reports.answers import facts_of
 from diffjax.reports.heat import PALETTE, caption_heat
 
 _PANEL_WIDTH, _TALLEST_PANEL = 560, 560
 _MARGIN, _GAP = 32, 16
 _CAPTION_SIZE, _CAPTION_LINE, _LABEL_SIZE, _LABEL_LINE = 32, 44, 19, 32
-_INK, _QUIET_INK = (24, 26, 42), (100, 104, 122)
+_INK, _QUIET_INK, _REGION_INK = (24, 26, 42), (100, 104, 122), (255, 214, 10)
 # Pillow's own font comes first, so that English looks the same everywhere; it has little else.
 _SYSTEM_FONTS = (
     "DejaVuSans.ttf",
@@ -36,7 +38,9 @@ def overlay(image: Image.Image, heat: np.ndarray) -> Image.Image:
 def attention_figure(before: Image.Image, after: Image.Image, caption: Caption) -> Image.Image:
     """The caption, the two images, and below them the attention summed over the caption's words."""
     panels = [_fit(before), _fit(after)]
-    rows = [(("Before", "After"), panels)]
+    labels = ("Before, aligned" if caption.aligned else "Before", "After")
+    marked = _with_regions(panels[1], caption.regions or (), after.width)
+    rows = [(labels, [panels[0], marked])]
     if caption.attention is not None:
         heat = caption_heat(caption.attention.words)
         rows.append((("Where the model looked", ""), list(map(overlay, panels, heat))))
@@ -45,13 +49,15 @@ def attention_figure(before: Image.Image, after: Image.Image, caption: Caption) 
     font, label_font = _font_for(text), ImageFont.load_default(_LABEL_SIZE)
     lines = _wrap(text, font, 2 * _PANEL_WIDTH + _GAP)
     row_height = _LABEL_LINE + max(panel.height for panel in panels) + _GAP
-    top = _MARGIN + len(lines) * _CAPTION_LINE + _GAP
+    facts = "   ·   ".join(facts_of(caption))
+    top = _MARGIN + len(lines) * _CAPTION_LINE + bool(facts) * _LABEL_LINE + _GAP
     size = 2 * (_MARGIN + _PANEL_WIDTH) + _GAP, top + len(rows) * row_height - _GAP + _MARGIN
 
     figure = Image.new("RGB", size, "white")
     draw = ImageDraw.Draw(figure)
     for index, line in enumerate(lines):
         draw.text((_MARGIN, _MARGIN + index * _CAPTION_LINE), line, _INK, font)
+    draw.text((_MARGIN, top - _GAP - _LABEL_LINE + 4), facts, _QUIET_INK, label_font)
     for index, (labels, images) in enumerate(rows):
         y = top + index * row_height
         for column, (label, image) in enumerate(zip(labels, images, strict=True)):
@@ -61,6 +67,16 @@ def attention_figure(before: Image.Image, after: Image.Image, caption: Caption) 
     if caption.attention is not None:
         _draw_legend(figure, size[0] - _MARGIN, top + row_height + 2, label_font)
     return figure
+
+
+def _with_regions(panel: Image.Image, regions: Sequence[Region], true_width: int) -> Image.Image:
+    marked, scale = panel.copy(), panel.width / true_width
+    draw = ImageDraw.Draw(marked)
+    for colour, inset, thickness in ((_INK, -1, 5), (_REGION_INK, 0, 3)):  # seen on any ground
+        for x, y, width, height in (np.multiply(region.box, scale) for region in regions):
+            far = x + max(width - 1, 2) - inset, y + max(height - 1, 2) - inset
+            draw.rectangle((x + inset, y + inset, *far), outline=colour, width=thickness)
+    return marked
 
 
 def _fit(image: Image.Image) -> Image.Image:

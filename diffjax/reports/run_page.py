@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from diffjax.metrics.summary import OWN_SET_NOTE, floor_of, label, score_keys
+from diffjax.metrics.summary import OWN_SET_NOTE, TRUST_NOTE, floor_of, label, score_keys
 from diffjax.reports.curves import curves
 from diffjax.reports.gallery import script_json
 from diffjax.reports.heat import PALETTE
@@ -89,6 +89,8 @@ def _scores(run: Run) -> list[Element]:
         rows.append([key.replace("_", " "), *(str(c.get(key, "")) for _, c in columns)])
     if changed := next(iter(run.summaries.values())).get("constant_changed"):
         notes.append(f"{OWN_SET_NOTE} The floor of changed CIDEr is “{changed['caption']}”.")
+    if "confident_cider" in next(iter(run.summaries.values())):
+        notes.append(TRUST_NOTE)
     warnings = []
     for split, summary in run.summaries.items():
         if tokenizer := summary.get("tokenizer"):
@@ -167,9 +169,12 @@ def _gallery(examples: list[dict[str, Any]]) -> list[Element]:
         return []
     mistakes = sum(example["mistake"] for example in examples)
     choice = element("input", type="checkbox", id="only-mistakes")
+    boxes = element("input", type="checkbox", id="show-regions", checked="")
+    has_regions = any(example.get("regions") for example in examples)
     data = script_json({"palette": PALETTE.ravel().tolist(), "examples": examples})
     return [
         element("label", choice, f" Only the mistakes ({mistakes} of these {len(examples)})"),
+        *[element("label", boxes, " Boxes around what changed")] * has_regions,
         note(
             "A mistake fails one of the data set's main checks, or is wrong about whether anything "
             "changed, or has a poor CIDEr. In the overlays, brighter means more attention."

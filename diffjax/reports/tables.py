@@ -11,6 +11,7 @@ from diffjax.metrics.summary import score_keys
 from diffjax.reports.markup import element, note
 
 _MAIN_TEXT_KEYS = ("bleu4", "meteor", "rouge_l", "cider", "changed_cider", "own_set_cider", "spice")
+_TRUST_KEYS = ("confident_cider", "doubtful_cider", "brier", "unfamiliar", "region_iou")
 
 # An underscore inside a word is plain text in Markdown. A colon or dot could start a link.
 _MARKDOWN_SPECIAL = re.compile(
@@ -60,7 +61,10 @@ def score_groups(summaries: Sequence[Mapping[str, Any]]) -> dict[str, list[str]]
     ]
     groups = {
         "Text scores": [key for key in keys if key in _MAIN_TEXT_KEYS],
-        "Accuracies": [key for key in keys if key not in _MAIN_TEXT_KEYS and "bleu" not in key],
+        "Accuracies": [
+            k for k in keys if k not in _MAIN_TEXT_KEYS + _TRUST_KEYS and "bleu" not in k
+        ],
+        "Confidence and regions": [key for key in keys if key in _TRUST_KEYS],
     }
     return {title: keys for title, keys in groups.items() if keys}
 
@@ -116,9 +120,12 @@ def to_html(table: Table) -> Element:
     return element("div", *title, element("div", grid, class_="scroll"), *map(note, table.notes))
 
 
+def markdown_text(text: str) -> str:
+    return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", " ".join(text.split()))
+
+
 def to_markdown(table: Table) -> str:
-    def escape(text: str) -> str:
-        return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", " ".join(text.split()))
+    escape = markdown_text
 
     def content(cell: Cell) -> str:
         text = f"**{escape(cell.text)}**" if cell.strong else escape(cell.text)

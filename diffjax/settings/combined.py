@@ -6,6 +6,7 @@ from typing import Any
 from diffjax.backbones.interface import Backbone
 from diffjax.datasets.config import DataConfig
 from diffjax.errors import SettingsError
+from diffjax.features.scenes import Framing
 from diffjax.features.spec import FeatureSpec
 from diffjax.images import Levels
 from diffjax.models.config import ModelConfig
@@ -69,7 +70,7 @@ class Settings(General):
         return {name: getattr(self, name) for name in self.options()}
 
     def _check(self) -> None:
-        _ = self.features  # refuses bad --bands and --value_range
+        Framing(self.features, self.align)  # refuses bad --bands, --value_range and --align
         if self.beam_size > 1 and self.decode not in ("auto", "beam"):
             raise SettingsError(
                 f"--beam_size={self.beam_size} does not go with --decode={self.decode}."

@@ -1,42 +1,28 @@
 """A trained model with its backbone: images in, captions out."""
 
+import collections
 import functools
 import itertools
-import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from diffjax.errors import DataError
+from diffjax.backbones.weights import weights_digest
+from diffjax.decoding.consensus import support
 from diffjax.features.extractor import Extractor
-from diffjax.records import AttentionMaps, Caption, Weights
+from diffjax.features.pair_batches import Features, ImagePair, feature_batches
+from diffjax.features.scenes import Framing, Scene
+from diffjax.finding.finder import Finder
+from diffjax.finding.regions import best_first, placed
+from diffjax.metrics.clevr_parser import says_no_change
+from diffjax.records import AttentionMaps, Box, Caption, Tile, Weights
 from diffjax.settings import Settings
-from diffjax.vocabulary import Vocabulary
 from diffjax.workflows.predictors import Predictor
+from diffjax.workflows.restoring import Fixtures
 
-Features = Callable[[Sequence[Any]], np.ndarray]
-ImagePair = tuple[Any, Any]
-
-_LARGEST_BATCH = 32
-_FEATURE_VALUES_PER_BATCH = 7_000_000
-
-
-def feature_batches(
-    pairs: Iterable[ImagePair], features: Features, settings: Settings
-) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
-    """Yields (real pairs, before, after), padded to one size so that all compiles once."""
-    affordable = _FEATURE_VALUES_PER_BATCH // math.prod(settings.features.shape)
-    size, remaining = max(1, min(_LARGEST_BATCH, affordable)), iter(pairs)
-    for number in itertools.count():
-        if not (batch := list(itertools.islice(remaining, size))):
-            return
-        if any(isinstance(pair, str | bytes) or len(pair) != 2 for pair in batch):
-            raise DataError("Each pair must hold two images: (before, after).")
-        grids = features([image for pair in batch for image in pair])
-        is_alone = number == 0 and len(batch) == 1
-        rows = 2 * np.minimum(np.arange(1 if is_alone else size), len(batch) - 1)
-        yield len(batch), grids[rows], grids[rows + 1]
+_ALTERNATIVES = 3
 
 
 class Captioner:
@@ -45,41 +31,150 @@ class Captioner:
     def __init__(
         self,
         settings: Settings,
-        vocabulary: Vocabulary,
+        fixtures: Fixtures,
         predictor: Predictor,
-        backbone: Weights,
         tuned: Weights,
+        finder: Finder | None = None,
     ):
         self.settings = settings
-        self.vocabulary = vocabulary
-        self._predictor = predictor
+        self.vocabulary = fixtures.vocabulary
         self.is_fine_tuned = bool(tuned)
-        self.backbone = backbone | tuned
+        self.backbone = fixtures.backbone | tuned
+        self._predictor, self._finder = predictor, finder
+        self._unchanged = frozenset(fixtures.phrasing.unchanged)
 
     @functools.cached_property
     def extractor(self) -> Extractor:
         return Extractor(self.settings.features, self.backbone)
 
-    def caption(self, before: Any, after: Any, *, attention: bool = False) -> Caption:
-        """Describes the change between two paths, PIL images, arrays or files' bytes."""
-        return next(self.caption_many([(before, after)], attention=attention))
+    def identity(self) -> str:
+        """Changes with anything that could change a caption."""
+        options, finder = self.settings.options(), self._finder.weights if self._finder else {}
+        values = {k: v for k, v in self.settings.values().items() if not options[k].free}
+        weights = map(weights_digest, (self.backbone, self._predictor.weights, finder))
+        return repr((values, self.vocabulary.words, *weights))
+
+    def framing(self, align: bool | None = None, tile: int = 0) -> Framing:
+        return Framing(
+            self.settings.features, self.settings.align if align is None else align, tile
+        )
+
+    def caption(
+        self,
+        before: Any,
+        after: Any,
+        *,
+        attention: bool = False,
+        align: bool | None = None,
+        tile: int = 0,
+    ) -> Caption:
+        """Describes the change between two paths, PIL images, arrays or files' bytes.
+
+        `align` registers them first; by default, as in training. With `tile`, squares of so many
+        pixels are described one by one.
+        """
+        return next(
+            self.caption_many([(before, after)], attention=attention, align=align, tile=tile)
+        )
 
     def caption_many(
         self,
         pairs: Iterable[ImagePair],
         *,
         attention: bool = False,
+        align: bool | None = None,
+        tile: int = 0,
         features: Features | None = None,
     ) -> Iterator[Caption]:
         """Captions (before, after) pairs in batches. `features` replaces the backbone."""
-        batches = feature_batches(pairs, features or self.extractor, self.settings)
+        if features is None:
+            scenes = map(self.framing(align, tile).scene, pairs)
+            return self.caption_scenes(scenes, attention=attention, tiled=bool(tile))
+        pairs, again = itertools.tee(pairs)
+        size_of = self.settings.features.size_of
+        return (
+            _in_pixels(caption, (0, 0, *size_of(after))) if caption.regions else caption
+            for caption, (_, after) in zip(
+                self._captions(pairs, features, attention), again, strict=True
+            )
+        )
+
+    def caption_scenes(
+        self,
+        scenes: Iterable[Scene],
+        *,
+        attention: bool = False,
+        tiled: bool = False,
+        always_full: bool = False,
+    ) -> Iterator[Caption]:
+        # Batches run across scenes, so the backbone reads ahead of the captions.
+        waiting: collections.deque[tuple[list[Box], bool | None]] = collections.deque()
+
+        def views() -> Iterator[ImagePair]:
+            for scene in scenes:
+                waiting.append((scene.boxes, scene.aligned))
+                yield from scene.views
+
+        captions = self._captions(views(), self.extractor.of_pixels, attention, always_full)
+        for first in captions:
+            boxes, aligned = waiting.popleft()
+            own = [first, *itertools.islice(captions, len(boxes) - 1)]
+            tiles = [Tile(box, _in_pixels(c, box)) for box, c in zip(boxes, own, strict=True)]
+            yield replace(self._of_scene(tiles) if tiled else tiles[0].caption, aligned=aligned)
+
+    def denies_change(self, caption: Caption) -> bool:
+        return " ".join(caption.words) in self._unchanged or says_no_change(caption.text)
+
+    def _captions(
+        self,
+        pairs: Iterable[ImagePair],
+        features: Features,
+        attention: bool,
+        always_full: bool = False,
+    ) -> Iterator[Caption]:
+        """Their regions are in shares of the image."""
+        batches = feature_batches(pairs, features, self.settings.features, always_full)
         for count, before, after in batches:
-            tokens = self._predictor.tokens(before, after)
+            tokens, samples = self._predictor.predict(before, after)
             maps = self._predictor.maps(before, after, tokens) if attention else None
             for i in range(count):
                 words = tuple(self.vocabulary.decode(tokens[i].tolist()))
-                own = None if maps is None else self._maps_of(maps, i, len(words))
-                yield Caption(self.vocabulary.sentence(words), words, own)
+                caption = Caption(self.vocabulary.sentence(words), words)
+                if self._finder is not None:
+                    caption = replace(caption, **self._finder(before[i], after[i])._asdict())
+                if samples is not None:
+                    caption = self._reviewed(caption, samples[i].tolist())
+                if maps is not None:
+                    caption = replace(caption, attention=self._maps_of(maps, i, len(words)))
+                yield caption
+
+    def _reviewed(self, caption: Caption, samples: list[list[int]]) -> Caption:
+        confidence, others = support(caption.words, list(map(self.vocabulary.decode, samples)))
+        if (changed := caption.change_probability) is not None:
+            # All wordings of "no change" are equally true, so doubt between them does not count.
+            confidence = 1 - changed if self.denies_change(caption) else changed * confidence
+        alternatives = tuple(map(self.vocabulary.sentence, others[:_ALTERNATIVES]))
+        return replace(caption, confidence=round(confidence, 4), alternatives=alternatives)
+
+    def _of_scene(self, tiles: Sequence[Tile]) -> Caption:
+        """The caption of the surest change, with what all tiles found."""
+        captions = [tile.caption for tile in tiles]
+
+        def urgency(caption: Caption) -> tuple[bool, float]:
+            if self.denies_change(caption):
+                return False, caption.change_probability or 0
+            return True, caption.confidence or 0
+
+        chief = replace(max(captions, key=urgency), attention=None, tiles=tuple(tiles))
+        if self._finder is None:
+            return chief
+        known = [c.change_probability for c in captions if c.change_probability is not None]
+        return replace(
+            chief,
+            change_probability=max(known, default=None),
+            unfamiliar=2 * sum(bool(c.unfamiliar) for c in captions) > len(captions),
+            regions=best_first(region for c in captions for region in c.regions or ()),
+        )
 
     def _maps_of(self, maps: tuple[np.ndarray, Any, Any], pair: int, length: int) -> AttentionMaps:
         words, heads, matching = maps
@@ -89,3 +184,7 @@ class Captioner:
             None if heads is None else heads[pair].reshape(-1, *grid).copy(),
             None if matching is None else matching[pair].copy(),
         )
+
+
+def _in_pixels(caption: Caption, box: Box) -> Caption:
+    return replace(caption, regions=placed(caption.regions, box)) if caption.regions else caption

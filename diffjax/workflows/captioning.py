@@ -11,6 +11,8 @@ from diffjax.settings import Settings
 from diffjax.settings.combined import with_decoding
 from diffjax.settings.general import Decoding
 from diffjax.workflows.captioner import Captioner
+from diffjax.workflows.finders import read_finder
+from diffjax.workflows.hub import run_or_download
 from diffjax.workflows.learners import learner_for
 from diffjax.workflows.restoring import Fixtures, settings_of
 
@@ -28,7 +30,7 @@ def with_chosen_decoding(settings: Settings, decoding: dict[str, Any]) -> Settin
 def restore(run: RunFolder, settings: Settings) -> Captioner:
     fixtures = Fixtures.read(run, settings)
     predictor, tuned = learner_for(settings).restore(run, fixtures)
-    return Captioner(settings, fixtures.vocabulary, predictor, fixtures.backbone, tuned)
+    return Captioner(settings, fixtures, predictor, tuned, read_finder(run, fixtures, tuned))
 
 
 def load(
@@ -38,11 +40,12 @@ def load(
     trust_code: bool = False,
     **decoding: Any,
 ) -> Captioner:
-    """The best model of a run. It needs nothing but the run's folder, and so no `cache_dir`.
+    """The best model of a run, of an export, or of an export's OWNER/NAME on the hub.
 
-    `decoding` replaces the run's own: decode="beam", beam_size=3 and so on. `trust_code` allows
-    importing a model or backbone that the run names and that is not part of diffjax.
+    It needs nothing but that folder, and so no `cache_dir`. `decoding` replaces the run's
+    own: decode="beam", beam_size=3 and so on. `trust_code` allows importing a model or backbone
+    that the run names and that is not part of diffjax.
     """
-    run = RunFolder(workdir)
+    run = run_or_download(workdir)
     settings = settings_of(run, trust_code=trust_code, needs_data=False)
     return restore(run, with_chosen_decoding(settings, decoding))

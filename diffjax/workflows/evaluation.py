@@ -15,6 +15,7 @@ from diffjax.features.cache import FeatureCache, cache_root
 from diffjax.metrics.changes import is_unchanged
 from diffjax.metrics.evaluation import Evaluation, cider_of, evaluate_captions
 from diffjax.metrics.floor import best_constant_caption
+from diffjax.metrics.regions import region_overlaps
 from diffjax.metrics.verdict import verdict
 from diffjax.options import options_of
 from diffjax.records import SPLITS, Caption, Dataset, Pair
@@ -24,6 +25,7 @@ from diffjax.settings import Settings
 from diffjax.settings.general import Decoding
 from diffjax.vocabulary import sentence_of
 from diffjax.workflows import data
+from diffjax.workflows.aligning import Aligner
 from diffjax.workflows.captioner import Captioner
 from diffjax.workflows.captioning import restore, with_chosen_decoding
 from diffjax.workflows.reporting import report
@@ -38,7 +40,8 @@ _PAIRS_THAT_TEACH_WORDING = 5000
 class Evaluator:
     """Captions and scores splits, and writes predictions, statistics and gallery to `output`."""
 
-    def __init__(self, captioner: Captioner, dataset: Dataset, output: RunFolder):
+    def __init__(self, captioner: Captioner, dataset: Dataset, output: RunFolder, aligner: Aligner):
+        self._aligner = aligner
         self._captioner, self._settings = captioner, captioner.settings
         self._dataset, self._output = dataset, output
         root, spec = cache_root(self._settings.cache_dir), self._settings.features
@@ -51,6 +54,7 @@ class Evaluator:
         results = {}
         for name, test in tests.items():
             if test.split == split:
+                test = replace(test, pairs=self._aligner(test.pairs))
                 evaluation = self._score(name, test, meteor)
                 results[name] = evaluation.summary
                 if name == "test":
@@ -78,11 +82,12 @@ class Evaluator:
     def _score(self, name: str, test: ExtraTest, meteor: bool) -> Evaluation:
         pairs, config = test.pairs, self._settings.data_config
         has_boxes = any(p.change and (p.change.box_before or p.change.box_after) for p in pairs)
-        texts, written, maps = [], [], []
+        texts, written, maps, findings = [], [], [], []
         rewrite = test.rewrite or (lambda text, _: text)
         for pair, caption in zip(pairs, self._captions(pairs, attention=has_boxes), strict=True):
             texts.append(rewrite(sentence_of(caption.words), pair))  # scores ignore the spelling
             written.append({"image_id": pair.id, "caption": rewrite(caption.text, pair)})
+            findings.append(replace(caption, attention=None))
             if caption.attention is not None:
                 maps.append(caption.attention.words.mean(0))
         earlier = None if meteor else self._with_meteor(name, written)
@@ -96,8 +101,10 @@ class Evaluator:
             decisive=config.decisive_metrics,
             training=self._dataset.splits["train"][:_PAIRS_THAT_TEACH_WORDING],
         )
-        evaluation = score(texts, attention=maps or None)
+        overlaps, warnings = region_overlaps(pairs, findings, self._settings.features.size_of)
+        evaluation = score(texts, attention=maps or None, findings=findings, overlaps=overlaps)
         summary = evaluation.summary
+        summary["warnings"] += warnings
         summary |= {"provenance": test.provenance, "decoding": self._settings.decoding}
         if self._constant_caption is not None:
             floor = score([self._constant_caption] * len(pairs)).summary
@@ -136,10 +143,11 @@ class Evaluator:
         examples = []
         for i, caption in zip(order, captions, strict=True):
             before, after = map(self._settings.features.picture, data.images_of([pairs[i]]))
+            size = after.size
             for image in (before, after):
                 image.thumbnail((960, 960))  # dozens of whole photographs would fill the memory
             examples.append(
-                Example(pairs[i].id, before, after, caption, pairs[i].captions, mistakes[i])
+                Example(pairs[i].id, before, after, caption, pairs[i].captions, mistakes[i], size)
             )
         save_gallery(self._output.path, examples)
 
@@ -192,6 +200,11 @@ def evaluate(
     if split not in SPLITS:
         raise SettingsError(f"--split={split} is not one of {', '.join(SPLITS)}.")
     run = RunFolder(workdir)
+    if run.is_export:
+        raise RunError(
+            f"{run.path} is an export, which holds no results. Score it with `diffjax caption "
+            "--data=TABLE --json` and `diffjax score`, or evaluate the run that it came from."
+        )
     own = settings_of(run, trust_code=trust_code)
     own = replace(own, data=str(data or own.data), cache_dir=str(cache_dir or ""))
     return _evaluate(run, own, with_chosen_decoding(own, decoding), split, meteor)
@@ -220,7 +233,7 @@ def _evaluate(
     data_folder = "" if is_own_data else f"other-data/{fingerprint[:12]}"
     output = run.subfolder(data_folder).subfolder(_decoding_folder(own, settings))
     with run.locked():
-        results = Evaluator(captioner, dataset, output).evaluate(split, meteor)
+        results = Evaluator(captioner, dataset, output, Aligner(settings)).evaluate(split, meteor)
         output.write_json("results.json", output.results() | results)
         if output.path == run.path:
             report([run.path])

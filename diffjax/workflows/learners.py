@@ -8,18 +8,17 @@ import numpy as np
 
 from diffjax.errors import SettingsError
 from diffjax.features.normaliser import normalise
+from diffjax.features.pair_batches import feature_batches
 from diffjax.models.config import MemorisingConfig
 from diffjax.records import Weights
 from diffjax.runs import RunFolder
 from diffjax.settings import Settings
 from diffjax.training import parallel
-from diffjax.training.checkpoints import Checkpoints
 from diffjax.training.loop import LoopConfig, Trainer
-from diffjax.workflows.captioner import feature_batches
 from diffjax.workflows.materials import Materials
 from diffjax.workflows.network import Network, split_params
 from diffjax.workflows.predictors import MemoryPredictor, NetworkPredictor, Predictor
-from diffjax.workflows.restoring import Fixtures, require_shapes
+from diffjax.workflows.restoring import Fixtures, best_params, require_shapes
 from diffjax.workflows.stages import make_stages
 from diffjax.workflows.validation import make_validation
 
@@ -84,7 +83,7 @@ class _ByGradients:
 
     def restore(self, run: RunFolder, fixtures: Fixtures) -> tuple[Predictor, Weights]:
         network = Network(self.settings, len(fixtures.vocabulary))
-        params, tuned = split_params(Checkpoints(run.checkpoints).best_params())
+        params, tuned = split_params(best_params(run))
         require_shapes(run, network.template.shapes, params)
         return NetworkPredictor(network, params, fixtures), tuned
 
@@ -106,7 +105,9 @@ class _ByMemory:
         normaliser = materials.fixtures.normaliser
         grids = (
             (normalise(normaliser, before[:count]), normalise(normaliser, after[:count]))
-            for count, before, after in feature_batches(images, materials.features, self.settings)
+            for count, before, after in feature_batches(
+                images, materials.features, self.settings.features
+            )
         )
         tokens = materials.encode([pair.captions[0] for pair in materials.pairs])
         if parallel.is_first_host():

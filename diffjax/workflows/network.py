@@ -18,6 +18,7 @@ from diffjax.training.objectives import summed_cross_entropy
 from diffjax.vocabulary import START
 
 BACKBONE_PREFIX = "backbone."
+_LEAST_PROBABILITY = 0.005  # below this lies what label smoothing spreads over all words
 _INTERFACE = ("encode", "score", "start", "step", "locate")
 
 
@@ -100,7 +101,9 @@ class Network:
         length, temperature = self.settings.max_length, self.settings.sample_temperature
         shared, cache = model.start(encoding, samples, length)
         step, keys = functools.partial(model.step, shared), jax.vmap(jax.random.key)(seeds)
-        return sample(step, cache, keys, samples, length, temperature, may_double)
+        return sample(
+            step, cache, keys, samples, length, temperature, may_double, _LEAST_PROBABILITY
+        )
 
     def _explain(
         self, params: Weights, normaliser: Normaliser, before: Array, after: Array, tokens: Array

@@ -16,12 +16,19 @@ from diffjax.runs import RunFolder
 from diffjax.settings import Settings
 from diffjax.settings.stored import stored_settings
 from diffjax.spelling import Spelling
+from diffjax.training.checkpoints import Checkpoints
 from diffjax.vocabulary import SPECIAL_WORDS, Vocabulary
 
 
 def settings_of(run: RunFolder, *, trust_code: bool, needs_data: bool = True) -> Settings:
     stored = run.config()["settings"]
     return stored_settings(stored, run.path, trust_code=trust_code, needs_data=needs_data)
+
+
+def best_params(run: RunFolder) -> Weights:
+    if run.is_export:
+        return run.read_arrays("model")
+    return Checkpoints(run.checkpoints).best_params()
 
 
 def require_shapes(run: RunFolder, shapes: dict[str, Any], weights: Weights) -> None:

@@ -22,8 +22,10 @@ from diffjax.training import parallel
 from diffjax.training.checkpoints import Checkpoints
 from diffjax.training.log import summary_writer_class
 from diffjax.workflows import data, presets
+from diffjax.workflows.aligning import Aligner
 from diffjax.workflows.captioning import restore
 from diffjax.workflows.evaluation import Evaluator
+from diffjax.workflows.finders import fit_finder
 from diffjax.workflows.learners import learner_for
 from diffjax.workflows.materials import Materials
 from diffjax.workflows.reporting import report
@@ -61,11 +63,15 @@ def train(workdir: Path | str, *, trust_code: bool = False, **chosen: Any) -> di
         for folder in ("checkpoints", "tensorboard", "predictions", "statistics", "examples"):
             run.require_inside(folder)
         earlier = _earlier_seconds(run)
-        materials = _prepare(run, settings, dataset, backbone, config, source)
-        facts = learner.fit(run, materials) | {"warnings": warnings}
+        aligner = Aligner(settings)
+        materials = _prepare(run, settings, dataset, backbone, config, source, aligner)
+        facts = learner.fit(run, materials) | {"warnings": warnings + aligner.warnings}
         if not parallel.is_first_host():
             return {}
-        return _finish(run, settings, dataset, facts, started - earlier)
+        logger.info("Learning where changes are, and what is familiar.")
+        fit_finder(run, materials, learner.restore(run, materials.fixtures)[1])
+        evaluator = Evaluator(restore(run, settings), dataset, run, aligner)
+        return _finish(run, evaluator, settings.meteor, facts, started - earlier)
 
 
 def _settle(run: RunFolder, flags: Values, trust: bool) -> tuple[Settings, Dataset, Source | None]:
@@ -167,9 +173,13 @@ def _prepare(
     backbone: Weights,
     config: dict[str, Any],
     source: Source | None,
+    aligner: Aligner,
 ) -> Materials:
     """Fills the feature cache, and writes all that a captioner needs besides the model."""
     pairs, spec = data.training_pairs(dataset, settings), settings.features
+    aligner([pair for split in dataset.splits.values() for pair in split])  # to warn only once
+    pairs = aligner(pairs)
+    dataset = replace(dataset, splits={k: aligner(split) for k, split in dataset.splits.items()})
     cache = FeatureCache(cache_root(settings.cache_dir), spec, config["backbone"]["weights_sha256"])
     images = data.images_of(pairs + dataset.splits["val"] + dataset.splits["test"])
     features = cache.features(images, Extractor(spec, backbone))
@@ -196,11 +206,10 @@ def _prepare(
 
 
 def _finish(
-    run: RunFolder, settings: Settings, dataset: Dataset, facts: dict[str, Any], started: float
+    run: RunFolder, evaluator: Evaluator, meteor: bool, facts: dict[str, Any], started: float
 ) -> dict[str, Any]:
     logger.info("Scoring the best model.")
-    evaluator = Evaluator(restore(run, settings), dataset, run)
-    results = evaluator.evaluate("val", meteor=False) | evaluator.evaluate("test", settings.meteor)
+    results = evaluator.evaluate("val", meteor=False) | evaluator.evaluate("test", meteor)
     evaluator.save_examples()
     results["run"] = {"seconds": round(time.monotonic() - started, 1), **facts}
     run.write_json("results.json", results)

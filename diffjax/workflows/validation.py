@@ -2,16 +2,17 @@
 
 import logging
 import random
+from collections.abc import Iterator
 
 import numpy as np
 
 from diffjax.features.batches import pad_tokens
 from diffjax.features.extractor import Extractor
+from diffjax.features.pair_batches import Features, feature_batches
 from diffjax.metrics.evaluation import cider_of, has_text_metrics
 from diffjax.records import Weights
 from diffjax.training.loop import Validate
 from diffjax.vocabulary import PAD, sentence_of
-from diffjax.workflows.captioner import Captioner, Features, feature_batches
 from diffjax.workflows.data import caption_words
 from diffjax.workflows.materials import Materials
 from diffjax.workflows.network import Network, split_params
@@ -30,24 +31,27 @@ def make_validation(materials: Materials, network: Network) -> Validate:
         pairs = random.Random(0).sample(list(pairs), settings.max_val_pairs)
     images = [(pair.before, pair.after) for pair in pairs]
 
+    def batches(tuned: Weights) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        features: Features = materials.features
+        if tuned:
+            features = Extractor(settings.features, fixtures.backbone | tuned)
+        return feature_batches(images, features, settings.features)
+
     def by_cider(params: Weights) -> tuple[float, dict[str, float]]:
         params, tuned = split_params(params)
-        # One sample a pair would make the choice of the best model a matter of luck.
-        decoding = "greedy" if settings.decoding == "sample" else ""
-        predictor = NetworkPredictor(network, params, fixtures, decoding)
-        captioner = Captioner(settings, vocabulary, predictor, fixtures.backbone, tuned)
-        features = None if captioner.is_fine_tuned else materials.features
-        texts = [sentence_of(c.words) for c in captioner.caption_many(images, features=features)]
+        predictor = NetworkPredictor(network, params, fixtures, for_validation=True)
+        texts = [
+            sentence_of(vocabulary.decode(tokens))
+            for real, before, after in batches(tuned)
+            for tokens in predictor.tokens(before, after)[:real].tolist()
+        ]
         cider = cider_of(pairs, texts)
         return cider, {"val_cider": cider}
 
     def by_loss(params: Weights) -> tuple[float, dict[str, float]]:
         params, tuned = split_params(params)
-        features: Features = materials.features
-        if tuned:
-            features = Extractor(settings.features, fixtures.backbone | tuned)
         total, count, remaining = 0.0, 0, iter(pairs)
-        for real, before, after in feature_batches(images, features, settings):
+        for real, before, after in batches(tuned):
             tokens = np.full((len(before), _CAPTIONS_IN_LOSS, settings.max_length + 2), PAD)
             for row in tokens[:real]:
                 texts = next(remaining).captions[:_CAPTIONS_IN_LOSS]

@@ -11,10 +11,9 @@ from diffjax.models.interface import Shapes
 from diffjax.records import Weights
 from diffjax.runs import RunFolder
 from diffjax.settings import Settings
-from diffjax.training.checkpoints import Checkpoints
 from diffjax.vocabulary import Vocabulary
 from diffjax.workflows.network import Network, model_template, split_params
-from diffjax.workflows.restoring import Fixtures, require_shapes, settings_of
+from diffjax.workflows.restoring import Fixtures, best_params, require_shapes, settings_of
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +29,7 @@ class Source:
         run = RunFolder(workdir)
         settings = settings_of(run, trust_code=trust_code, needs_data=False)
         fixtures = Fixtures.read(run, settings)
-        params, tuned = split_params(Checkpoints(run.checkpoints).best_params())
+        params, tuned = split_params(best_params(run))
         require_shapes(run, Network(settings, len(fixtures.vocabulary)).template.shapes, params)
         return cls(settings, replace(fixtures, backbone=fixtures.backbone | tuned), params)
 

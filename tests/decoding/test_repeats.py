@@ -29,7 +29,7 @@ SEARCHES = {
 
 
 def repeats(tokens):
-    tokens = np.asarray(tokens).tolist()
+    tokens = [token for token in np.asarray(tokens).tolist() if token > END]
     spans = ((i, n) for n in range(1, 7) for i in range(len(tokens) - 2 * n + 1))
     return {n for i, n in spans if tokens[i : i + n] == tokens[i + n : i + 2 * n]}
 

@@ -3,7 +3,11 @@ import subprocess
 import sys
 
 import pytest
+from filelock import FileLock
 
+import diffjax
+from diffjax.cli.main import main
+from tests import yards
 from tests.layouts import write_layout
 
 TINY = {
@@ -68,3 +72,26 @@ def run(command, pairs_csv, tmp_path_factory):
     workdir = tmp_path_factory.mktemp("runs") / "my run"
     command.output("train", f"--data={pairs_csv}", f"--workdir={workdir}", *command.tiny_flags)
     return workdir
+
+
+@pytest.fixture(scope="session")
+def yard_run(cache_dir):
+    """A run that has learned tests/yards.py, beside its data. All workers share it."""
+    folder = cache_dir.parent / "private yards"
+    with FileLock(f"{folder}.lock"):
+        if not folder.exists():
+            diffjax.train(folder / "run", data=yards.write_yards(folder), **yards.SMALL)
+    return folder / "run"
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Runs a command in this process, and returns its exit status, output and errors."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["diffjax", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run

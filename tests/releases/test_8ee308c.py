@@ -86,6 +86,12 @@ def test_its_runs_caption_and_score_the_same(name, tmp_path):
     assert again["cider"] == pytest.approx(stored["cider"]) and not (run / "other-data").exists()
 
 
+def test_its_runs_give_none_for_what_they_lack():
+    caption = diffjax.load(PINNED / "focus").caption(*PAIRS[0])
+    assert (caption.change_probability, caption.unfamiliar, caption.regions) == (None, None, None)
+    assert 0 < caption.confidence <= 1
+
+
 def test_its_run_resumes_with_the_same_losses(tmp_path, monkeypatch):
     monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "1")  # Dropout's masks depend on the devices.
     run = shutil.copytree(PINNED / "focus", tmp_path / "focus")

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from diffjax.atomic import write_json
-from diffjax.records import AttentionMaps, Caption
+from diffjax.records import AttentionMaps, Caption, Region
 from diffjax.workflows.reporting import report
 from tests.reports.synthetic_runs import MARKUP, evaluation, example, write_run
 
@@ -139,3 +139,22 @@ def test_examples_without_attention_or_words_are_shown(show, tmp_path):
     page = show(write_run(tmp_path, examples=examples))
     assert page.locator(".prediction").all_text_contents() == ["plain", "(empty caption)"]
     assert page.locator("article").first.locator("canvas, button").count() == 0
+
+
+def test_regions_lie_on_the_after_image_and_can_be_hidden(show, tmp_path):
+    plain = example()
+    found = {"confidence": 0.25, "change_probability": 0.9, "unfamiliar": True}
+    found |= {"alternatives": (MARKUP,), "regions": (Region((1000, 300, 500, 600), 0.8),)}
+    marked = replace(plain, caption=replace(plain.caption, **found), size=(2000, 1200))
+    page = show(write_run(tmp_path, examples=[marked, plain]))
+    image, box = (page.locator(s).first.bounding_box() for s in ("img[alt=After]", ".region"))
+    shares = [(box["x"] - image["x"]) / image["width"], (box["y"] - image["y"]) / image["height"]]
+    shares += [box[side] / image[side] for side in ("width", "height")]
+    assert shares == pytest.approx([0.5, 0.25, 0.25, 0.5], abs=0.01)
+    assert page.locator(".trust").all_text_contents() == [
+        "confidence 0.25 · change probability 0.90 · unlike the training images",
+        "",
+    ]
+    assert page.locator(".alternatives li").all_text_contents() == [MARKUP]
+    page.get_by_label("Boxes around what changed").uncheck()
+    assert not page.locator(".region").is_visible()

@@ -9,7 +9,7 @@ import pytest
 from diffjax.cli.score import main
 from diffjax.datasets.pairs import read_pairs
 from diffjax.errors import DataError
-from diffjax.files.tables import format_csv
+from diffjax.files.delimited import format_csv
 from diffjax.metrics.caption_files import read_matched
 from diffjax.metrics.clevr_parser import says_no_change
 from diffjax.workflows.scoring import score

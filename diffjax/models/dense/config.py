@@ -20,7 +20,8 @@ class DenseConfig(TransformerConfig):
     def recipe(self, preset: str) -> Values:
         if preset == "paper":
             return super().recipe(preset)
-        return {"learning_rate": 1.5e-3, "decode": "consensus"}
+        decoding = {"decode": "consensus", "samples": 256, "sample_temperature": 1.0}
+        return {"learning_rate": 1.5e-3, **decoding}
 
     def build(self, shapes: Any, rngs: Any) -> Any:
         from diffjax.models.dense.model import Dense

@@ -1,7 +1,7 @@
 """A model for photographs, in which light and season change every cell.
 
-No raw difference says where to look there, so every cell is compared by learned weights. A scorer
-then decides whether anything changed, and the decoder is told so.
+No raw difference says where to look there, so every cell is compared by learned weights. Two
+scorers, which err on different pairs, decide whether anything changed, and tell the decoder.
 """
 
 import jax
@@ -12,6 +12,7 @@ from flax import nnx
 from jax import Array
 
 from diffjax.layers.basic import Linear, cells_of, embedding, layer_norm
+from diffjax.layers.cell_scorer import COSINE_GAIN, CellScorer, cosine, scorer_losses
 from diffjax.layers.difference_attention import DifferenceAttention
 from diffjax.layers.noise import Noise, dropout
 from diffjax.layers.positions import GridPositions
@@ -22,15 +23,6 @@ from diffjax.models.interface import INFERENCE, Context, Encoding, Loss, Shapes
 from diffjax.models.spoken import SpeakerModel
 
 DECIDING_REGIONS = 3  # few, so that one small change is enough
-COSINE_GAIN = 4.0  # one number beside hundreds would otherwise be found late
-
-
-def cosine(before: Array, after: Array) -> Array:
-    def dot(a: Array, b: Array) -> Array:
-        return (a * b).astype(jnp.float32).sum(-1, keepdims=True)
-
-    scale = jax.lax.rsqrt(dot(before, before) * dot(after, after) + 1e-6)
-    return (dot(before, after) * scale).astype(before.dtype)
 
 
 def region_maxima(grid: Array, side: int) -> Array:
@@ -77,6 +69,7 @@ class Dense(SpeakerModel):
         self.comparer = Comparer(config, shapes.channels, rngs)
         self.norm = layer_norm(width, rngs)
         self.scorer = Linear(width, 1, rngs)
+        self.cell_scorer = CellScorer(shapes.channels, rngs)
         self.verdict = embedding(2, width, 0.5, rngs)
         self.positions = GridPositions((config.regions,) * 2, width, rngs, deviation=0.1)
         self.encoder = TransformerEncoder(block, config.encoder_layers, rngs)
@@ -91,12 +84,14 @@ class Dense(SpeakerModel):
         words = self.norm(cells_of(regions))
         scores = self.scorer(words)[..., 0].astype(jnp.float32)
         logit = jax.lax.top_k(scores, min(DECIDING_REGIONS, rows * columns))[0].mean(-1)
+        cells, second_opinion = self.cell_scorer(before, after, noise)
 
-        changed, losses = logit > 0, {}
+        changed, losses = logit + second_opinion > 0, {}
         if context.changed is not None:
             # The decoder learns from the truth, and so never learns to doubt what it is told.
             changed = context.changed
             loss = optax.sigmoid_binary_cross_entropy(logit, changed.astype(jnp.float32))
+            loss += scorer_losses(cells, second_opinion, changed, extent_weight=0.5)
             losses["change_loss"] = Loss(context.mean(loss), config.change_weight)
 
         # Spread over the whole table, so that a position means the same at any image size.

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from diffjax.datasets.blocks.config import BlocksConfig
 from diffjax.datasets.blocks.generator import make_blocks
 from diffjax.datasets.blocks.marks import digit_marks, lettered_marks
 from diffjax.datasets.blocks.names import LOGOS, find_blocks
@@ -14,11 +15,16 @@ from diffjax.datasets.blocks.renderer import Board
 from diffjax.metrics.evaluation import evaluate_captions
 
 
+def scored(pairs, captions):
+    options = {"metrics": ("bleu",), "use_java": False, "task_metrics": BlocksConfig().metrics}
+    return evaluate_captions(pairs, captions, **options).summary
+
+
 @pytest.mark.parametrize("decoration", ["logo", "digit"])
 def test_generated_instructions_are_true(decoration):
     pairs = make_blocks(60, decoration).splits["train"]
     captions = [pair.captions[0] for pair in pairs]
-    scores = evaluate_captions(pairs, captions, metrics=("bleu",), use_java=False).summary
+    scores = scored(pairs, captions)
     assert (scores["target"], scores["landmark"], scores["relation"]) == (1, 1, 1)
 
 
@@ -64,7 +70,7 @@ def test_the_relabelled_test_rewards_reading_marks_and_not_guessing_from_positio
 
     def target(label_of):
         texts = [restore_names(f"move the {LOGOS[label_of(p)]} block", p) for p in pairs]
-        return evaluate_captions(pairs, texts, metrics=("bleu",), use_java=False).summary["target"]
+        return scored(pairs, texts)["target"]
 
     assert target(lambda pair: relabel(pair).after.labels[pair.move.block]) == 1
     assert target(lambda pair: pair.move.block) < 0.2
