@@ -11,7 +11,7 @@ DATASET = "pairs"
 SHORT = dict(steps=900, eval_every=300)
 RUNS: dict[str, Values] = {
     "pairs": dict(data="pairs.csv"),
-    "all": dict(data="all.csv"),
+    "all-pairs": dict(data="all.csv"),
     "focus": dict(data="pairs.csv", model="focus", **SHORT),
     "diff": dict(data="pairs.csv", model="diff", heads=2, **SHORT),
     "dirl": dict(data="pairs.csv", model="dirl", **SHORT),

@@ -12,12 +12,13 @@ from diffjax.finding.calibration import fit_calibration, probabilities
 from diffjax.finding.distance import distances_of
 from diffjax.finding.familiarity import fit_familiarity, looks_of, strangeness
 from diffjax.finding.regions import regions_of
-from diffjax.finding.scorer import fit_scorer, logits_of
+from diffjax.finding.scorer import fit_scorers, logits_of
 from diffjax.records import Region, Weights
 
 _SCORER = "scorer."
 _LEAST_PROBABILITY = 0.3  # of a pair that gets regions
 _SHARE_OF_HIGHEST = 0.6  # that a cell of a region scores
+_STANDING_OUT = 0.45  # of the way from a calm cell's logit to the highest
 _LEAST_DISTANCE = 0.01
 _PAIRS_FOR_FAMILIARITY = 1000
 
@@ -61,7 +62,7 @@ class Finder:
 
         weights = fit_familiarity(looks(train), looks(val))
         if train.changed.any() and not train.changed.all():
-            scorer = fit_scorer(train.grids, train.changed, normaliser, seed)
+            scorer = fit_scorers(train.grids, train.changed, normaliser, seed)
             logits = np.concatenate([logits_of(scorer, normaliser, *x)[1] for x in val.batches()])
             weights |= {_SCORER + name: array for name, array in scorer.items()}
             weights["calibration"] = fit_calibration(logits, val.changed)
@@ -81,7 +82,10 @@ class Finder:
         probability = round(float(probabilities(pairs, weights["calibration"])[0]), 4)
         if probability < _LEAST_PROBABILITY:
             return Finding(probability, is_strange, ())
-        scores = probabilities(cells[0], weights["calibration"])
+        # Where a change is plain, every cell of its pair is near certainty, but not equally near.
+        calm = np.quantile(cells, 0.1)
+        stands_out = cells[0] >= calm + _STANDING_OUT * (cells.max() - calm)
+        scores = probabilities(cells[0], weights["calibration"]) * stands_out
         return Finding(
             probability, is_strange, regions_of(scores, _SHARE_OF_HIGHEST * scores.max())
         )

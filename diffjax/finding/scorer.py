@@ -1,4 +1,4 @@
-"""Training and running a `CellScorer` by itself."""
+"""Training and running a small committee of `CellScorer`s."""
 
 import functools
 from collections.abc import Callable, Sequence
@@ -17,7 +17,8 @@ from diffjax.records import Weights
 
 _BATCH, _EPOCHS, _STEPS = 16, 5, (200, 1000)
 _LEARNING_RATE = 6e-3
-_EXTENT_WEIGHT = 1.5
+# One scorer sees the extent of a change, and the other its core; they err on different pairs.
+_EXTENT_WEIGHTS = {"broad": 1.5, "sharp": 0.0}
 
 
 @functools.cache
@@ -25,17 +26,27 @@ def _template(channels: int) -> Template[CellScorer]:
     return Template(functools.partial(CellScorer, channels))
 
 
+def _logits(
+    weights: Weights, normaliser: Normaliser, before: Array, after: Array, noise: Noise | None
+) -> tuple[Array, Array]:
+    scorer = _template(before.shape[-1]).build(weights)
+    return scorer(normalise(normaliser, before), normalise(normaliser, after), noise)
+
+
 @jax.jit
 def logits_of(
-    weights: Weights, normaliser: Normaliser, before: Array, after: Array, key: Array | None = None
+    weights: Weights, normaliser: Normaliser, before: Array, after: Array
 ) -> tuple[Array, Array]:
-    """Of the cells [B, h, w] and of the pairs [B]. `key` turns dropout on."""
-    before, after = normalise(normaliser, before), normalise(normaliser, after)
-    scorer = _template(before.shape[-1]).build(weights)
-    return scorer(before, after, None if key is None else Noise(key))
+    """The committee's mean, for the cells [B, h, w] and for the pairs [B]."""
+    members = (
+        {k.removeprefix(f"{name}."): v for k, v in weights.items() if k.startswith(f"{name}.")}
+        for name in _EXTENT_WEIGHTS
+    )
+    opinions = [_logits(own, normaliser, before, after, None) for own in members]
+    return jax.tree.map(lambda *each: sum(each) / len(each), *opinions)
 
 
-def fit_scorer(
+def fit_scorers(
     grids: Callable[[Sequence[int]], tuple[np.ndarray, np.ndarray]],
     changed: np.ndarray,
     normaliser: Normaliser,
@@ -47,22 +58,23 @@ def fit_scorer(
     optimizer = optax.adamw(schedule, weight_decay=0.05)
 
     @jax.jit
-    def step(state: Any, number: Array, truth: Array, normaliser: Normaliser, grids: Any) -> Any:
+    def step(state: Any, normaliser: Normaliser, extent: Array, number: Array, batch: Any) -> Any:
         def loss(weights: Weights) -> Array:
-            cells, pairs = logits_of(
-                weights, normaliser, grids[0], grids[1], jax.random.key(number)
-            )
-            return scorer_losses(cells, pairs, truth, _EXTENT_WEIGHT).mean()
+            before, after, truth = batch
+            logits = _logits(weights, normaliser, before, after, Noise(jax.random.key(number)))
+            return scorer_losses(*logits, truth, extent).mean()
 
         weights, moments = state
         updates, moments = optimizer.update(jax.grad(loss)(weights), moments, weights)
         return optax.apply_updates(weights, updates), moments
 
-    weights = _template(len(normaliser["mean"])).initial_weights(seed)
-    state, random = (weights, optimizer.init(weights)), np.random.default_rng(seed)
-    epochs = -(-steps * _BATCH // len(changed))
-    order = np.concatenate([random.permutation(len(changed)) for _ in range(epochs)])
-    for number, batch in enumerate(order[: steps * _BATCH].reshape(steps, _BATCH)):
-        inputs = grids(batch.tolist())
-        state = step(jax.block_until_ready(state), number, changed[batch], normaliser, inputs)
-    return jax.device_get(state[0])
+    random, committee = np.random.default_rng(seed), {}
+    for member, extent in _EXTENT_WEIGHTS.items():
+        weights = _template(len(normaliser["mean"])).initial_weights(int(random.integers(2**31)))
+        state, epochs = (weights, optimizer.init(weights)), -(-steps * _BATCH // len(changed))
+        order = np.concatenate([random.permutation(len(changed)) for _ in range(epochs)])
+        for number, rows in enumerate(order[: steps * _BATCH].reshape(steps, _BATCH)):
+            batch = (*grids(rows.tolist()), changed[rows])
+            state = step(jax.block_until_ready(state), normaliser, extent, number, batch)
+        committee |= {f"{member}.{name}": array for name, array in state[0].items()}
+    return jax.device_get(committee)

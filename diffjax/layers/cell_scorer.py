@@ -58,7 +58,9 @@ class CellScorer(nnx.Module):
         return cells, jax.lax.top_k(flat, min(_DECIDING_CELLS, flat.shape[1]))[0].mean(-1)
 
 
-def scorer_losses(cells: Array, pairs: Array, changed: Array, extent_weight: float) -> Array:
+def scorer_losses(
+    cells: Array, pairs: Array, changed: Array, extent_weight: Array | float
+) -> Array:
     """Each pair's loss [B], from what `CellScorer` gives.
 
     Taught by its highest cells alone, a scorer marks a few spots of a change and not its extent.

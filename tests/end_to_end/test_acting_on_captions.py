@@ -104,7 +104,7 @@ def test_a_run_trained_with_align_aligns_when_it_captions(yard_run, tmp_path):
     Image.new("RGB", yards.SIZE).save(tmp_path / "before" / "3.png")
     (tmp_path / "masks" / "18.png").unlink()
     results = diffjax.train(tmp_path / "run", data=table, align=True, **yards.SMALL, max_steps=2)
-    assert "1 of 20 pairs could not be aligned (3)" in results["run"]["warnings"][0]
+    assert "1 of 20 pairs could not be aligned (3)" in results["run"]["warnings"][-1]
     assert any("18.png: no such file" in warning for warning in results["test"]["warnings"])
     captioner = diffjax.load(tmp_path / "run")
     (pair,) = Aligner(captioner.settings)(diffjax.load_dataset("pairs", table).splits["train"][1:2])

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 
 from diffjax.errors import DataError
 from diffjax.files.columns import Header
-from diffjax.files.delimited import format_csv, iterate_rows
+from diffjax.files.delimited import format_csv
 from diffjax.files.problems import Problems
+from diffjax.files.tables import iterate_rows
 
 COLUMNS = {"name": ("title",), "text": ()}
 ROW = '{"name": "a", "text": "x, y"}'
