@@ -8,20 +8,21 @@ from diffjax.cli.experiment import experiment
 from diffjax.options import Values
 
 DATASET = "pairs"
-SHORT = dict(steps=900, eval_every=300)
+SHORT = dict(data="pairs.csv", steps=900, eval_every=300)
+GREEDY = dict(data="pairs.csv", decode="greedy")
 RUNS: dict[str, Values] = {
     "pairs": dict(data="pairs.csv"),
     "all-pairs": dict(data="all.csv"),
-    "focus": dict(data="pairs.csv", model="focus", **SHORT),
-    "diff": dict(data="pairs.csv", model="diff", heads=2, **SHORT),
-    "dirl": dict(data="pairs.csv", model="dirl", **SHORT),
-    "mccformers": dict(data="pairs.csv", model="mccformers", **SHORT),
-    "greedy": dict(data="pairs.csv", decode="greedy"),
-    "resnet18": dict(data="pairs.csv", backbone="resnet18", image_height=308, image_width=308),
-    "difference-attention": dict(data="pairs.csv", difference_attention=True),
-    "self-critical": dict(data="pairs.csv", self_critical_steps=300),
-    "extra": dict(data="extra.csv"),
-    "from-extra": dict(data="pairs.csv", init_from="extra"),
+    "greedy": dict(GREEDY),
+    "focus": dict(SHORT, model="focus"),
+    "diff": dict(SHORT, model="diff", heads=2),
+    "dirl": dict(SHORT, model="dirl"),
+    "mccformers": dict(SHORT, model="mccformers"),
+    "resnet18": dict(GREEDY, backbone="resnet18", image_height=308, image_width=308),
+    "difference-attention": dict(GREEDY, difference_attention=True),
+    "self-critical": dict(GREEDY, self_critical_steps=250),
+    "extra": dict(GREEDY, data="extra.csv", steps=900, eval_every=900),
+    "from-extra": dict(GREEDY, init_from="extra"),
 }
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import sys
+import warnings
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
@@ -19,6 +20,18 @@ class _Formatter(logging.Formatter):
         return ("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
 
 
+def _silence_abandoned_tasks() -> None:
+    """When a checkpoint fails, orbax's other tasks each print a traceback as they are collected."""
+
+    def report(unraisable: Any) -> None:
+        if str(unraisable.exc_value) != "Event loop is closed":
+            sys.__unraisablehook__(unraisable)
+
+    sys.unraisablehook = report
+    logging.getLogger("asyncio").setLevel(logging.CRITICAL)
+    warnings.filterwarnings("ignore", "coroutine .* was never awaited", RuntimeWarning)
+
+
 def run(command: Callable[[Sequence[str]], None]) -> NoReturn:
     """Runs a command on the process's arguments, and exits."""
     handler = logging.StreamHandler()
@@ -26,8 +39,7 @@ def run(command: Callable[[Sequence[str]], None]) -> NoReturn:
     logger = logging.getLogger("diffjax")
     logger.handlers, logger.propagate = [handler], False
     logger.setLevel(logging.INFO)
-    # When a checkpoint fails, orbax's abandoned tasks each log a traceback as they are collected.
-    logging.getLogger("asyncio").setLevel(logging.CRITICAL)
+    _silence_abandoned_tasks()
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

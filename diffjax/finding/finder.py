@@ -27,6 +27,7 @@ class Finding(NamedTuple):
     change_probability: float | None
     unfamiliar: bool
     regions: tuple[Region, ...]  # in shares of the image's width and height
+    change_bias: float = 0.0  # for a model that decides whether anything changed
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,12 @@ class Finder:
             weights["calibration"] = fit_calibration(logits, val.changed)
         return cls(weights, normaliser)
 
+    def beside(self, model_logits: np.ndarray, val: Labelled) -> "Finder":
+        """With `change_bias` set so that a model's logit plus it is over 0 for a likely change."""
+        own = [self(before[0], after[0]).change_bias for before, after in val.batches()]
+        slope, offset = fit_calibration((model_logits + own) / 2, val.changed)
+        return Finder(self.weights | {"verdict_offset": 2 * offset / slope}, self._normaliser)
+
     def __call__(self, before: np.ndarray, after: np.ndarray) -> Finding:
         """One pair's grids [h, w, C]. Alone, so that its batch cannot change the rounding."""
         weights, grids = self.weights, normalise(self._normaliser, np.stack([before, after]))
@@ -80,12 +87,13 @@ class Finder:
             logits_of(self._scorer, self._normaliser, before[None], after[None])
         )
         probability = round(float(probabilities(pairs, weights["calibration"])[0]), 4)
+        slope, offset = weights["calibration"]
+        bias = float(slope * pairs[0] + offset + weights.get("verdict_offset", 0))
         if probability < _LEAST_PROBABILITY:
-            return Finding(probability, is_strange, ())
+            return Finding(probability, is_strange, (), bias)
         # Where a change is plain, every cell of its pair is near certainty, but not equally near.
         calm = np.quantile(cells, 0.1)
         stands_out = cells[0] >= calm + _STANDING_OUT * (cells.max() - calm)
         scores = probabilities(cells[0], weights["calibration"]) * stands_out
-        return Finding(
-            probability, is_strange, regions_of(scores, _SHARE_OF_HIGHEST * scores.max())
-        )
+        regions = regions_of(scores, _SHARE_OF_HIGHEST * scores.max())
+        return Finding(probability, is_strange, regions, bias)

@@ -32,6 +32,7 @@ class Context:
     key: Array | None = None  # for random draws other than dropout; new in every step
     changed: Array | None = None  # [B], in training: whether each pair shows a change at all
     token_count: Array | None = None  # what a summed loss is divided by, if not this part's count
+    change_bias: Array | None = None  # [B], in inference: to be added to `Encoding.change_logit`
 
     def total(self, x: Any) -> Any:
         """Sums over the devices that share the batch."""
@@ -63,6 +64,7 @@ class Encoding:
     heads: Array | None = None  # [B, H, N]
     matching: Array | None = None  # [B, 2, N, N]
     losses: dict[str, Loss] = field(default_factory=dict)
+    change_logit: Array | None = None  # [B], from a model that decides whether anything changed
 
 
 @dataclass(frozen=True)

@@ -109,7 +109,7 @@ def _decoding(options: Options, settings: Settings, words: int, pairs: int) -> t
     (bias,) = weights.keys() & {"speaker.output.bias", "speaker.output_bias"}
     weights[bias] = weights[bias].at[END].set(-1e4)
     inputs = (weights, normaliser, *_grids(settings, pairs))
-    return _time(lambda: network.search(*inputs, settings.beam_size), options.repeats)
+    return _time(lambda: network.search(*inputs, None, settings.beam_size), options.repeats)
 
 
 def matmul(options: Options) -> Figures:

@@ -19,7 +19,7 @@ from diffjax.finding.regions import best_first, placed
 from diffjax.metrics.clevr_parser import says_no_change
 from diffjax.records import AttentionMaps, Box, Caption, Tile, Weights
 from diffjax.settings import Settings
-from diffjax.workflows.predictors import Predictor
+from diffjax.workflows.predictors import Inputs, Predictor
 from diffjax.workflows.restoring import Fixtures
 
 _ALTERNATIVES = 3
@@ -135,13 +135,23 @@ class Captioner:
         """Their regions are in shares of the image."""
         batches = feature_batches(pairs, features, self.settings.features, always_full)
         for count, before, after in batches:
-            tokens, samples = self._predictor.predict(before, after)
-            maps = self._predictor.maps(before, after, tokens) if attention else None
+            inputs = Inputs.unbiased(before, after)
+            found = list(map(self._finder, before[:count], after[:count])) if self._finder else []
+            for i, finding in enumerate(found):
+                inputs.bias[i:] = finding.change_bias  # The padding repeats the last pair.
+            tokens, samples = self._predictor.predict(inputs)
+            maps = self._predictor.maps(inputs, tokens) if attention else None
             for i in range(count):
                 words = tuple(self.vocabulary.decode(tokens[i].tolist()))
                 caption = Caption(self.vocabulary.sentence(words), words)
-                if self._finder is not None:
-                    caption = replace(caption, **self._finder(before[i], after[i])._asdict())
+                if found:
+                    probability, unfamiliar, regions, _ = found[i]
+                    caption = replace(
+                        caption,
+                        change_probability=probability,
+                        unfamiliar=unfamiliar,
+                        regions=regions,
+                    )
                 if samples is not None:
                     caption = self._reviewed(caption, samples[i].tolist())
                 if maps is not None:

@@ -14,6 +14,7 @@ from diffjax.records import Pair, Weights
 from diffjax.runs import RunFolder
 from diffjax.workflows.data import images_of
 from diffjax.workflows.materials import Materials
+from diffjax.workflows.predictors import Inputs, Predictor
 from diffjax.workflows.restoring import Fixtures
 
 FINDER = "finder"
@@ -25,7 +26,7 @@ def _mark(tuned: Weights) -> np.ndarray:
     return np.frombuffer(bytes.fromhex(weights_digest(tuned)), np.uint8)
 
 
-def fit_finder(run: RunFolder, materials: Materials, tuned: Weights) -> None:
+def fit_finder(run: RunFolder, materials: Materials, predictor: Predictor, tuned: Weights) -> None:
     settings, dataset, fixtures = materials.settings, materials.dataset, materials.fixtures
     backbone = fixtures.backbone | tuned
     cache = FeatureCache(
@@ -44,6 +45,10 @@ def fit_finder(run: RunFolder, materials: Materials, tuned: Weights) -> None:
 
     train, val = (labelled(dataset.splits[split]) for split in ("train", "val"))
     finder = Finder.fit(train, val, fixtures.normaliser, settings.seed)
+    if "calibration" in finder.weights:
+        logits = [predictor.change_logits(Inputs.unbiased(*grids)) for grids in val.batches()]
+        if logits[0] is not None:
+            finder = finder.beside(np.concatenate(logits), val)
     run.write_arrays(FINDER, finder.weights | {"tuned": _mark(tuned)})
 
 

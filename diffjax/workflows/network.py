@@ -11,7 +11,7 @@ from diffjax.decoding.search import beam_search, greedy_search, sample
 from diffjax.errors import SettingsError
 from diffjax.features.normaliser import Normaliser, normalise
 from diffjax.layers.template import Template
-from diffjax.models.interface import CaptionModel, Encoding, Shapes
+from diffjax.models.interface import CaptionModel, Context, Encoding, Shapes
 from diffjax.records import Weights
 from diffjax.settings import Settings
 from diffjax.training.objectives import summed_cross_entropy
@@ -51,22 +51,32 @@ def model_template(settings: Settings, shapes: Shapes) -> Template[CaptionModel]
 
 
 class Network:
-    """Each compiled method takes (params, normaliser, before, after, ...)."""
+    """Each compiled method takes (params, normaliser, before, after, ...).
+
+    A `bias` is `Context.change_bias`.
+    """
 
     def __init__(self, settings: Settings, vocabulary_size: int):
         self.settings = settings
         self.shapes = Shapes(settings.features.grid, settings.features.channels, vocabulary_size)
         self.template = model_template(settings, self.shapes)
-        self.search = jax.jit(self._search, static_argnums=4)
-        self.sample = jax.jit(self._sample, static_argnums=4)
+        self.search = jax.jit(self._search, static_argnums=5)
+        self.sample = jax.jit(self._sample, static_argnums=5)
+        self.change_logits = jax.jit(lambda *inputs: self._encode(*inputs)[1].change_logit)
         self.explain = jax.jit(self._explain)
         self.summed_loss = jax.jit(self._summed_loss)
 
     def _encode(
-        self, params: Weights, normaliser: Normaliser, before: Array, after: Array
+        self,
+        params: Weights,
+        normaliser: Normaliser,
+        before: Array,
+        after: Array,
+        bias: Array | None,
     ) -> tuple[CaptionModel, Encoding]:
         model = self.template.build(params)
-        return model, model.encode(normalise(normaliser, before), normalise(normaliser, after))
+        before, after = normalise(normaliser, before), normalise(normaliser, after)
+        return model, model.encode(before, after, Context(change_bias=bias))
 
     def _search(
         self,
@@ -74,11 +84,12 @@ class Network:
         normaliser: Normaliser,
         before: Array,
         after: Array,
+        bias: Array | None = None,
         beams: int = 1,
         may_double: Array | None = None,
     ) -> Array:
         """Tokens [B, max_length]."""
-        model, encoding = self._encode(params, normaliser, before, after)
+        model, encoding = self._encode(params, normaliser, before, after, bias)
         length, alpha = self.settings.max_length, self.settings.length_penalty
         shared, cache = model.start(encoding, beams, length)
         step = functools.partial(model.step, shared)
@@ -92,12 +103,13 @@ class Network:
         normaliser: Normaliser,
         before: Array,
         after: Array,
+        bias: Array,
         samples: int,
         seeds: Array,
         may_double: Array | None = None,
     ) -> Array:
         """Tokens [B, samples, max_length], from one seed a pair."""
-        model, encoding = self._encode(params, normaliser, before, after)
+        model, encoding = self._encode(params, normaliser, before, after, bias)
         length, temperature = self.settings.max_length, self.settings.sample_temperature
         shared, cache = model.start(encoding, samples, length)
         step, keys = functools.partial(model.step, shared), jax.vmap(jax.random.key)(seeds)
@@ -106,10 +118,16 @@ class Network:
         )
 
     def _explain(
-        self, params: Weights, normaliser: Normaliser, before: Array, after: Array, tokens: Array
+        self,
+        params: Weights,
+        normaliser: Normaliser,
+        before: Array,
+        after: Array,
+        bias: Array,
+        tokens: Array,
     ) -> tuple[Array, Any, Any]:
         """Where the model looked for each decoded token [B, T, 2, N]; its heads; its matching."""
-        model, encoding = self._encode(params, normaliser, before, after)
+        model, encoding = self._encode(params, normaliser, before, after, bias)
         inputs = jnp.pad(tokens[:, :-1], ((0, 0), (1, 0)), constant_values=START)
         attention = model.score(encoding, inputs[:, None]).attention
         return model.locate(encoding, attention)[:, 0], encoding.heads, encoding.matching
@@ -117,6 +135,6 @@ class Network:
     def _summed_loss(
         self, params: Weights, normaliser: Normaliser, before: Array, after: Array, tokens: Array
     ) -> Array:
-        model, encoding = self._encode(params, normaliser, before, after)
+        model, encoding = self._encode(params, normaliser, before, after, None)
         logits = model.score(encoding, tokens[..., :-1]).logits
         return summed_cross_entropy(logits, tokens[..., 1:], 0.0)

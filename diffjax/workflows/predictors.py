@@ -1,8 +1,8 @@
-"""From two batches of features to tokens, in the way that the settings ask for."""
+"""From a batch of features to tokens, in the way that the settings ask for."""
 
 import zlib
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
@@ -17,15 +17,28 @@ from diffjax.workflows.restoring import Fixtures
 _FIRST_SAMPLES, _SAMPLES_FOR_CONFIDENCE = 32, 16
 
 
+class Inputs(NamedTuple):
+    before: np.ndarray
+    after: np.ndarray
+    bias: np.ndarray  # [B]: what the finder adds to a model's own logit of a change
+
+    @classmethod
+    def unbiased(cls, before: np.ndarray, after: np.ndarray) -> "Inputs":
+        return cls(before, after, np.zeros(len(before), np.float32))
+
+
 class Predictor(Protocol):
     @property
     def weights(self) -> Weights: ...
 
-    def predict(self, before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, Any]:
+    def predict(self, inputs: Inputs) -> tuple[np.ndarray, Any]:
         """Tokens [B, T]; and samples [B, K, T], or None from a model that has no probabilities."""
 
-    def maps(self, before: np.ndarray, after: np.ndarray, tokens: np.ndarray) -> Any:
+    def maps(self, inputs: Inputs, tokens: np.ndarray) -> Any:
         """What `Network.explain` gives, or None for a model that has no attention."""
+
+    def change_logits(self, inputs: Inputs) -> Any:
+        """[B], or None from a model that does not decide whether anything changed."""
 
 
 @dataclass(frozen=True)
@@ -34,11 +47,14 @@ class MemoryPredictor:
     weights: Weights
     normaliser: Normaliser
 
-    def predict(self, before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, None]:
-        grids = (normalise(self.normaliser, grid) for grid in (before, after))
+    def predict(self, inputs: Inputs) -> tuple[np.ndarray, None]:
+        grids = (normalise(self.normaliser, grid) for grid in (inputs.before, inputs.after))
         return self.config.recall(self.weights, *grids), None
 
-    def maps(self, before: np.ndarray, after: np.ndarray, tokens: np.ndarray) -> None:
+    def maps(self, inputs: Inputs, tokens: np.ndarray) -> None:
+        return None
+
+    def change_logits(self, inputs: Inputs) -> None:
         return None
 
 
@@ -60,38 +76,43 @@ class NetworkPredictor:
         guarded = network.settings.repeat_guard
         self._may_double = np.isin(vocabulary.words, phrasing.doubled) if guarded else None
 
-    def tokens(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    def tokens(self, inputs: Inputs) -> np.ndarray:
         if self._decoding == "consensus":
-            return self.predict(before, after)[0]
+            return self.predict(inputs)[0]
         if self._decoding == "sample":
-            return self._draw(before, after, 1)[:, 0]
+            return self._draw(inputs, 1)[:, 0]
         beams = self._network.settings.beams if self._decoding == "beam" else 1
-        return np.asarray(
-            self._network.search(*self._fixed, before, after, beams, self._may_double)
-        )
+        return np.asarray(self._network.search(*self._fixed, *inputs, beams, self._may_double))
 
-    def predict(self, before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def predict(self, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
         if self._decoding != "consensus":
-            return self.tokens(before, after), self._draw(before, after, _SAMPLES_FOR_CONFIDENCE)
-        drawn = self._draw(before, after, min(self._samples, _FIRST_SAMPLES))
-        chosen = []
+            return self.tokens(inputs), self._draw(inputs, _SAMPLES_FOR_CONFIDENCE)
+        drawn = self._draw(inputs, min(self._samples, _FIRST_SAMPLES))
+        chosen: list[list[int]] = []
         for i, samples in enumerate(drawn.tolist()):
+            if i and all(np.array_equal(array[i], array[i - 1]) for array in inputs):
+                chosen.append(chosen[-1])  # A batch is padded with copies of its last pair.
+                continue
             words = list(map(self._vocabulary.decode, samples))
             if self._samples > len(samples) and not votes_no_change(words, self._phrasing):
                 # Only a change is worth many samples. Alone, they need not wait for other pairs'.
-                samples = self._draw(before[i, None], after[i, None], self._samples)[0].tolist()
+                alone = Inputs(*(array[i, None] for array in inputs))
+                samples = self._draw(alone, self._samples)[0].tolist()
                 words = list(map(self._vocabulary.decode, samples))
             chosen.append(samples[consensus(words, self._phrasing)])
         return np.array(chosen), drawn
 
-    def _draw(self, before: np.ndarray, after: np.ndarray, count: int) -> np.ndarray:
+    def _draw(self, inputs: Inputs, count: int) -> np.ndarray:
         # Seeded by its own features, a pair gets the same caption alone and in any batch.
         seeds = [
             zlib.crc32(one.tobytes() + other.tobytes(), self._network.settings.seed)
-            for one, other in zip(before, after, strict=True)
+            for one, other in zip(inputs.before, inputs.after, strict=True)
         ]
-        inputs = (*self._fixed, before, after, count, np.array(seeds, np.uint32))
-        return np.asarray(self._network.sample(*inputs, self._may_double))
+        options = (count, np.array(seeds, np.uint32), self._may_double)
+        return np.asarray(self._network.sample(*self._fixed, *inputs, *options))
 
-    def maps(self, before: np.ndarray, after: np.ndarray, tokens: np.ndarray) -> Any:
-        return jax.device_get(self._network.explain(*self._fixed, before, after, tokens))
+    def maps(self, inputs: Inputs, tokens: np.ndarray) -> Any:
+        return jax.device_get(self._network.explain(*self._fixed, *inputs, tokens))
+
+    def change_logits(self, inputs: Inputs) -> Any:
+        return jax.device_get(self._network.change_logits(*self._fixed, *inputs))

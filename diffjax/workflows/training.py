@@ -69,7 +69,7 @@ def train(workdir: Path | str, *, trust_code: bool = False, **chosen: Any) -> di
         if not parallel.is_first_host():
             return {}
         logger.info("Learning where changes are, and what is familiar.")
-        fit_finder(run, materials, learner.restore(run, materials.fixtures)[1])
+        fit_finder(run, materials, *learner.restore(run, materials.fixtures))
         evaluator = Evaluator(restore(run, settings), dataset, run, aligner)
         return _finish(run, evaluator, settings.meteor, facts, started - earlier)
 

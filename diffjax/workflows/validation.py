@@ -16,7 +16,7 @@ from diffjax.vocabulary import PAD, sentence_of
 from diffjax.workflows.data import caption_words
 from diffjax.workflows.materials import Materials
 from diffjax.workflows.network import Network, split_params
-from diffjax.workflows.predictors import NetworkPredictor
+from diffjax.workflows.predictors import Inputs, NetworkPredictor
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ def make_validation(materials: Materials, network: Network) -> Validate:
         texts = [
             sentence_of(vocabulary.decode(tokens))
             for real, before, after in batches(tuned)
-            for tokens in predictor.tokens(before, after)[:real].tolist()
+            for tokens in predictor.tokens(Inputs.unbiased(before, after))[:real].tolist()
         ]
         cider = cider_of(pairs, texts)
         return cider, {"val_cider": cider}

@@ -58,14 +58,15 @@ def test_ready_features_train_and_caption(command, tmp_path):
     flags = {k: v for k, v in SMALL.items() if k != "stage" and "image" not in k}
     diffjax.train(tmp_path / "run", data=table, backbone="features", **flags)
 
-    captioner, (before, after, truth) = diffjax.load(tmp_path / "run"), draw(300)
+    captioner, unseen = diffjax.load(tmp_path / "run"), map(draw, range(300, 324))
     assert captioner.settings.features.shape == (3, 4, 12)
-    assert captioner.caption(grid_of(before), grid_of(after)).text == truth
+    right = [captioner.caption(grid_of(a), grid_of(b)).text == truth for a, b, truth in unseen]
+    assert np.mean(right) >= 0.8
     examples = [tmp_path / "run" / "examples" / f"{side}.npy" for side in ("before", "after")]
     figure = f"--attention={tmp_path / 'where.png'}"
     assert "box" in command.output("caption", f"--workdir={tmp_path / 'run'}", *examples, figure)
     with pytest.raises(DataError, match=r"grid of \(7, 7, 12\), but the run's are \(3, 4, 12\)"):
-        captioner.caption(np.zeros((12, 7, 7)), grid_of(after))
+        captioner.caption(np.zeros((12, 7, 7)), np.zeros((12, 3, 4)))
     with pytest.raises(DataError, match=r"is not a \.npy file"):
         captioner.caption(tmp_path / "0a.png", tmp_path / "0b.png")
 

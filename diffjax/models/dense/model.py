@@ -86,7 +86,9 @@ class Dense(SpeakerModel):
         logit = jax.lax.top_k(scores, min(DECIDING_REGIONS, rows * columns))[0].mean(-1)
         cells, second_opinion = self.cell_scorer(before, after, noise)
 
-        changed, losses = logit + second_opinion > 0, {}
+        opinion = (logit + second_opinion) / 2
+        bias = 0 if context.change_bias is None else context.change_bias
+        changed, losses = opinion + bias > 0, {}
         if context.changed is not None:
             # The decoder learns from the truth, and so never learns to doubt what it is told.
             changed = context.changed
@@ -96,11 +98,12 @@ class Dense(SpeakerModel):
 
         # Spread over the whole table, so that a position means the same at any image size.
         down, across = (np.arange(size) * config.regions // size for size in (rows, columns))
-        places = (down[:, None] * config.regions + across).ravel()
-        words = dropout(words, config.dropout, noise) + self.positions()[places][None]
+        slots = (down[:, None] * config.regions + across).ravel()
+        words = dropout(words, config.dropout, noise) + self.positions()[slots][None]
         memory = self.encoder(words, noise=noise)
         verdict = self.verdict(changed.astype(jnp.int32)).astype(memory.dtype)
-        return Encoding(memory + verdict[:, None], self._cells_of_regions(), losses=losses)
+        places = self._cells_of_regions()
+        return Encoding(memory + verdict[:, None], places, losses=losses, change_logit=opinion)
 
     def _cells_of_regions(self) -> Array:
         """[1, regions, cells]: each region's share in each cell."""
