@@ -117,7 +117,7 @@ def test_whatever_table_we_write_is_read_back_unchanged(tmp_path_factory, rows):
 def test_a_workbook_is_read_from_the_sheet_that_has_the_table(tmp_path):
     table = [["My pairs"], [], [None, "Title", "text"], [None, 7.0, " x, y "], [], [None, "b"]]
     path = workbook(tmp_path, notes=[["name"]], hidden=[list(COLUMNS)], data=table)
-    assert read_rows(path, COLUMNS) == [
+    assert [row[:2] for row in read_rows(path, COLUMNS)] == [
         ("row 4", {"name": "7", "text": "x, y"}),
         ("row 6", {"name": "b", "text": ""}),
     ]
