@@ -52,7 +52,7 @@ def _untrained_overlaps(pairs: Sequence[Pair]) -> Iterator[float | None]:
 
 def _report(what: str, values: Iterable[Any]) -> None:
     if numbers := list(map(float, values)):
-        print(f"{what:<58}{statistics.mean(numbers):.3f}  ({len(numbers)} pairs)", flush=True)
+        print(f"{what:<62}{statistics.mean(numbers):.3f}  ({len(numbers)} pairs)", flush=True)
 
 
 def main(arguments: Sequence[str]) -> None:

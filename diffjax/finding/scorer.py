@@ -68,7 +68,8 @@ def fit_scorers(
         updates, moments = optimizer.update(jax.grad(loss)(weights), moments, weights)
         return optax.apply_updates(weights, updates), moments
 
-    random, committee = np.random.default_rng(seed), {}
+    random = np.random.default_rng(seed)
+    committee: Weights = {}
     for member, extent in _EXTENT_WEIGHTS.items():
         weights = _template(len(normaliser["mean"])).initial_weights(int(random.integers(2**31)))
         state, epochs = (weights, optimizer.init(weights)), -(-steps * _BATCH // len(changed))

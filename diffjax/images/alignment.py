@@ -25,7 +25,10 @@ _LEAST_MATCHES = 6
 _LEAST_OVERLAP = 0.4
 _ZOOMS = (0.5, 2.0)
 # Agreement counts in deviations of what wrong shifts give; unrelated images reach about 5.
-_LEAST_AGREEMENT, _PLAIN_AGREEMENT, _LUCK_OF_SEARCHING = 5.5, 9.0, 0.7
+_LEAST_AGREEMENT, _PLAIN_AGREEMENT = 4.8, 9.0
+_NEAR = 0.2  # of a side: the shifts that are tried at no cost
+_LUCK_OF_SEARCHING = 0.8  # what trying far shifts, or many turns, must win by
+_BLACK, _SURROUNDINGS = 6, (25, 25)
 _SEARCH_SIDE = 128
 _DEGREE_STEP, _ZOOM_STEP = 3.0, 1.06
 _SEAM = 0.03  # its width, as a share of the longer side
@@ -93,8 +96,13 @@ def _edges(grey: np.ndarray) -> np.ndarray:
 
     smooth = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), 1)
     slope = cv2.Sobel(smooth, -1, 1, 0) + 1j * cv2.Sobel(smooth, -1, 0, 1)
+    # The edge of a black border, as a scan or a turned image has, belongs to no scene.
+    is_lit = (cv2.dilate(grey, np.ones((5, 5))) > _BLACK).astype(np.uint8)
+    slope *= cv2.erode(is_lit, np.ones((13, 13)))
     strength = np.abs(slope) ** 2
-    return slope**2 / (strength + strength.mean() + 1e-3)
+    edges = slope**2 / (strength + cv2.blur(strength, _SURROUNDINGS) + 1e-3)
+    # Furrows and the like agree under any shift.
+    return edges - cv2.blur(edges.real, _SURROUNDINGS) - 1j * cv2.blur(edges.imag, _SURROUNDINGS)
 
 
 def _best_match(moving: np.ndarray, fixed: np.ndarray) -> Match:
@@ -172,7 +180,9 @@ class _Correlator:
             return 0.0, guess
         sums = fft.ifft2(self._edges * fft.fft2((own - own.mean()) * covered, padded).conj()).real
         sums /= np.sqrt(overlap.clip(min=1))
-        best = np.unravel_index(np.where(allowed, sums, -np.inf).argmax(), sums.shape)
-        shift = [(at + side // 2) % side - side // 2 for at, side in zip(best, padded, strict=True)]
-        shifted = guess + np.column_stack([np.zeros((2, 2)), shift[::-1]])
-        return float(sums[best] / (sums[allowed].std() + 1e-6)), shifted
+        down, across = (np.fft.fftfreq(side, 1 / side) for side in padded)
+        is_far = np.maximum.outer(abs(down) / self._size[1], abs(across) / self._size[0]) > _NEAR
+        agreements = sums / (sums[allowed].std() + 1e-6) - _LUCK_OF_SEARCHING * is_far
+        row, column = np.unravel_index(np.where(allowed, agreements, -np.inf).argmax(), sums.shape)
+        shifted = guess + np.column_stack([np.zeros((2, 2)), [across[column], down[row]]])
+        return float(agreements[row, column]), shifted

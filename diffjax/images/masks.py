@@ -15,4 +15,4 @@ def read_mask(path: Path) -> np.ndarray:
         values = np.atleast_3d(np.asarray(ImageOps.exif_transpose(image)))
         if image.mode in ("LA", "RGBA"):
             values = values[..., :-1] * (values[..., -1:] > 0)
-        return (values > noise).any(-1)
+        return values.max(-1) > noise

@@ -36,11 +36,12 @@ and the backbone's weights, which keep their own licence. The training data's te
 def model_card(run: Run, backbone_source: str) -> str:
     split, summary = next(iter(run.summaries.items()))
     settings, floor = run.settings, floor_of(summary)
+    seen = settings | run.config["backbone"]  # rounded to what the backbone takes
     source = "weights of the author's own" if settings.get("weights") else backbone_source
     counts = ", ".join(f"{n:,} for {name}" for name, n in run.data.get("pairs", {}).items())
     facts = [
         f"Model: {settings['model']}, on {settings['backbone']}" + f" ({source})" * bool(source),
-        f"Images: stretched to {settings['image_width']}x{settings['image_height']} pixels",
+        f"Images: stretched to {seen['image_width']}x{seen['image_height']} pixels",
         f"Data: {run.dataset}; pairs: {counts}. {run.provenance(split)}".strip(),
         f"Training: {run.effort.get('steps', 0):,} steps, with seed {settings['seed']}",
     ]
