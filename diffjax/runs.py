@@ -5,6 +5,7 @@ import functools
 import json
 import operator
 import platform
+import re
 import shlex
 import sys
 import zlib
@@ -176,6 +177,12 @@ class RunFolder:
 
     def require_room(self) -> None:
         """Refuses a folder that holds no run, but files that training would replace."""
+        # Path has made one slash of an address's two. A drive's name has a single letter.
+        if re.match(r"[a-z][a-z0-9]+:/", self.path.as_posix()) and not self.exists:
+            raise RunError(
+                "--workdir takes a folder, not an address such as gs://BUCKET. Mount the bucket, "
+                "or train on a disk and copy the run."
+            )
         if self.path.exists() and not self.path.is_dir():
             raise RunError(f"--workdir={self.path} is a file. Name a folder.")
         if self.is_export:

@@ -30,6 +30,13 @@ RUNS: dict[str, Values] = {
     "lstm_attention": dict(model="lstm_attention"),
     "no_attention": dict(model="no_attention", heads=2, steps=1500),
     "nearest": dict(model="nearest"),
+    # The paper's Table 1 at its own size, for the original images and a GPU.
+    **{f"paper-{model}": dict(preset="paper", model=model) for model in ("lstm_attention", "duda")},
+    **{
+        f"paper-{model}-{heads}": dict(preset="paper", model=model, heads=heads)
+        for model in ("self", "diff")
+        for heads in (2, 8)
+    },
 }
 # Test scores, rounded from docs/results.md.
 EXPECTED = {

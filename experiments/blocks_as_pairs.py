@@ -14,9 +14,9 @@ from diffjax.datasets.blocks.config import BlocksConfig
 from diffjax.datasets.blocks.reader import read_blocks
 from diffjax.datasets.config import DataConfig
 from diffjax.datasets.pairs import read_pairs
-from diffjax.features.cache import cache_root
 from diffjax.files.delimited import format_csv
 from diffjax.images import image_key, load_image
+from diffjax.locations import cache_root
 from diffjax.options import Values
 from diffjax.records import Dataset, ImageRef, Pair
 

@@ -10,6 +10,8 @@ from diffjax.options import Values
 DATASET = "pairs"
 SHORT = dict(data="pairs.csv", steps=900, eval_every=300)
 GREEDY = dict(data="pairs.csv", decode="greedy")
+# The published sizes, in batches that a CPU can bear, until five epochs bring no gain.
+PAPER = dict(data="pairs.csv", preset="paper", backbone="resnet50", visits_per_epoch=1, patience=5)
 RUNS: dict[str, Values] = {
     "pairs": dict(data="pairs.csv"),
     "all-pairs": dict(data="all.csv"),
@@ -18,6 +20,11 @@ RUNS: dict[str, Values] = {
     "diff": dict(SHORT, model="diff", heads=2),
     "dirl": dict(SHORT, model="dirl"),
     "mccformers": dict(SHORT, model="mccformers"),
+    **{model: dict(SHORT, model=model) for model in ("mvam", "ddla", "sdcm", "fcc")},
+    "mvam-raf": dict(SHORT, model="mvam", raf=True),
+    "mvam-self-critical": dict(SHORT, model="mvam", self_critical_steps=500),
+    "paper-dirl": dict(PAPER, model="dirl", batch_size=8),
+    "paper-diff": dict(PAPER, model="diff", heads=2, decode="greedy"),
     "resnet18": dict(GREEDY, backbone="resnet18", image_height=308, image_width=308),
     "difference-attention": dict(GREEDY, difference_attention=True),
     "self-critical": dict(GREEDY, self_critical_steps=250),

@@ -24,6 +24,14 @@ RUNS: dict[str, Values] = {
     "extreme-mccformers": dict(distractors="extreme", model="mccformers"),
     "extreme-duda": dict(distractors="extreme", model="duda"),
     "extreme-diff": dict(distractors="extreme", model="diff"),
+    **{
+        f"extreme-{m}": dict(distractors="extreme", model=m)
+        for m in ("mvam", "ddla", "sdcm", "fcc")
+    },
+    "extreme-mvam-raf": dict(distractors="extreme", model="mvam", raf=True),
+    "extreme-mvam-self-critical": dict(
+        distractors="extreme", model="mvam", self_critical_steps=500
+    ),
     "extreme-no-mlp": dict(distractors="extreme", model="dirl", mlp=False),
     "extreme-no-ccr": dict(distractors="extreme", model="dirl", ccr_weight=0),
     "extreme-transformer": dict(TRANSFORMER),

@@ -24,6 +24,11 @@ class ResNetBackbone(Backbone):
     bottleneck: ClassVar[bool]
 
     stage: int = option(3, "The ResNet stage whose output is used.", least=1, most=4)
+    bicubic: bool = option(False, "Resize images with a bicubic filter, not a bilinear one.")
+
+    @property
+    def resample(self) -> Image.Resampling:  # type: ignore[override]
+        return Image.Resampling.BICUBIC if self.bicubic else Image.Resampling.BILINEAR
 
     def shape(self, height: int, width: int) -> tuple[int, int, int]:
         stride = 2 ** (self.stage + 1)

@@ -52,6 +52,7 @@ def _parser() -> Parser:
     parser.add("json", False, "Print JSON, with the confidence, the regions and so on.")
     parser.add("align", False, "Register the two images first. Left out: as in training.")
     parser.add("tile", 0, "Describe a large scene in squares of so many pixels.")
+    parser.add("sentences", 1, "With a ddla run: describe up to so many changes, one a line.")
     parser.add_settings(["cache_dir"])
     parser.add_trust()
     parser.add("data", "", "A table with the columns before and after.", many)
@@ -75,6 +76,11 @@ def main(arguments: Sequence[str]) -> None:
         raise SettingsError("--attention draws one pair; give two images, and no --output.")
     if flags.output and flags.json:
         raise SettingsError("--json prints; for a file of JSON, end --output in .jsonl.")
+    is_plain = is_one_pair and not (flags.output or flags.attention or flags.tile)
+    if flags.sentences < 1 or (flags.sentences > 1 and not is_plain):
+        raise SettingsError(
+            "--sentences takes 1 or more, for two images without --output, --attention or --tile."
+        )
     figure = picture_path("attention", flags.attention, paths)
     of_table = {name: chosen.pop(name) for name in _TABLE_FLAGS if name in chosen}
     table, output = Path(flags.data).expanduser(), Path(flags.output).expanduser()
@@ -99,6 +105,11 @@ def main(arguments: Sequence[str]) -> None:
     if flags.output:
         failed = write_job(captioner, framing, tasks, output)
         logger.info("Wrote %s rows to %s.", f"{len(tasks):,}", output)
+    elif flags.sentences > 1:
+        captions = captioner.caption_each(paths[0], paths[1], flags.sentences, align=framing.align)
+        if flags.json:
+            return print_json(list(map(caption_values, captions)))
+        return print("\n".join(_harmless(caption.text) for caption in captions))
     elif is_one_pair:
         return _print_pair(captioner, framing, paths, figure, flags.json)
     else:

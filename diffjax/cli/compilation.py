@@ -6,15 +6,15 @@ from pathlib import Path
 
 import jax
 
-from diffjax.features.cache import cache_root
+from diffjax.locations import cache_root
 
 
 def keep_compiled_programs(cache_dir: Path | str | None = None) -> None:
     """Leaves a compilation cache of the user's own alone, and does without on a read-only disk."""
     if jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
         return
-    # Under JAX 0.12, a CPU host with a cached step deadlocks with one that compiled its own.
-    if jax.distributed.is_initialized() and jax.default_backend() == "cpu":
+    # Only the first host writes the cache, and one that compiles would wait for it in vain.
+    if jax.distributed.is_initialized():
         return
     folder = cache_root(cache_dir) / "compiled"
     with contextlib.suppress(OSError):

@@ -83,19 +83,29 @@ def prepare(arguments: Sequence[str]) -> None:
 def download(arguments: Sequence[str]) -> None:
     """
     diffjax download blocks --data=DIR
+    diffjax download spice [--data=DIR]
 
-    Downloads the annotations and images of BLOCKS (360 MB), and checks them.
+    Downloads and checks BLOCKS's annotations and images (360 MB), or the jars that SPICE needs
+    (390 MB, with Maven). Without --data, the jars go where scoring looks for them.
     """
     from diffjax.datasets.blocks.download import BLOCKS_URL, download_blocks
+    from diffjax.metrics.spice_jars import download_jars, usual_folder
 
     parser = Parser(download.__doc__ or "")
     parser.add("data", "", "The folder to fill.")
-    parser.add("base_url", BLOCKS_URL, "The site, or a mirror of it.")
-    if parser.parse(arguments, required=["data"], most_positional=1) != ["blocks"]:
+    parser.add("base_url", BLOCKS_URL, "BLOCKS's site, or a mirror of it.")
+    wanted, flags = parser.parse(arguments, most_positional=1), parser.values
+    folder = Path(flags.data).expanduser()
+    if wanted == ["spice"]:
+        if flags.base_url != BLOCKS_URL:
+            raise SettingsError("--base_url is for BLOCKS; Maven's settings name its mirrors.")
+        folder = folder if flags.data else usual_folder()
+        download_jars(folder)
+    elif wanted == ["blocks"] and flags.data:
+        download_blocks(folder, flags.base_url)
+    else:
         raise SettingsError(
-            "Only BLOCKS can be downloaded: diffjax download blocks --data=DIR. "
-            "docs/datasets.md says where the others are."
+            "Only BLOCKS and SPICE's jars can be downloaded: diffjax download blocks --data=DIR, "
+            "or diffjax download spice. docs/datasets.md says where the other data sets are."
         )
-    folder = Path(parser.values.data).expanduser()
-    download_blocks(folder, parser.values.base_url)
     print(folder)

@@ -5,6 +5,7 @@ Scores a run's best model on a split.
 Examples:
   diffjax evaluate --workdir=runs/first --split=val
   diffjax evaluate --workdir=runs/first --data=next_year.csv
+  diffjax evaluate --workdir=runs/first --spice
   diffjax evaluate --workdir=runs/first --decode=beam --beam_size=3
 """
 
@@ -28,7 +29,7 @@ def main(arguments: Sequence[str]) -> None:
     parser.add("split", "test", "train, val or test.")
     parser.add("data", "", "Where the data is now, or other data of the same kind.")
     parser.add("json", False, "Print the scores as JSON.")
-    parser.add_settings(["cache_dir", "meteor"])
+    parser.add_settings(["cache_dir", "meteor", "spice", "spice_jars"])
     parser.add_trust()
     parser.add_options(options_of(Decoding).values(), "Decoding, in place of the run's own")
     parser.parse(arguments, required=["workdir"])

@@ -15,7 +15,7 @@ def main(arguments: Sequence[str]) -> None:
     parser.add("predictions", "", "One caption for each id.")
     parser.add("references", "", "One or more captions for each id.")
     parser.add("metrics", "bleu,rouge,cider,meteor", "Any of these, and spice.")
-    parser.add("spice_jars", "", "For SPICE: the folder of your CoreNLP jars.")
+    parser.add("spice_jars", "", "SPICE's jars, if not where `diffjax download spice` puts them.")
     parser.add("only_predicted", False, "Leave out the references that have no prediction.")
     parser.add("by_order", False, "Match a file that has no ids, such as plain lines, by order.")
     parser.add("columns", "", "Your names for columns, as in id:name,prediction:out,reference:gt.")

@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from diffjax.cli.allocation import keep_freed_memory
 from diffjax.cli.evaluate import format_results
 from diffjax.cli.parser import Parser
 from diffjax.cli.program import print_json
@@ -67,8 +68,9 @@ def finish_parser(parser: Parser, base: Values) -> None:
 
 def start_jax(parser: Parser) -> None:
     from diffjax.cli.compilation import keep_compiled_programs
-    from diffjax.training.parallel import join_hosts
+    from diffjax.cli.hosts import join_hosts
 
+    keep_freed_memory()
     flags = parser.values
     if flags.coordinator:
         join_hosts(flags.coordinator, flags.processes, flags.process_id)

@@ -16,13 +16,15 @@ from diffjax.datasets.annotations import (
     read_scene_splits,
     scene_number,
 )
+from diffjax.datasets.clevr_change_scores import BENCHMARK
 from diffjax.datasets.config import PublishedConfig, required
-from diffjax.datasets.published import ATTENTION, SECOND_HAND, Benchmark
+from diffjax.datasets.distractors import DistractorsConfig
+from diffjax.datasets.published import Benchmark
 from diffjax.datasets.recipes import DIFF_FAMILY, size
 from diffjax.errors import DataError
 from diffjax.files.json_files import read_json
 from diffjax.files.problems import quoted
-from diffjax.options import Values, option
+from diffjax.options import Values
 from diffjax.records import CHANGE_TYPES, Box, Change, Dataset, Pair
 
 _UNCHANGED = Change("no_change")
@@ -110,25 +112,8 @@ def _box(value: Any) -> Box | None:
     return x, y, width, height
 
 
-BENCHMARK = Benchmark(
-    "CLEVR-Change",
-    7970,
-    ("bleu4", "cider", "type", "target_shape", "target_color", "target_material"),
-    (
-        ("DUDA", ATTENTION, (None, None, 0.79, 0.95, 0.99, 0.88)),
-        ("TF-diff-att-8", ATTENTION, (None, None, 0.47, 0.74, 0.72, 0.72)),
-        ("DIRL + CCR, rerun by others", SECOND_HAND, (0.562, 1.260, None, None, None, None)),
-        ("CLIP4IDC", SECOND_HAND, (0.569, 1.508, None, None, None, None)),
-    ),
-    "TF-diff-att-8 used the changed pairs only, and the paper's caption parser differs from "
-    "the one used here. CLIP4IDC's CIDEr is 1.31 to 1.49 under other seeds.",
-)
-
-
 @dataclass(frozen=True)
-class ClevrChangeConfig(PublishedConfig):
-    changed_only: bool = option(False, "Leave the distractor pairs out.")
-
+class ClevrChangeConfig(DistractorsConfig, PublishedConfig):
     def load(self, path: Path | None) -> Dataset:
         return read_clevr_change(required(path, "clevr_change"), self.changed_only)
 
@@ -137,10 +122,14 @@ class ClevrChangeConfig(PublishedConfig):
             return {**size(160, 240), "batch_size": 16, "steps": 10_000}
         if model in DIFF_FAMILY:
             return {**size(320, 480), "changed_only": True}
+        if model not in ("dirl", "duda", "mvam"):
+            return {}
+        scenes = {"by_scene": True, "batch_size": 256, "swap_distractors": True}
+        recipe: Values = {"schedule": "steps", **({} if self.changed_only else scenes)}
         if model == "dirl":
-            weights = {"dirl_weight": 0.5, "ccr_weight": 0.3}
-            return {**weights, "steps": 15_000, "coordinates": True, "input_norms": False}
-        return {}
+            recipe |= {"dirl_weight": 0.5, "ccr_weight": 0.3, "steps": 15_000}
+            recipe |= {"coordinates": True, "input_norms": False, "xavier_words": False}
+        return recipe
 
     def benchmark(self) -> Benchmark:
         return BENCHMARK

@@ -61,13 +61,21 @@ class _SceneImages:
 BENCHMARK = Benchmark(
     "CLEVR-DC",
     4800,
-    ("bleu4", "meteor", "rouge_l", "cider"),
+    ("bleu4", "meteor", "rouge_l", "cider", "spice"),
     (
-        ("Transformer", DIRL, (0.489, None, 0.656, 0.796)),
-        ("Transformer + DIRL", DIRL, (0.505, 0.325, 0.658, 0.818)),
-        ("DIRL + CCR", DIRL, (0.514, 0.323, 0.663, 0.841)),
-        ("DIRL + MEDIC", SECOND_HAND, (0.585, None, None, 0.998)),
-        ("M3Diff", SECOND_HAND, (None, None, None, 1.094)),
+        ("Transformer", DIRL, (0.489, None, 0.656, 0.796, 0.157)),
+        ("Transformer, PCA whitening", DIRL, (0.406, None, 0.579, 0.220, 0.100)),
+        ("Transformer, ZCA whitening", DIRL, (0.386, None, 0.573, 0.333, 0.131)),
+        ("Transformer + DIRL, alpha 0.001", DIRL, (0.506, 0.323, 0.657, 0.818, 0.161)),
+        ("Transformer + DIRL, alpha 0.002", DIRL, (0.504, 0.325, 0.659, 0.812, 0.161)),
+        ("Transformer + DIRL, alpha 0.003", DIRL, (0.505, 0.325, 0.658, 0.818, 0.162)),
+        ("Transformer + DIRL, alpha 0.004", DIRL, (0.504, 0.323, 0.657, 0.805, 0.163)),
+        ("Transformer + DIRL, alpha 0.005", DIRL, (0.501, 0.319, 0.654, 0.797, 0.162)),
+        ("Transformer + DIRL, alpha 0.006", DIRL, (0.505, 0.315, 0.649, 0.798, 0.158)),
+        ("DIRL + CCR", DIRL, (0.514, 0.323, 0.663, 0.841, 0.168)),
+        ("DIRL + CCR, without the MLP", DIRL, (0.480, 0.320, 0.652, 0.785, 0.157)),
+        ("DIRL + MEDIC", SECOND_HAND, (0.585, None, None, 0.998, None)),
+        ("M3Diff", SECOND_HAND, (None, None, None, 1.094, None)),
     ),
 )
 
@@ -78,7 +86,9 @@ class ClevrDcConfig(PublishedConfig):
         return read_clevr_dc(required(path, "clevr_dc"))
 
     def recipe(self, preset: str, model: str) -> Values:
-        return {} if preset == "paper" else {**size(160, 240), "batch_size": 16, "steps": 10_000}
+        if preset != "paper":
+            return {**size(160, 240), "batch_size": 16, "steps": 10_000}
+        return {"schedule": "steps"} if model == "dirl" else {}
 
     def benchmark(self) -> Benchmark:
         return BENCHMARK

@@ -22,6 +22,7 @@ class Benchmark:
     systems: tuple[tuple[str, str, tuple[float | None, ...]], ...]  # name, source, one score a key
     remark: str = ""
     departures: tuple[str, ...] = ()  # how the chosen settings differ from the published test
+    by_type: tuple["Benchmark", ...] = ()  # each is named after a score, and its keys are types
 
     def sources(self) -> str:
         used = dict.fromkeys(source for _, source, _ in self.systems)

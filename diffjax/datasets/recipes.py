@@ -13,4 +13,5 @@ NARROW = {"width": 64, "feed_forward": 128, "attention_heads": 2}
 LEAN = {**NARROW, "dropout": 0.0, "learning_rate": 2e-3}
 LEAN_MCCFORMERS = {**LEAN, "width": 48, "feed_forward": 96}
 # Where DIRL's length and rate were not published, early stopping ends the run.
-DIRL_UNTIL_NO_GAIN = {"learning_rate": 1e-4, "steps": 1_000_000, "patience": 5}
+UNTIL_NO_GAIN = {"learning_rate": 1e-4, "steps": 1_000_000, "patience": 5}
+DIRL_UNTIL_NO_GAIN = UNTIL_NO_GAIN | {"schedule": "steps"}

@@ -32,16 +32,22 @@ def read_spot_the_diff(folder: Path) -> Dataset:
 BENCHMARK = Benchmark(
     "Spot-the-Diff",
     1270,
-    ("bleu4", "meteor", "cider"),
+    ("bleu4", "meteor", "cider", "spice"),
     (
-        ("DDLA", ATTENTION, (0.085, 0.12, 0.328)),
-        ("DUDA", ATTENTION, (0.081, 0.115, 0.34)),
-        ("M-VAM + RAF", ATTENTION, (0.111, 0.129, 0.425)),
-        ("TF-diff-att-2", ATTENTION, (0.117, 0.137, 0.843)),
-        ("DIRL + CCR", SECOND_HAND, (0.103, None, 0.409)),
-        ("M3Diff", SECOND_HAND, (None, None, 0.711)),
+        ("DUDA", ATTENTION, (0.081, 0.115, 0.34, None)),
+        ("FCC", ATTENTION, (0.099, 0.129, 0.368, None)),
+        ("SDCM", ATTENTION, (0.098, 0.127, 0.363, None)),
+        ("DDLA", ATTENTION, (0.085, 0.12, 0.328, None)),
+        ("M-VAM", SECOND_HAND, (0.101, 0.124, 0.381, None)),
+        ("M-VAM + RAF", ATTENTION, (0.111, 0.129, 0.425, 0.171)),
+        ("TF-self-att-2", ATTENTION, (0.109, 0.135, 0.777, 0.197)),
+        ("TF-self-att-8", ATTENTION, (0.110, 0.136, 0.786, 0.191)),
+        ("TF-diff-att-2", ATTENTION, (0.117, 0.137, 0.843, 0.205)),
+        ("TF-diff-att-8", ATTENTION, (0.113, 0.136, 0.842, 0.202)),
+        ("DIRL + CCR", SECOND_HAND, (0.103, None, 0.409, None)),
+        ("M3Diff", SECOND_HAND, (None, None, 0.711, None)),
     ),
-    "TF-diff-att-2's CIDEr is far out of line with its BLEU and with later work, and its "
+    "The TF models' CIDEr is far out of line with their BLEU and with later work, and their "
     "evaluation script was not released.",
 )
 

@@ -84,3 +84,37 @@ class BatchPlan:
         captions = self._epoch(epoch)[index]
         length = self.buckets[np.searchsorted(self.buckets, self._lengths[captions].max())]
         return self._owners[captions[:, 0]].astype(np.int32), self._tokens[captions, :length]
+
+
+class ScenePlan:
+    """Batches of whole scenes: each changed pair is followed by its scene's unchanged one.
+
+    A scene with several such couples gives one of them at random. An epoch shows each scene once.
+    """
+
+    def __init__(
+        self,
+        tokens: np.ndarray,
+        counts: Sequence[int],
+        scenes: Sequence[Sequence[tuple[int, int]]],
+        *,
+        batch_size: int,
+        captions_per_pair: int,
+        seed: int,
+    ):
+        """`scenes` holds the numbers of each scene's (changed, unchanged) pairs."""
+        self._tokens, self._counts, self._scenes = tokens, np.array(counts), scenes
+        self._firsts = np.cumsum(self._counts) - self._counts
+        self._size, self._captions, self._seed = batch_size // 2, captions_per_pair, seed
+        self.steps_per_epoch = -(-len(scenes) // self._size)
+
+    def __call__(self, step: int) -> tuple[np.ndarray, np.ndarray]:
+        epoch, index = divmod(step, self.steps_per_epoch)
+        order = np.random.default_rng([self._seed, epoch]).permutation(len(self._scenes))
+        chosen = order.take(index * self._size + np.arange(self._size), mode="wrap").tolist()
+        rng = np.random.default_rng([self._seed, epoch, index + 1])
+        couples = (self._scenes[i][rng.integers(len(self._scenes[i]))] for i in chosen)
+        pairs = np.array(list(couples), np.int32).ravel()
+        counts = self._counts[pairs, None]
+        turns = (rng.integers(counts) + np.arange(self._captions)) % counts
+        return pairs, self._tokens[self._firsts[pairs, None] + turns]

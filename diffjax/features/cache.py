@@ -8,7 +8,6 @@ grow, under a lock. A row is checked before it is used, and extracted again if i
 import hashlib
 import json
 import logging
-import os
 import re
 import shutil
 import struct
@@ -36,13 +35,6 @@ _IMAGES_PER_WRITE = 128
 
 Extract = Callable[[Sequence[ImageRef], Sequence[str]], np.ndarray]
 """(images, the keys that their content must have) -> their features."""
-
-
-def cache_root(cache_dir: Path | str | None = None) -> Path:
-    """Where features and compiled programs are kept between runs."""
-    if chosen := cache_dir or os.environ.get("DIFFJAX_CACHE_DIR"):
-        return Path(chosen).expanduser()
-    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "diffjax"
 
 
 class CachedFeatures:

@@ -32,8 +32,15 @@ def layer_norm(width: int, rngs: nnx.Rngs) -> nnx.LayerNorm:
     return nnx.LayerNorm(width, epsilon=EPSILON, rngs=rngs)
 
 
+class Embedding(nnx.Embed):
+    """In its table's precision. Flax's keeps the one that it was built with."""
+
+    def __call__(self, inputs: Array) -> Array:  # type: ignore[override]
+        return jnp.take(self.embedding[...], inputs, axis=0)
+
+
 def embedding(count: int, width: int, deviation: float, rngs: nnx.Rngs) -> nnx.Embed:
-    return nnx.Embed(count, width, embedding_init=nnx.initializers.normal(deviation), rngs=rngs)
+    return Embedding(count, width, embedding_init=nnx.initializers.normal(deviation), rngs=rngs)
 
 
 def softmax(logits: Array) -> Array:

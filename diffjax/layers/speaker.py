@@ -21,6 +21,7 @@ class SpeakerConfig:
     tied: bool = False  # the output layer shares the embedding, which is scaled by sqrt(width)
     word_width: int = 0  # if set, embeddings have this width and a linear layer follows them
     word_norm: bool = False
+    xavier_words: bool = False  # embeddings start Xavier uniform, not normal
 
 
 class Speaker(nnx.Module):
@@ -29,6 +30,9 @@ class Speaker(nnx.Module):
         self.config = config
         deviation = width**-0.5 if config.tied else 1.0
         self.embedding = embedding(words, config.word_width or width, deviation, rngs)
+        if config.xavier_words:
+            table = self.embedding.embedding
+            table[...] = nnx.initializers.xavier_uniform()(rngs.params(), table.shape)
         self.widen = Linear(config.word_width, width, rngs) if config.word_width else None
         self.word_norm = layer_norm(width, rngs) if config.word_norm else None
         self.decoder = TransformerDecoder(config.block, config.layers, rngs)

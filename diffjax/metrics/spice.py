@@ -1,4 +1,4 @@
-"""SPICE, with the user's own CoreNLP jars: pycocoevalcap would download 384 MB for them."""
+"""SPICE, from jars that are already there: pycocoevalcap would download 384 MB while scoring."""
 
 import json
 import os
@@ -9,32 +9,27 @@ from pathlib import Path
 
 from diffjax.errors import SettingsError
 from diffjax.metrics.java import JavaError, installed_jar, run_java
+from diffjax.metrics.spice_jars import CORENLP, RHINO, usual_folder
 
-CORENLP_JARS = ("stanford-corenlp-3.6.0.jar", "stanford-corenlp-3.6.0-models.jar")
-NEWEST_JAVA = 14  # SPICE writes its output through a JavaScript engine that Java 15 removed
+_LAST_JAVA_WITH_JAVASCRIPT = 14
 
 
 def spice_classpath(jars: Path | None) -> str:
     """Checks all that SPICE needs, so that a gap is found before any scoring starts."""
     try:
         spice = installed_jar("spice/spice-1.0.jar")
-        folder = jars or spice.parent / "lib"
-        if missing := [name for name in CORENLP_JARS if not (folder / name).is_file()]:
-            raise SettingsError(
-                f"SPICE needs {' and '.join(missing)}, not found in {folder}. Unpack "
-                "stanford-corenlp-full-2015-12-09.zip from Stanford and give its folder as "
-                "--spice_jars, or leave spice out of --metrics."
-            )
-        version = _java_version()
+        needed = CORENLP + RHINO * (_java_version() > _LAST_JAVA_WITH_JAVASCRIPT)
     except JavaError as error:
         raise SettingsError(f"SPICE cannot run: {error}.") from None
-    if version > NEWEST_JAVA:
+    libraries = spice.parent / "lib"  # where pycocoevalcap's own download goes
+    folders = [jars] if jars else [usual_folder(), libraries]
+    found = {j.name: path for f in folders for j in needed if (path := f / j.name).is_file()}
+    if missing := [jar.name for jar in needed if jar.name not in found]:
         raise SettingsError(
-            f"SPICE needs Java 8 to {NEWEST_JAVA}, but `java` on PATH is version {version}. "
-            "Put an older one first on PATH, or leave spice out of --metrics."
+            f"SPICE needs {', '.join(missing)}, not found in {folders[0]}. Run `diffjax download "
+            "spice`, or give their folder as --spice_jars."
         )
-    entries = [spice, spice.parent / "lib" / "*", *(folder / name for name in CORENLP_JARS)]
-    return os.pathsep.join(map(str, entries))
+    return os.pathsep.join(map(str, [spice, libraries / "*", *found.values()]))
 
 
 def spice_scores(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -20,11 +20,17 @@ if TYPE_CHECKING:
 WIDEST, DEEPEST = 2**16, 256
 
 
+class MapExploration(NamedTuple):
+    noise: float
+    weight: float
+
+
 class ModelConfig:
     """A frozen dataclass, whose fields are the model's flags. Only `build` is required."""
 
     # The largest image that is chosen without being asked: most models pay for every cell.
     most_pixels: ClassVar[int] = 224 * 224
+    makes_proposals: ClassVar[bool] = False
 
     def build(self, shapes: Shapes, rngs: nnx.Rngs) -> CaptionModel:
         raise NotImplementedError
@@ -32,6 +38,18 @@ class ModelConfig:
     def recipe(self, preset: str) -> Values:
         """Any settings that suit this model under "quick" or "paper". Flags win over them."""
         return {}
+
+    def proposals(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """With `makes_proposals`: what may have changed, from the pixels that the backbone reads.
+
+        One row [P, D] for each candidate, and rows of zeros where there are fewer.
+        """
+        raise NotImplementedError
+
+    @property
+    def map_exploration(self) -> MapExploration | None:
+        """Whether the self-critical stage also tries other `Encoding.places`, from 0 to 1."""
+        return None
 
 
 class MemorisingConfig(ModelConfig):
@@ -88,3 +106,11 @@ class RecurrentConfig(NetworkConfig):
             return {"learning_rate": 2e-3}
         sizes = {"width": 512, "word_width": 300, "map_width": 128}
         return sizes | {"batch_size": 128, "learning_rate": 1e-3, "dropout": 0.5}
+
+
+@dataclass(frozen=True)
+class AttentiveConfig(RecurrentConfig):
+    """For an LSTM that attends to every cell. No sizes were published, so "paper" is DUDA's."""
+
+    def recipe(self, preset: str) -> Values:
+        return super().recipe(preset) | ({} if preset == "paper" else {"map_width": 32})

@@ -9,7 +9,7 @@ from diffjax.reports.curves import curves
 from diffjax.reports.gallery import script_json
 from diffjax.reports.heat import PALETTE
 from diffjax.reports.markup import asset, caveat, element, note, render_page, section
-from diffjax.reports.published import benchmark_for, departures
+from diffjax.reports.published import published_figures
 from diffjax.reports.scored_run import Run, Summary
 from diffjax.reports.tables import (
     PLAIN,
@@ -26,7 +26,7 @@ def run_page(run: Run) -> str:
     examples = run.gallery()
     parts = {
         "Scores": _scores(run),
-        "Published figures": _published(run),
+        "Published figures": published_figures(run),
         "Kinds of change": _kinds_of_change(split, summary),
         "Training": _training(run),
         "Gallery": _gallery(examples),
@@ -99,33 +99,6 @@ def _scores(run: Run) -> list[Element]:
             notes.append(f"{label(key)} on {split} was not computed: {reason}.")
         warnings += [caveat(f"{split}: {warning}") for warning in summary.get("warnings", ())]
     return [to_html(Table("", ["", *(name for name, _ in columns)], rows, notes)), *warnings]
-
-
-def _published(run: Run) -> list[Element]:
-    benchmark = benchmark_for(run)
-    if benchmark is None or "test" not in run.summaries:
-        return []
-    test, keys = run.summaries["test"], benchmark.keys
-    own = Cell("This run", f"augmentation {run.augmentation}", strong=True)
-    rows = [[own, *(score_cell(test, key, strong=True) for key in keys)]]
-    for name, source, scores in benchmark.systems:
-        rows.append([Cell(name, source), *(Cell("–" if s is None else _quote(s)) for s in scores)])
-    notes = [benchmark.sources(), *filter(None, [benchmark.remark])]
-    table = Table(
-        f"Beside test scores on {benchmark.name}", ["", *(label(key) for key in keys)], rows, notes
-    )
-    if found := departures(run, benchmark):
-        lead = "This run is not the published experiment, so the figures are not comparable."
-        return [caveat(" ".join([lead, *found])), to_html(table)]
-    return [
-        note("Backbones, model sizes and training budgets differ between rows."),
-        to_html(table),
-    ]
-
-
-def _quote(score: float) -> str:
-    """With no third decimal where the source gave none."""
-    return f"{score:.3f}".removesuffix("0")
 
 
 def _kinds_of_change(split: str, summary: Summary) -> list[Element]:

@@ -61,11 +61,15 @@ class Optimisation:
     captions_per_pair: int = option(3, "Captions drawn for each pair of a step.", least=1)
     visits_per_epoch: int = option(3, "How often an epoch shows each pair.", least=1)
     group_by_length: bool = option(True, "Put captions of like length in one batch.")
+    by_scene: bool = option(
+        False, "A batch holds a changed and an unchanged pair of each scene, with separate losses."
+    )
     learning_rate: float = option(1e-3, "Adam's peak rate.", least=1e-12, most=1e30)
     schedule: str = option(
         "linear",
-        "linear: warm up, then fall to a twentieth at --steps. steps: tenfold every 15 epochs.",
-        choices=("linear", "constant", "steps"),
+        "linear: warm up, then fall to a twentieth at --steps. steps: tenfold down every 15 "
+        "epochs. shares: tenfold down at 37% and 74% of --steps.",
+        choices=("linear", "constant", "steps", "shares"),
     )
     beta2: float = option(0.98, "Adam's second decay rate.", most=0.999999)
     epsilon: float = option(1e-9, "Adam's epsilon.", least=1e-30)
@@ -84,6 +88,8 @@ class Stages:
     fine_tune: bool = option(False, "Add a stage that also trains the backbone's later layers.")
     frozen_steps: int = option(0, "Start fine-tuning here at the latest; 0: half of --steps.")
     fine_tune_learning_rate: float = option(1e-4, "That stage's rate.", least=1e-12)
+    fine_tune_batch_size: int = option(0, "That stage's batch; 0: --batch_size.")
+    keep_optimizer: bool = option(False, "That stage goes on with Adam's moments.")
     self_critical_steps: int = option(
         0, "Add so many steps that train on CIDEr itself. Raise it to go on.", free=True
     )
@@ -114,6 +120,7 @@ class Machine:
     parallel: str = option(
         "pmap", "How devices share the work.", choices=("pmap", "sharded"), free=True
     )
+    devices: int = option(0, "How many train; 0: the most that share a batch evenly.", free=True)
     precision: str = option(
         "float32", "Of training's arithmetic.", choices=("float32", "bfloat16"), free=True
     )
@@ -129,6 +136,8 @@ class Machine:
     log_every: int = option(25, "Steps between lines of metrics.jsonl.", least=1, free=True)
     tensorboard: bool = option(False, "Also log to WORKDIR/tensorboard.", free=True)
     meteor: bool = option(True, "Add METEOR to the test scores, if Java is there.", free=True)
+    spice: bool = option(False, "Add SPICE to them. Run `diffjax download spice` once.", free=True)
+    spice_jars: str = option("", "SPICE's jars, if not where that command puts them.", free=True)
 
 
 GROUPS = (Choices, Images, Words, Optimisation, Stages, Decoding, Machine)

@@ -7,6 +7,7 @@ A checkpoint has the items `params` (arrays by name), `optimizer` (a list of arr
 import contextlib
 import dataclasses
 import logging
+import re
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -26,17 +27,22 @@ logger = logging.getLogger(__name__)
 _CHECKSUMS = "crc32"  # in `progress`; the first runs have none
 
 
+class _DamageError(RunError):
+    """Its files can be read, and do not hold a checkpoint."""
+
+
 @contextlib.contextmanager
 def _this_host_alone() -> Iterator[None]:
     """Also holds back orbax's own log, which repeats each error with several tracebacks."""
-    host = jax.process_index()
-    options = ocp.options.MultiprocessingOptions(primary_host=host, active_processes={host})
+    context = ocp.Context()
+    context.multiprocessing.primary_host = jax.process_index()
+    context.multiprocessing.active_processes = {jax.process_index()}
     loggers = [logging.getLogger(name) for name in ("absl", "asyncio")]
     levels = [each.level for each in loggers]
     try:
         for each in loggers:
             each.setLevel(logging.CRITICAL)
-        with ocp.Context(multiprocessing_options=options):
+        with context:
             yield
     finally:
         for each, level in zip(loggers, levels, strict=True):
@@ -47,6 +53,28 @@ def _reason(error: BaseException) -> str:
     while error.__cause__ is not None:
         error = error.__cause__
     return (str(error).strip().splitlines() or [type(error).__name__])[0][:200]
+
+
+def _read(path: Path, names: tuple[str, ...]) -> dict[str, Any]:
+    with _this_host_alone():
+        items = ocp.load_checkpointables(path, dict.fromkeys((*names, "progress")))
+    for name, crc in items["progress"].pop(_CHECKSUMS, {}).items():
+        if name in items and checksum(jax.tree.leaves(items[name])) != crc:
+            raise ValueError(f"the checksum of its {name} is wrong")
+    return items | {"progress": Progress(**items["progress"])}
+
+
+def _require_readable(path: Path) -> None:
+    try:
+        for file in filter(Path.is_file, path.rglob("*")):
+            with file.open("rb") as content:
+                while content.read(2**24):
+                    pass
+    except OSError as error:
+        raise RunError(
+            f"Cannot read the checkpoint {path} ({error}). It may be whole, and was left as it "
+            "is; check the storage and run the command again."
+        ) from error
 
 
 class Checkpoints:
@@ -75,9 +103,11 @@ class Checkpoints:
             ):
                 checkpointer.save_checkpointables(progress.step, items)
         except Exception as error:  # Tensorstore reports a full disk as a ValueError.
+            is_full = re.search("(?i)no space|quota|too large", f"{error} {_reason(error)}")
+            remedy = "free some disk space" if is_full else "mend that cause"
             raise RunError(
                 f"Could not save step {progress.step} in {self.folder}: {_reason(error)}. Earlier "
-                "checkpoints are whole; free some disk space and run the same command again."
+                f"checkpoints are whole; {remedy} and run the same command again."
             ) from error
         # Only now that the new one is whole; and renamed first, so that a kill leaves no half.
         for step in set(self.steps()) - {progress.step, also_keep}:
@@ -86,16 +116,17 @@ class Checkpoints:
             shutil.rmtree(outdated)
 
     def _load(self, step: int, *names: str) -> dict[str, Any]:
+        """Orbax's errors do not tell damage from a passing fault, so damage must show twice."""
         path = self.folder / str(step)
+        with contextlib.suppress(Exception):
+            return _read(path, names)
+        _require_readable(path)
         try:
-            with _this_host_alone():
-                items = ocp.load_checkpointables(path, dict.fromkeys((*names, "progress")))
-            for name, crc in items["progress"].pop(_CHECKSUMS, {}).items():
-                if name in items and checksum(jax.tree.leaves(items[name])) != crc:
-                    raise ValueError(f"the checksum of its {name} is wrong")
-            return items | {"progress": Progress(**items["progress"])}
+            return _read(path, names)
+        except MemoryError:
+            raise
         except Exception as error:  # Damage shows as any of a dozen exception types.
-            raise RunError(
+            raise _DamageError(
                 f"The checkpoint {path} is damaged ({_reason(error)}). Restore it from a copy, "
                 "or run the training command again to go on from an earlier checkpoint."
             ) from error
@@ -106,6 +137,9 @@ class Checkpoints:
     def params(self, step: int) -> Weights:
         return self._load(step, "params")["params"]
 
+    def optimizer(self, step: int) -> list[Any]:
+        return self._load(step, "optimizer")["optimizer"]
+
     def best_params(self) -> Weights:
         """The best model so far; before any validation, the latest."""
         if not (steps := self.steps()):
@@ -115,9 +149,9 @@ class Checkpoints:
         try:
             best = self.progress(steps[-1]).best_step
             return self.params(best if best in steps else steps[-1])
-        except RunError as error:
+        except _DamageError as error:
             for step in reversed(steps):
-                with contextlib.suppress(RunError):
+                with contextlib.suppress(_DamageError):
                     params = self.params(step)
                     logger.warning("%s Using the model of step %d.", error, step)
                     return params
@@ -129,7 +163,7 @@ class Checkpoints:
         for step in reversed(self.steps()):
             try:
                 items = self._load(step, "params", "optimizer", "progress")
-            except RunError as error:
+            except _DamageError as error:
                 damaged[step] = error
                 continue
             for bad in damaged:

@@ -39,6 +39,7 @@ class Stage:
     first_params: Callable[[Weights], Weights]  # given the best of the stage before
     ends_by: int | None = None  # the step of the run
     length: int | None = None  # its own steps
+    keeps_optimizer: bool = False  # it goes on with the moments that the best model had
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class LoopConfig:
     log_every: int = 25
     parallel: str = "pmap"
     tensorboard: bool = False
+    devices: int = 0  # all
 
 
 Validate = Callable[[Weights], tuple[float, dict[str, float]]]
@@ -63,7 +65,7 @@ class Trainer:
         self._workdir, self._stages = workdir, stages
         self._validate, self._config = validate, config
         self._checkpoints = Checkpoints(workdir / "checkpoints")
-        self._parallel = parallel.make_parallel(config.parallel)
+        self._parallel = parallel.make_parallel(config.parallel, config.devices)
         self._progress = Progress()
         self._state = TrainState({}, None)
         self._log: TrainingLog | None = None
@@ -119,7 +121,12 @@ class Trainer:
 
     def _resume(self) -> None:
         restored = self._checkpoints.restore_latest()
-        parallel.wait_for_all_hosts()
+        steps = parallel.from_all_hosts(restored[2].step if restored else 0)
+        if len(set(steps)) > 1:
+            raise RunError(
+                f"The hosts restored the steps {steps.astype(int).tolist()}, not one and the same. "
+                f"They must all see one {self._workdir}, on a shared file system."
+            )
         if restored is None:
             self._begin_stage(0, {})
             return
@@ -130,17 +137,23 @@ class Trainer:
             logger.info("Training ended at step %d; raise --max_steps to go on.", restored[2].step)
             return
         logger.info("Resuming after step %d.", self._progress.step)
-        optimizer = self._stages[self._progress.stage].step.optimizer
-        structure = jax.tree.structure(jax.eval_shape(optimizer.init, params))
-        state = TrainState(params, jax.tree.unflatten(structure, leaves))
+        state = TrainState(params, self._optimizer_state(self._progress.stage, params, leaves))
         self._state = self._parallel.place_state(state)
+
+    def _optimizer_state(self, stage: int, params: Weights, leaves: list[Any]) -> Any:
+        shapes = jax.eval_shape(self._stages[stage].step.optimizer.init, params)
+        return jax.tree.unflatten(jax.tree.structure(shapes), leaves)
 
     def _begin_stage(self, index: int, earlier: Weights) -> None:
         self._state = TrainState({}, None)  # frees the last stage's memory first
         stage = self._stages[index]
         logger.info("Training with %s.", stage.name)
         params = stage.first_params(earlier)
-        self._state = parallel.first_state(self._parallel, params, stage.step.optimizer)
+        moments = None
+        if stage.keeps_optimizer:
+            leaves = self._checkpoints.optimizer(self._progress.best_step or self._progress.step)
+            moments = self._optimizer_state(index - 1, earlier, leaves)
+        self._state = parallel.first_state(self._parallel, params, stage.step.optimizer, moments)
         self._update(stage=index, stage_start=self._progress.step, validations_without_gain=0)
 
     def _batches(self, stage: Stage, pool: ThreadPoolExecutor) -> Iterator[Batch]:

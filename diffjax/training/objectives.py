@@ -1,7 +1,8 @@
 """What training minimises."""
 
+import operator
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import jax
 import jax.numpy as jnp
@@ -58,3 +59,21 @@ class CrossEntropy:
         self, model: CaptionModel, before: Array, after: Array, batch: Batch, context: Context
     ) -> Metrics:
         return model_losses(model, before, after, batch.tokens, context, self.label_smoothing)
+
+
+@dataclass(frozen=True)
+class InHalves:
+    """The mean of an objective over a batch's even pairs and over its odd ones."""
+
+    objective: Objective
+
+    def __call__(
+        self, model: CaptionModel, before: Array, after: Array, batch: Batch, context: Context
+    ) -> Metrics:
+        halves = []
+        for rows in (slice(0, None, 2), slice(1, None, 2)):
+            one, other, part = jax.tree.map(operator.itemgetter(rows), (before, after, batch))
+            own = {"pair_ids": part.pair_ids, "changed": part.changed, "proposals": part.proposals}
+            part_context = replace(context, token_count=None, **own)
+            halves.append(self.objective(model, one, other, part, part_context))
+        return jax.tree.map(lambda even, odd: (even + odd) / 2, *halves)

@@ -1,7 +1,7 @@
 """Sharing a step among devices and hosts. The only file that knows pmap and meshes."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 import jax
@@ -44,8 +44,9 @@ def _put(array: Any, sharding: NamedSharding) -> jax.Array:
 class Pmapped:
     """Every device holds the whole state, which therefore needs no device axis."""
 
-    def __init__(self) -> None:
-        self._mesh = Mesh(np.array(jax.local_devices()), (_AXIS,))
+    def __init__(self, count: int):
+        self._mesh = Mesh(np.array(jax.local_devices()[:count]), (_AXIS,))
+        self._count = count
 
     def place_state(self, state: Any) -> Any:
         return jax.device_put(state, NamedSharding(self._mesh, PartitionSpec()))
@@ -59,7 +60,7 @@ class Pmapped:
 
     def compile(self, step: Step, state: Any) -> CompiledStep:
         # Even among one device, a sum copies every gradient.
-        axis_name = _AXIS if jax.device_count() > 1 else None
+        axis_name = _AXIS if self._count > 1 else None
         return jax.pmap(
             functools.partial(_call, step, axis_name),
             _AXIS,
@@ -72,8 +73,8 @@ class Pmapped:
 class Sharded:
     """One program over a mesh; large weights and their optimizer state are split."""
 
-    def __init__(self) -> None:
-        self._mesh = Mesh(np.array(jax.devices()), (_AXIS,))
+    def __init__(self, count: int):
+        self._mesh = Mesh(np.array(jax.devices()[:count]), (_AXIS,))
         self._everywhere = NamedSharding(self._mesh, PartitionSpec())
 
     def _sharding(self, array: Any) -> NamedSharding:
@@ -106,26 +107,44 @@ def _call(step: Step, axis_name: str | None, *arguments: Any) -> tuple[Any, Any]
     return step(state, constants, batch, number, axis_name)
 
 
-def make_parallel(mode: str) -> Parallel:
-    return Pmapped() if mode == "pmap" else Sharded()
+def make_parallel(mode: str, devices: int = 0) -> Parallel:
+    """Over the first `devices` of all hosts', or else over all."""
+    return (Pmapped if mode == "pmap" else Sharded)(devices or jax.device_count())
 
 
 def first_state(
-    devices: Parallel, params: Weights, optimizer: optax.GradientTransformation
+    devices: Parallel, params: Weights, optimizer: optax.GradientTransformation, earlier: Any = None
 ) -> TrainState:
-    """Adam's state starts at zero. Made from one broadcast zero, it is never held twice."""
-    shapes = jax.eval_shape(optimizer.init, params)
-    zeros = jax.tree.map(lambda x: np.broadcast_to(np.zeros((), x.dtype), x.shape), shapes)
-    return devices.place_state(TrainState(params, zeros))
+    """Adam's state starts at zero, except for what an `earlier` state holds under the same name.
+
+    Made from one broadcast zero, it is never held twice.
+    """
+    kept = dict(jax.tree.leaves_with_path(earlier))
+    state = jax.tree.map_with_path(
+        lambda path, x: kept.get(path, np.broadcast_to(np.zeros((), x.dtype), x.shape)),
+        jax.eval_shape(optimizer.init, params),
+    )
+    return devices.place_state(TrainState(params, state))
 
 
-def check_batch_size(batch_size: int, accumulate: int) -> None:
-    unit = jax.device_count() * accumulate
-    if batch_size % unit:
+def devices_for(batch_sizes: Mapping[str, int], parts: int, wanted: int = 0) -> int:
+    """How many devices train: `wanted`, or the most that share each flag's batch evenly."""
+    present, is_alone = jax.device_count(), jax.process_count() == 1
+    if wanted > present or (not is_alone and wanted not in (0, present)):
         raise SettingsError(
-            f"--batch_size={batch_size} cannot be shared evenly by {jax.device_count()} device(s) "
-            f"in {accumulate} part(s). Use --batch_size={-(-batch_size // unit) * unit}."
+            f"--devices={wanted} cannot be had: JAX finds {present}"
+            f"{'' if is_alone else ', and several hosts always use them all'}."
         )
+    counts = range(present, 0, -1) if is_alone and not wanted else [wanted or present]
+    for count in counts:
+        unit = count * parts
+        if not (uneven := {flag: size for flag, size in batch_sizes.items() if size % unit}):
+            return count
+    flag, size = next(iter(uneven.items()))
+    raise SettingsError(
+        f"--{flag}={size} cannot be shared evenly by {count} device(s) in {parts} part(s). "
+        f"Use --{flag}={-(-size // unit) * unit}."
+    )
 
 
 def host_share(batch_size: int) -> slice:
@@ -160,22 +179,13 @@ def wait_for_all_hosts() -> None:
     from_all_hosts(0)
 
 
-def join_hosts(coordinator: str, processes: int, process_id: int) -> None:
-    """Connects to the other hosts; `coordinator` is HOST:PORT of process 0, or "auto"."""
-    if coordinator == "auto":
-        jax.distributed.initialize()
-        return
-    if not coordinator.rpartition(":")[2].isdigit() or not 0 <= process_id < processes:
+def require_joined_hosts() -> None:
+    """A TPU pod's hosts find each other unasked, but orbax needs a coordinator to save."""
+    if jax.process_count() > 1 and not jax.distributed.is_initialized():
         raise SettingsError(
-            "--coordinator takes auto, or HOST:PORT with --processes=N and --process_id=0..N-1."
+            f"This is one of {jax.process_count()} hosts. Give each of them --coordinator=auto, "
+            "or in Python call jax.distributed.initialize() first."
         )
-    jax.distributed.initialize(
-        coordinator,
-        processes,
-        process_id,
-        coordinator_bind_address=coordinator,
-        cluster_detection_method="deactivate",
-    )
 
 
 def fits_on_device(size: int) -> bool:

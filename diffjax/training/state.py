@@ -14,6 +14,7 @@ class Batch(NamedTuple):
     tokens: Any  # [B, K, T]: START, words, END, padding
     pair_ids: Any  # [B]
     changed: Any = None  # [B]: whether each pair shows a change at all
+    proposals: Any = None  # [B, P, D], for a model that makes them
 
 
 class TrainState(NamedTuple):

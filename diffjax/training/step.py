@@ -40,9 +40,8 @@ class TrainStep:
 
         def loss(params: Weights, part: Batch, key: Array) -> tuple[Array, Metrics]:
             for_model, for_objective = jax.random.split(key)
-            context = Context(
-                Noise(key), axis_name, part.pair_ids, for_objective, part.changed, token_count
-            )
+            known = (part.pair_ids, for_objective, part.changed, token_count)
+            context = Context(Noise(key), axis_name, *known, proposals=part.proposals)
             losses = self.objective(
                 *self.forward(params, constants, part, for_model), part, context
             )

@@ -1,7 +1,6 @@
 """Timings at the papers' sizes, on random inputs and whatever device JAX finds."""
 
 import dataclasses
-import resource
 import statistics
 import sys
 import time
@@ -52,10 +51,14 @@ def _time(work: Callable[[], Any], repeats: int) -> tuple[float, float]:
     return typical, max(0.0, seconds[0] - typical)
 
 
-def _peak_memory_gb() -> float:
-    """Of the accelerator; on a CPU, of the whole process."""
+def _peak_memory_gb() -> float | None:
+    """Of the accelerator; on a CPU, of the whole process, except on Windows."""
     if peak := (jax.local_devices()[0].memory_stats() or {}).get("peak_bytes_in_use"):
         return peak / 1e9
+    if sys.platform == "win32":
+        return None
+    import resource
+
     unit = 1 if sys.platform == "darwin" else 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
 
@@ -94,9 +97,11 @@ def _training(
     figures = {
         f"{name}_step_s": seconds,
         f"{name}_compile_s": compile_seconds,
-        f"{name}_peak_gb": _peak_memory_gb(),
     }
-    if flops := (lowered.cost_analysis() or {}).get("flops"):
+    if peak := _peak_memory_gb():
+        figures[f"{name}_peak_gb"] = peak
+    # Off the CPU, only a compiled program knows its cost.
+    if flops := (lowered.cost_analysis() or lowered.compile().cost_analysis() or {}).get("flops"):
         figures[f"{name}_gflops"] = flops / seconds / 1e9 / jax.device_count()
     return figures
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from diffjax.backbones.weights import weights_digest
 from diffjax.decoding.consensus import support
+from diffjax.errors import SettingsError
 from diffjax.features.extractor import Extractor
 from diffjax.features.pair_batches import Features, ImagePair, feature_batches
 from diffjax.features.scenes import Framing, Scene
@@ -20,6 +21,7 @@ from diffjax.metrics.clevr_parser import says_no_change
 from diffjax.records import AttentionMaps, Box, Caption, Tile, Weights
 from diffjax.settings import Settings
 from diffjax.workflows.predictors import Inputs, Predictor
+from diffjax.workflows.proposing import proposals_for
 from diffjax.workflows.restoring import Fixtures
 
 _ALTERNATIVES = 3
@@ -115,12 +117,29 @@ class Captioner:
                 waiting.append((scene.boxes, scene.aligned))
                 yield from scene.views
 
-        captions = self._captions(views(), self.extractor.of_pixels, attention, always_full)
+        captions = self._captions(views(), None, attention, always_full)
         for first in captions:
             boxes, aligned = waiting.popleft()
             own = [first, *itertools.islice(captions, len(boxes) - 1)]
             tiles = [Tile(box, _in_pixels(c, box)) for box, c in zip(boxes, own, strict=True)]
             yield replace(self._of_scene(tiles) if tiled else tiles[0].caption, aligned=aligned)
+
+    def caption_each(
+        self, before: Any, after: Any, most: int, *, align: bool | None = None
+    ) -> list[Caption]:
+        """A sentence for each of several changes, the likeliest first, and none twice."""
+        if not self.settings.model_config.makes_proposals:
+            raise SettingsError(
+                f"--model={self.settings.model} writes one sentence a pair; ddla writes several."
+            )
+        views = list(self.framing(align).scene((before, after)).views)
+        proposals = proposals_for(self.settings, views, np.asarray).get("proposals", np.zeros(1))
+        count = max(1, min(most, int(proposals.any(-1).sum())))
+        captions: dict[str, Caption] = {}
+        for rank in range(count):
+            caption = next(self._captions(views, None, attention=False, rank=rank))
+            captions.setdefault(caption.text, replace(caption, regions=None))
+        return list(captions.values())
 
     def denies_change(self, caption: Caption) -> bool:
         return " ".join(caption.words) in self._unchanged or says_no_change(caption.text)
@@ -128,17 +147,23 @@ class Captioner:
     def _captions(
         self,
         pairs: Iterable[ImagePair],
-        features: Features,
+        features: Features | None,
         attention: bool,
         always_full: bool = False,
+        rank: int | None = None,
     ) -> Iterator[Caption]:
-        """Their regions are in shares of the image."""
-        batches = feature_batches(pairs, features, self.settings.features, always_full)
+        """Without `features`, pairs are pixels. The regions are in shares of the image."""
+        read, extract = (None, features) if features else (np.asarray, self.extractor.of_pixels)
+        pairs, again = itertools.tee(pairs)
+        batches = feature_batches(pairs, extract, self.settings.features, always_full)
         for count, before, after in batches:
-            inputs = Inputs.unbiased(before, after)
+            given = proposals_for(self.settings, list(itertools.islice(again, count)), read)
+            if rank is not None:
+                given["proposal_rank"] = np.array([rank])
             found = list(map(self._finder, before[:count], after[:count])) if self._finder else []
-            for i, finding in enumerate(found):
-                inputs.bias[i:] = finding.change_bias  # The padding repeats the last pair.
+            if found:
+                given["change_bias"] = np.array([f.change_bias for f in found], np.float32)
+            inputs = Inputs.of(before, after, **given)
             tokens, samples = self._predictor.predict(inputs)
             maps = self._predictor.maps(inputs, tokens) if attention else None
             for i in range(count):

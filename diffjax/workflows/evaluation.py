@@ -11,7 +11,8 @@ from typing import Any
 from diffjax.backbones.weights import weights_digest
 from diffjax.datasets.config import ExtraTest
 from diffjax.errors import RunError, SettingsError
-from diffjax.features.cache import FeatureCache, cache_root
+from diffjax.features.cache import FeatureCache
+from diffjax.locations import cache_root
 from diffjax.metrics.changes import is_unchanged
 from diffjax.metrics.evaluation import Evaluation, cider_of, evaluate_captions
 from diffjax.metrics.floor import best_constant_caption
@@ -30,6 +31,7 @@ from diffjax.workflows.captioner import Captioner
 from diffjax.workflows.captioning import restore, with_chosen_decoding
 from diffjax.workflows.reporting import report
 from diffjax.workflows.restoring import settings_of
+from diffjax.workflows.slow_metrics import SLOW_METRICS, SlowMetrics
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +49,7 @@ class Evaluator:
         root, spec = cache_root(self._settings.cache_dir), self._settings.features
         self._cache = FeatureCache(root, spec, weights_digest(captioner.backbone))
 
-    def evaluate(self, split: str, meteor: bool) -> dict[str, Any]:
+    def evaluate(self, split: str, slow: SlowMetrics) -> dict[str, Any]:
         """The summaries of the split and of the data set's extra tests for it, by name."""
         tests = {split: ExtraTest(self._dataset.splits[split], split, self._dataset.provenance)}
         tests |= self._settings.data_config.extra_tests(self._dataset)
@@ -55,7 +57,7 @@ class Evaluator:
         for name, test in tests.items():
             if test.split == split:
                 test = replace(test, pairs=self._aligner(test.pairs))
-                evaluation = self._score(name, test, meteor)
+                evaluation = self._score(name, test, slow)
                 results[name] = evaluation.summary
                 if name == "test":
                     self._save_gallery(test.pairs, evaluation.mistakes)
@@ -79,7 +81,7 @@ class Evaluator:
         train, val = (self._changed(self._dataset.splits[split]) for split in ("train", "val"))
         return best_constant_caption(train, val) if train else None
 
-    def _score(self, name: str, test: ExtraTest, meteor: bool) -> Evaluation:
+    def _score(self, name: str, test: ExtraTest, slow: SlowMetrics) -> Evaluation:
         pairs, config = test.pairs, self._settings.data_config
         has_boxes = any(p.change and (p.change.box_before or p.change.box_after) for p in pairs)
         texts, written, maps, findings = [], [], [], []
@@ -90,13 +92,14 @@ class Evaluator:
             findings.append(replace(caption, attention=None))
             if caption.attention is not None:
                 maps.append(caption.attention.words.mean(0))
-        earlier = None if meteor else self._with_meteor(name, written)
+        earlier = self._holding(set(SLOW_METRICS) - set(slow.names), name, written)
         self._output.write_json(f"predictions/{name}.json", written)
         score = functools.partial(
             evaluate_captions,
             pairs,
             grammar=self._dataset.grammar,
-            metrics=(*_QUICK_METRICS, "meteor") if meteor else _QUICK_METRICS,
+            metrics=(*_QUICK_METRICS, *slow.names),
+            spice_jars=slow.jars,
             task_metrics=config.metrics,
             decisive=config.decisive_metrics,
             training=self._dataset.splits["train"][:_PAIRS_THAT_TEACH_WORDING],
@@ -121,13 +124,15 @@ class Evaluator:
         self._output.write_json(f"statistics/{name}.json", evaluation.statistics, indent=None)
         return evaluation
 
-    def _with_meteor(self, name: str, predictions: list[Any]) -> tuple[Any, Any] | None:
-        """The stored summary and statistics, if they hold a METEOR of these very captions."""
+    def _holding(
+        self, metrics: set[str], name: str, predictions: list[Any]
+    ) -> tuple[Any, Any] | None:
+        """The stored summary and statistics, if they hold any of `metrics` for these captions."""
         output = self._output
         summary = output.results().get(name, {})
         with contextlib.suppress(RunError):  # Scoring again is the remedy for a damaged file.
             if (
-                summary.get("meteor")
+                any(summary.get(metric) is not None for metric in metrics)
                 and output.read_json(f"predictions/{name}.json", list) == predictions
             ):
                 return summary, output.read_json(f"statistics/{name}.json")
@@ -188,6 +193,8 @@ def evaluate(
     data: Path | str | None = None,
     cache_dir: Path | str | None = None,
     meteor: bool = True,
+    spice: bool = False,
+    spice_jars: Path | str | None = None,
     trust_code: bool = False,
     **decoding: Any,
 ) -> dict[str, Any]:
@@ -207,7 +214,8 @@ def evaluate(
         )
     own = settings_of(run, trust_code=trust_code)
     own = replace(own, data=str(data or own.data), cache_dir=str(cache_dir or ""))
-    return _evaluate(run, own, with_chosen_decoding(own, decoding), split, meteor)
+    slow = SlowMetrics(meteor, spice, spice_jars)
+    return _evaluate(run, own, with_chosen_decoding(own, decoding), split, slow)
 
 
 def _decoding_folder(own: Settings, chosen: Settings) -> str:
@@ -224,7 +232,7 @@ def _decoding_folder(own: Settings, chosen: Settings) -> str:
 
 
 def _evaluate(
-    run: RunFolder, own: Settings, settings: Settings, split: str, meteor: bool
+    run: RunFolder, own: Settings, settings: Settings, split: str, slow: SlowMetrics
 ) -> dict[str, Any]:
     dataset = data.usable_dataset(settings, [split])
     captioner = restore(run, settings)
@@ -233,7 +241,7 @@ def _evaluate(
     data_folder = "" if is_own_data else f"other-data/{fingerprint[:12]}"
     output = run.subfolder(data_folder).subfolder(_decoding_folder(own, settings))
     with run.locked():
-        results = Evaluator(captioner, dataset, output, Aligner(settings)).evaluate(split, meteor)
+        results = Evaluator(captioner, dataset, output, Aligner(settings)).evaluate(split, slow)
         output.write_json("results.json", output.results() | results)
         if output.path == run.path:
             report([run.path])

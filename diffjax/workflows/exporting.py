@@ -17,7 +17,7 @@ from diffjax.workflows.captioning import restore
 from diffjax.workflows.finders import FINDER
 from diffjax.workflows.restoring import Fixtures, best_params, settings_of
 
-_PATHS = ("data", "weights", "init_from", "cache_dir")
+_PATHS = ("data", "weights", "init_from", "cache_dir", "spice_jars")
 
 
 def export(workdir: Path | str, output: Path | str, *, trust_code: bool = False) -> Path:

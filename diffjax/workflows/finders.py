@@ -6,9 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from diffjax.backbones.weights import weights_digest
-from diffjax.features.cache import FeatureCache, cache_root
+from diffjax.features.cache import FeatureCache
 from diffjax.features.extractor import Extractor
 from diffjax.finding.finder import Finder, Labelled
+from diffjax.locations import cache_root
 from diffjax.metrics.changes import is_unchanged
 from diffjax.records import Pair, Weights
 from diffjax.runs import RunFolder
@@ -46,7 +47,7 @@ def fit_finder(run: RunFolder, materials: Materials, predictor: Predictor, tuned
     train, val = (labelled(dataset.splits[split]) for split in ("train", "val"))
     finder = Finder.fit(train, val, fixtures.normaliser, settings.seed)
     if "calibration" in finder.weights:
-        logits = [predictor.change_logits(Inputs.unbiased(*grids)) for grids in val.batches()]
+        logits = [predictor.change_logits(Inputs.of(*grids)) for grids in val.batches()]
         if logits[0] is not None:
             finder = finder.beside(np.concatenate(logits), val)
     run.write_arrays(FINDER, finder.weights | {"tuned": _mark(tuned)})

@@ -4,6 +4,7 @@ import logging
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import jax
 import numpy as np
 
 from diffjax.errors import SettingsError
@@ -48,13 +49,22 @@ class _ByGradients:
 
     def check(self) -> None:
         settings = self.settings
-        parallel.check_batch_size(settings.batch_size, settings.accumulate)
+        if settings.by_scene and settings.accumulate > 1:
+            raise SettingsError("--by_scene takes its batch in two halves; leave --accumulate out.")
+        self._devices()
         model = Network(settings, vocabulary_size=8).template.outline
         if settings.accumulate > 1 and getattr(model, "couples_pairs", False):
             raise SettingsError(
                 f"--accumulate={settings.accumulate} would change the losses of {settings.model}, "
                 "which compare the pairs of a batch. Lower --batch_size or use more devices."
             )
+
+    def _devices(self) -> int:
+        settings = self.settings
+        flags = ("batch_size", *["fine_tune_batch_size"] * settings.fine_tune)
+        sizes = {flag: getattr(settings, flag) for flag in flags}
+        parts = 2 if settings.by_scene else settings.accumulate
+        return parallel.devices_for(sizes, parts, settings.devices)
 
     def fit(self, run: RunFolder, materials: Materials) -> dict[str, Any]:
         settings, words = self.settings, len(materials.fixtures.vocabulary)
@@ -63,6 +73,17 @@ class _ByGradients:
             "%s on %s has %.2f M parameters and knows %d words.",
             *(settings.model, settings.backbone, network.template.size / 1e6, words),
         )
+        devices, present = self._devices(), jax.devices()
+        if devices < len(present) and not settings.devices:
+            logger.warning(
+                "Only %d of the %d devices train, because no more can share the batch evenly. "
+                "A --batch_size of a multiple of %d would use them all.",
+                *(
+                    devices,
+                    len(present),
+                    len(present) * max(settings.accumulate, 1 + settings.by_scene),
+                ),
+            )
         loop = LoopConfig(
             settings.last_step,
             settings.eval_every or materials.plan.steps_per_epoch,
@@ -71,6 +92,7 @@ class _ByGradients:
             settings.log_every,
             settings.parallel,
             settings.tensorboard,
+            devices,
         )
         stages, validate = make_stages(materials, network), make_validation(materials, network)
         progress = Trainer(run.path, stages, validate, loop).run()
@@ -79,6 +101,8 @@ class _ByGradients:
             "steps": progress.step,
             "best_step": progress.best_step,
             "parameters": network.template.size,
+            "device": present[0].device_kind,
+            "devices": devices,
         }
 
     def restore(self, run: RunFolder, fixtures: Fixtures) -> tuple[Predictor, Weights]:

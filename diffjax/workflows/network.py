@@ -21,6 +21,8 @@ BACKBONE_PREFIX = "backbone."
 _LEAST_PROBABILITY = 0.005  # below this lies what label smoothing spreads over all words
 _INTERFACE = ("encode", "score", "start", "step", "locate")
 
+Given = dict[str, Any]
+
 
 def split_params(params: Weights) -> tuple[Weights, Weights]:
     """A checkpoint's params -> the model's, and those of the backbone that were fine-tuned."""
@@ -53,7 +55,7 @@ def model_template(settings: Settings, shapes: Shapes) -> Template[CaptionModel]
 class Network:
     """Each compiled method takes (params, normaliser, before, after, ...).
 
-    A `bias` is `Context.change_bias`.
+    `given` holds fields of the `Context`.
     """
 
     def __init__(self, settings: Settings, vocabulary_size: int):
@@ -72,11 +74,11 @@ class Network:
         normaliser: Normaliser,
         before: Array,
         after: Array,
-        bias: Array | None,
+        given: Given | None,
     ) -> tuple[CaptionModel, Encoding]:
         model = self.template.build(params)
         before, after = normalise(normaliser, before), normalise(normaliser, after)
-        return model, model.encode(before, after, Context(change_bias=bias))
+        return model, model.encode(before, after, Context(**given or {}))
 
     def _search(
         self,
@@ -84,12 +86,12 @@ class Network:
         normaliser: Normaliser,
         before: Array,
         after: Array,
-        bias: Array | None = None,
+        given: Given | None = None,
         beams: int = 1,
         may_double: Array | None = None,
     ) -> Array:
         """Tokens [B, max_length]."""
-        model, encoding = self._encode(params, normaliser, before, after, bias)
+        model, encoding = self._encode(params, normaliser, before, after, given)
         length, alpha = self.settings.max_length, self.settings.length_penalty
         shared, cache = model.start(encoding, beams, length)
         step = functools.partial(model.step, shared)
@@ -103,13 +105,13 @@ class Network:
         normaliser: Normaliser,
         before: Array,
         after: Array,
-        bias: Array,
+        given: Given,
         samples: int,
         seeds: Array,
         may_double: Array | None = None,
     ) -> Array:
         """Tokens [B, samples, max_length], from one seed a pair."""
-        model, encoding = self._encode(params, normaliser, before, after, bias)
+        model, encoding = self._encode(params, normaliser, before, after, given)
         length, temperature = self.settings.max_length, self.settings.sample_temperature
         shared, cache = model.start(encoding, samples, length)
         step, keys = functools.partial(model.step, shared), jax.vmap(jax.random.key)(seeds)
@@ -123,18 +125,24 @@ class Network:
         normaliser: Normaliser,
         before: Array,
         after: Array,
-        bias: Array,
+        given: Given,
         tokens: Array,
     ) -> tuple[Array, Any, Any]:
         """Where the model looked for each decoded token [B, T, 2, N]; its heads; its matching."""
-        model, encoding = self._encode(params, normaliser, before, after, bias)
+        model, encoding = self._encode(params, normaliser, before, after, given)
         inputs = jnp.pad(tokens[:, :-1], ((0, 0), (1, 0)), constant_values=START)
         attention = model.score(encoding, inputs[:, None]).attention
         return model.locate(encoding, attention)[:, 0], encoding.heads, encoding.matching
 
     def _summed_loss(
-        self, params: Weights, normaliser: Normaliser, before: Array, after: Array, tokens: Array
+        self,
+        params: Weights,
+        normaliser: Normaliser,
+        before: Array,
+        after: Array,
+        given: Given,
+        tokens: Array,
     ) -> Array:
-        model, encoding = self._encode(params, normaliser, before, after, None)
+        model, encoding = self._encode(params, normaliser, before, after, given)
         logits = model.score(encoding, tokens[..., :-1]).logits
         return summed_cross_entropy(logits, tokens[..., 1:], 0.0)

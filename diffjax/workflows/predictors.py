@@ -1,5 +1,6 @@
 """From a batch of features to tokens, in the way that the settings ask for."""
 
+import operator
 import zlib
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -11,7 +12,7 @@ from diffjax.decoding.consensus import consensus, votes_no_change
 from diffjax.features.normaliser import Normaliser, normalise
 from diffjax.models.config import MemorisingConfig
 from diffjax.records import Weights
-from diffjax.workflows.network import Network
+from diffjax.workflows.network import Given, Network
 from diffjax.workflows.restoring import Fixtures
 
 _FIRST_SAMPLES, _SAMPLES_FOR_CONFIDENCE = 32, 16
@@ -20,11 +21,14 @@ _FIRST_SAMPLES, _SAMPLES_FOR_CONFIDENCE = 32, 16
 class Inputs(NamedTuple):
     before: np.ndarray
     after: np.ndarray
-    bias: np.ndarray  # [B]: what the finder adds to a model's own logit of a change
+    given: Given  # arrays [B, ...] for the model's `Context`, by field
 
     @classmethod
-    def unbiased(cls, before: np.ndarray, after: np.ndarray) -> "Inputs":
-        return cls(before, after, np.zeros(len(before), np.float32))
+    def of(cls, before: np.ndarray, after: np.ndarray, **given: np.ndarray) -> "Inputs":
+        """Short arrays are padded as the grids are, with copies of their last row."""
+        given = {"change_bias": np.zeros(1, np.float32)} | given
+        rows = np.arange(len(before))
+        return cls(before, after, {k: v.take(rows, 0, mode="clip") for k, v in given.items()})
 
 
 class Predictor(Protocol):
@@ -89,14 +93,15 @@ class NetworkPredictor:
             return self.tokens(inputs), self._draw(inputs, _SAMPLES_FOR_CONFIDENCE)
         drawn = self._draw(inputs, min(self._samples, _FIRST_SAMPLES))
         chosen: list[list[int]] = []
+        arrays = jax.tree.leaves(inputs)
         for i, samples in enumerate(drawn.tolist()):
-            if i and all(np.array_equal(array[i], array[i - 1]) for array in inputs):
+            if i and all(np.array_equal(array[i], array[i - 1]) for array in arrays):
                 chosen.append(chosen[-1])  # A batch is padded with copies of its last pair.
                 continue
             words = list(map(self._vocabulary.decode, samples))
             if self._samples > len(samples) and not votes_no_change(words, self._phrasing):
                 # Only a change is worth many samples. Alone, they need not wait for other pairs'.
-                alone = Inputs(*(array[i, None] for array in inputs))
+                alone = jax.tree.map(operator.itemgetter(slice(i, i + 1)), inputs)
                 samples = self._draw(alone, self._samples)[0].tolist()
                 words = list(map(self._vocabulary.decode, samples))
             chosen.append(samples[consensus(words, self._phrasing)])

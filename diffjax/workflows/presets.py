@@ -21,7 +21,7 @@ from diffjax.settings.parts import PARTS, built_in_options, configure, flattened
 logger = logging.getLogger(__name__)
 
 # These serve one call, so a resumed run does not take them from the last.
-_OF_ONE_CALL = ("max_steps", "cache_dir")
+_OF_ONE_CALL = ("max_steps", "cache_dir", "devices")
 
 
 def resolve(chosen: Mapping[str, Any], dataset: Dataset | None = None) -> Settings:

@@ -28,7 +28,7 @@ def score(
 
     Each source is a JSON, JSON Lines, CSV or .xlsx file, a mapping from id to caption or captions,
     or COCO's structure in memory. `metrics` chooses among bleu, rouge, cider, meteor and spice, and
-    is all but spice by default. `spice_jars` is the folder of the CoreNLP jars that SPICE needs.
+    is all but spice by default. `spice_jars` replaces the folder of `diffjax download spice`.
 
     `only_predicted` leaves out references that have no prediction. `by_order` matches captions
     without ids by their order. `columns` names a table's columns, as in

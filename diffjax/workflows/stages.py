@@ -9,17 +9,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from diffjax.features.batches import BatchPlan
+from diffjax.features.batches import BatchPlan, ScenePlan
 from diffjax.features.extractor import backbone_features, load_pixels
 from diffjax.features.normaliser import normalise
 from diffjax.models.interface import CaptionModel
 from diffjax.records import Weights
 from diffjax.training import parallel
 from diffjax.training.loop import Stage
-from diffjax.training.objectives import CrossEntropy, Objective
+from diffjax.training.objectives import CrossEntropy, InHalves, Objective
 from diffjax.training.optimizer import OptimizerConfig, make_optimizer
 from diffjax.training.reward import CiderReward
-from diffjax.training.self_critical import SelfCritical
+from diffjax.training.self_critical import MapReinforcement, SelfCritical
 from diffjax.training.state import Batch
 from diffjax.training.step import TrainStep
 from diffjax.workflows.materials import Materials
@@ -65,23 +65,28 @@ def make_step(
         settings.epsilon,
         settings.weight_decay,
         settings.clip_norm,
+        BACKBONE_PREFIX if settings.keep_optimizer else "",
     )
+    if objective is None:
+        usual = CrossEntropy(settings.label_smoothing)
+        objective = InHalves(usual) if settings.by_scene else usual
     return TrainStep(
         forward,
         make_optimizer(optimizer),
-        objective or CrossEntropy(settings.label_smoothing),
+        objective,
         settings.accumulate,
         settings.seed,
     )
 
 
-def _batches(plan: BatchPlan, materials: Materials, images: Images) -> Callable[[int], Batch]:
+def _batches(
+    plan: BatchPlan | ScenePlan, materials: Materials, images: Images
+) -> Callable[[int], Batch]:
     def batch(step: int) -> Batch:
-        numbers, tokens = (
-            x[parallel.host_share(materials.settings.batch_size)] for x in plan(step)
-        )
+        numbers, tokens = (x[parallel.host_share(len(x))] for x in plan(step))
         before, after = images(numbers)
-        return Batch(before, after, tokens, numbers, materials.changed[numbers])
+        changed, proposals = materials.changed[numbers], materials.proposals(numbers)
+        return Batch(before, after, tokens, numbers, changed, proposals)
 
     return batch
 
@@ -137,6 +142,7 @@ def make_stages(materials: Materials, network: Network) -> list[Stage]:
         tuned = {BACKBONE_PREFIX + k: v for k, v in fixtures.backbone.items() if is_tuned(k)}
         frozen = {k: v for k, v in fixtures.backbone.items() if not is_tuned(k)}
         constants, images = _pixels(materials, frozen)
+        batch_size = settings.fine_tune_batch_size or settings.batch_size
         stages[-1] = replace(
             stages[-1], ends_by=settings.frozen_steps or max(1, settings.steps // 2)
         )
@@ -145,14 +151,18 @@ def make_stages(materials: Materials, network: Network) -> list[Stage]:
                 "the backbone's later layers unfrozen, from the best model so far",
                 make_step(network, constant_rate=settings.fine_tune_learning_rate),
                 constants,
-                _batches(plan, materials, images),
+                _batches(materials.plan_for(batch_size), materials, images),
                 lambda best: best | tuned,
+                keeps_optimizer=settings.keep_optimizer,
             )
         )
 
     if settings.self_critical_steps:
         reward = CiderReward(fixtures.phrasing, fixtures.vocabulary)
-        objective = SelfCritical(reward, step.objective, settings.self_critical_weight)
+        anchor = CrossEntropy(settings.label_smoothing)
+        critical = SelfCritical(reward, anchor, settings.self_critical_weight)
+        exploration = settings.model_config.map_exploration
+        objective = MapReinforcement(critical, *exploration) if exploration else critical
         stages[-1] = replace(stages[-1], ends_by=settings.steps)
         stages.append(
             Stage(

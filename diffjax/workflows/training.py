@@ -9,9 +9,10 @@ from typing import Any
 
 from diffjax.backbones.weights import weights_digest
 from diffjax.errors import RunError, SettingsError
-from diffjax.features.cache import FeatureCache, cache_root
+from diffjax.features.cache import FeatureCache
 from diffjax.features.extractor import Extractor
 from diffjax.features.normaliser import fit_normaliser
+from diffjax.locations import cache_root
 from diffjax.options import Values
 from diffjax.records import SPLITS, Dataset, Weights
 from diffjax.runs import RunFolder
@@ -30,6 +31,7 @@ from diffjax.workflows.learners import learner_for
 from diffjax.workflows.materials import Materials
 from diffjax.workflows.reporting import report
 from diffjax.workflows.restoring import Fixtures, settings_of
+from diffjax.workflows.slow_metrics import SlowMetrics
 from diffjax.workflows.warm_start import Source
 
 logger = logging.getLogger(__name__)
@@ -46,10 +48,12 @@ def train(workdir: Path | str, *, trust_code: bool = False, **chosen: Any) -> di
     started, run = time.monotonic(), RunFolder(workdir)
     flags = flattened({name: value for name, value in chosen.items() if value is not None})
     run.require_room()
+    parallel.require_joined_hosts()
     settings, dataset, source = _settle(run, flags, trust_code)
     presets.warn_of_unread_flags(flags, settings)
     learner = learner_for(settings)
     learner.check()
+    slow = SlowMetrics(settings.meteor, settings.spice, settings.spice_jars)
     counts = " / ".join(f"{len(dataset.splits[split]):,}" for split in SPLITS)
     logger.info("%s: %s pairs (train / val / test). %s", dataset.name, counts, dataset.provenance)
     warnings = [*dataset.warnings, *data.training_warnings(dataset, settings)]
@@ -71,7 +75,7 @@ def train(workdir: Path | str, *, trust_code: bool = False, **chosen: Any) -> di
         logger.info("Learning where changes are, and what is familiar.")
         fit_finder(run, materials, *learner.restore(run, materials.fixtures))
         evaluator = Evaluator(restore(run, settings), dataset, run, aligner)
-        return _finish(run, evaluator, settings.meteor, facts, started - earlier)
+        return _finish(run, evaluator, slow, facts, started - earlier)
 
 
 def _settle(run: RunFolder, flags: Values, trust: bool) -> tuple[Settings, Dataset, Source | None]:
@@ -206,10 +210,10 @@ def _prepare(
 
 
 def _finish(
-    run: RunFolder, evaluator: Evaluator, meteor: bool, facts: dict[str, Any], started: float
+    run: RunFolder, evaluator: Evaluator, slow: SlowMetrics, facts: dict[str, Any], started: float
 ) -> dict[str, Any]:
     logger.info("Scoring the best model.")
-    results = evaluator.evaluate("val", meteor=False) | evaluator.evaluate("test", meteor)
+    results = evaluator.evaluate("val", SlowMetrics()) | evaluator.evaluate("test", slow)
     evaluator.save_examples()
     results["run"] = {"seconds": round(time.monotonic() - started, 1), **facts}
     run.write_json("results.json", results)

@@ -17,6 +17,7 @@ from diffjax.workflows.data import caption_words
 from diffjax.workflows.materials import Materials
 from diffjax.workflows.network import Network, split_params
 from diffjax.workflows.predictors import Inputs, NetworkPredictor
+from diffjax.workflows.proposing import proposals_for
 
 logger = logging.getLogger(__name__)
 
@@ -31,19 +32,25 @@ def make_validation(materials: Materials, network: Network) -> Validate:
         pairs = random.Random(0).sample(list(pairs), settings.max_val_pairs)
     images = [(pair.before, pair.after) for pair in pairs]
 
-    def batches(tuned: Weights) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+    given = proposals_for(settings, images)
+
+    def batches(tuned: Weights) -> Iterator[tuple[int, Inputs]]:
         features: Features = materials.features
         if tuned:
             features = Extractor(settings.features, fixtures.backbone | tuned)
-        return feature_batches(images, features, settings.features)
+        done = 0
+        for real, before, after in feature_batches(images, features, settings.features):
+            own = {name: array[done : done + real] for name, array in given.items()}
+            yield real, Inputs.of(before, after, **own)
+            done += real
 
     def by_cider(params: Weights) -> tuple[float, dict[str, float]]:
         params, tuned = split_params(params)
         predictor = NetworkPredictor(network, params, fixtures, for_validation=True)
         texts = [
             sentence_of(vocabulary.decode(tokens))
-            for real, before, after in batches(tuned)
-            for tokens in predictor.tokens(Inputs.unbiased(before, after))[:real].tolist()
+            for real, inputs in batches(tuned)
+            for tokens in predictor.tokens(inputs)[:real].tolist()
         ]
         cider = cider_of(pairs, texts)
         return cider, {"val_cider": cider}
@@ -51,13 +58,13 @@ def make_validation(materials: Materials, network: Network) -> Validate:
     def by_loss(params: Weights) -> tuple[float, dict[str, float]]:
         params, tuned = split_params(params)
         total, count, remaining = 0.0, 0, iter(pairs)
-        for real, before, after in batches(tuned):
-            tokens = np.full((len(before), _CAPTIONS_IN_LOSS, settings.max_length + 2), PAD)
+        for real, inputs in batches(tuned):
+            tokens = np.full((len(inputs.before), _CAPTIONS_IN_LOSS, settings.max_length + 2), PAD)
             for row in tokens[:real]:
                 texts = next(remaining).captions[:_CAPTIONS_IN_LOSS]
                 encoded = [vocabulary.encode(caption_words(text)) for text in texts]
                 row[: len(texts)] = pad_tokens(encoded, row.shape[1])
-            total += float(network.summed_loss(params, fixtures.normaliser, before, after, tokens))
+            total += float(network.summed_loss(params, fixtures.normaliser, *inputs, tokens))
             count += int((tokens[..., 1:] != PAD).sum())
         return -total / count, {"val_loss": total / count}
 

@@ -29,6 +29,7 @@ def test_both_stages_on_the_blocks_world(command, tmp_path):
     settings = command.tiny | {"dataset": "blocks", "world_size": 8, "model": "diff", "heads": 2}
     settings |= {"fine_tune": True, "frozen_steps": 2, "rematerialise": True, "augment": 1}
     settings |= {"features_on_device": "yes", "beam_size": 2, "meteor": False}
+    settings |= {"keep_optimizer": True, "fine_tune_batch_size": 8}
     diffjax.train(tmp_path, max_steps=2, **settings)
     results = diffjax.train(tmp_path, max_steps=4, **settings)
     assert {"target", "landmark", "spatial", "other", "relation"} <= results[
@@ -72,3 +73,26 @@ def test_training_needs_neither_pycocoevalcap_nor_tfds(command, pairs_csv, tmp_p
     results = diffjax.train(tmp_path, data=pairs_csv, max_steps=2, **command.tiny)
     assert "val_loss" in (tmp_path / "metrics.jsonl").read_text()
     assert results["test"]["cider"] is None and "cider" in results["test"]["not_computed"]
+
+
+def test_dirl_trains_by_scene_on_clevr_change(command, tmp_path):
+    data = write_layout("clevr_change", tmp_path / "data")
+    settings = command.tiny | {"dataset": "clevr_change", "data": data, "preset": "paper"}
+    settings |= {"backbone": "resnet18", "word_width": 8, "batch_size": 8, "meteor": False}
+    assert diffjax.train(tmp_path / "run", max_steps=2, **settings)["run"]["steps"] == 2
+    assert "by type of change" in (tmp_path / "run" / "report.html").read_text("utf-8")
+
+
+def test_raf_is_a_stage_of_mvam(command, pairs_csv, tmp_path):
+    settings = command.tiny | {"data": pairs_csv, "model": "mvam", "raf": True, "steps": 2}
+    diffjax.train(tmp_path, self_critical_steps=2, meteor=False, **settings)
+    lines = map(json.loads, (tmp_path / "metrics.jsonl").read_text().splitlines())
+    assert [line["step"] for line in lines if "map_loss" in line] == [4]
+    with pytest.raises(SettingsError, match="self-critical"):
+        diffjax.train(tmp_path / "other", self_critical_steps=0, **settings)
+
+
+def test_missing_spice_jars_are_refused_before_training(command, pairs_csv, tmp_path):
+    with pytest.raises(SettingsError, match="SPICE"):
+        diffjax.train(tmp_path, data=pairs_csv, spice=True, spice_jars=tmp_path, **command.tiny)
+    assert not (tmp_path / "config.json").exists()

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from diffjax.features.batches import BatchPlan, pad_tokens
+from diffjax.features.batches import BatchPlan, ScenePlan, pad_tokens
 from diffjax.features.normaliser import fit_normaliser, normalise
 
 
@@ -65,3 +65,13 @@ def test_a_step_shows_different_captions_as_far_as_a_pair_has_them():
     plan = BatchPlan(tokens, [3] * 10, **choices, seed=0)
     drawn = np.concatenate([plan(step)[1][..., 0] for step in range(12)])
     assert all(len(set(captions)) == 3 for captions in drawn.tolist())
+
+
+def test_an_epoch_of_scenes_shows_each_once_as_a_change_and_its_distractor():
+    scenes = [[(4 * n, 4 * n + 1), (4 * n + 2, 4 * n + 3)] for n in range(6)]
+    tokens = np.arange(48).reshape(48, 1)
+    plan = ScenePlan(tokens, [2] * 24, scenes, batch_size=4, captions_per_pair=1, seed=0)
+    pairs, captions = map(np.concatenate, zip(*map(plan, range(300)), strict=True))
+    assert plan.steps_per_epoch == 3 and sorted(pairs[:12:2] // 4) == list(range(6))
+    assert (pairs[::2] % 2 == 0).all() and (pairs[1::2] == pairs[::2] + 1).all()
+    assert (captions.ravel() // 2 == pairs).all() and len(np.unique(captions)) == 48

@@ -6,10 +6,8 @@ from pycocoevalcap.bleu.bleu import Bleu
 from pycocoevalcap.cider.cider import Cider
 from pycocoevalcap.rouge.rouge import Rouge
 
-from diffjax.errors import SettingsError
 from diffjax.metrics import meteor
 from diffjax.metrics.evaluation import cider_of, evaluate_captions
-from diffjax.metrics.spice import CORENLP_JARS
 from diffjax.metrics.summary import format_summary
 from diffjax.workflows.scoring import score
 
@@ -100,41 +98,6 @@ def test_without_pycocoevalcap_text_scores_are_not_computed(make_pairs, monkeypa
     assert evaluation.summary["bleu4"] is evaluation.summary["cider"] is None
     assert "pip install" in evaluation.summary["not_computed"]["cider"]
     assert evaluation.mistakes[:3:2] == [False, True]
-
-
-@pytest.fixture
-def spice(fake_java, make_pairs, tmp_path):
-    """Scores with empty jars and a stand-in for Java, which runs `script` in place of SPICE."""
-
-    def run(version, script="exit 1"):
-        for name in CORENLP_JARS:
-            (tmp_path / name).touch()
-        fake_java(
-            f'case "$*" in *--version) echo "openjdk {version}";; *SpiceScorer*) '
-            f'while [ "$1" != -out ]; do shift; done; {script};; *) exit 1;; esac'
-        )
-        pairs, metrics = make_pairs(REFERENCES[:2]), ("cider", "spice")
-        return evaluate_captions(pairs, CAPTIONS[:2], metrics=metrics, spice_jars=tmp_path).summary
-
-    return run
-
-
-def test_spice_checks_jars_and_java_first(spice, tmp_path):
-    with pytest.raises(SettingsError, match=r"models\.jar.*--spice_jars"):
-        score({1: "a"}, {1: "a"}, "spice", spice_jars=tmp_path)
-    with pytest.raises(SettingsError, match=r"Java 8 to 14.*version 17"):
-        spice("17.0.1")
-
-
-def test_spice_output_is_averaged(spice):
-    rows = [{"image_id": i, "scores": {"All": {"f": f}}} for i, f in ((1, 0.25), (0, 0.75))]
-    assert spice("11.0.2", f"echo '{json.dumps(rows)}' > \"$2\"")["spice"] == 0.5
-
-
-def test_a_spice_failure_keeps_the_other_scores(spice):
-    summary = spice("11.0.2", "echo OutOfMemoryError >&2; exit 1")
-    assert summary["spice"] is None and summary["cider"] > 0
-    assert "OutOfMemoryError" in summary["not_computed"]["spice"]
 
 
 def test_one_perfect_caption_warns_why_cider_is_zero(make_pairs):

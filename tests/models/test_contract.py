@@ -131,6 +131,15 @@ def test_four_devices_give_the_loss_and_gradients_of_one(name):
         np.testing.assert_allclose(four, one, atol=1e-4 * np.abs(one).max() + 1e-6)
 
 
+def test_bfloat16_reaches_the_logits(name):
+    def logits(weights, before, after):
+        weights, before, after = jax.tree.map(jnp.bfloat16, (weights, before, after))
+        model = network_of(name).template.build(weights)
+        return model.score(model.encode(before, after), BATCH.tokens).logits
+
+    assert jax.eval_shape(logits, weights_of(name), *BATCH[:2]).dtype == jnp.bfloat16
+
+
 def train(name, workdir, steps):
     network = network_of(name, dropout=0.05)
     stage = Stage(

@@ -47,9 +47,26 @@ def assert_resolves_to(settings, departures):
     assert {name: getattr(settings, name) for name in wanted} == wanted
 
 
+def corrections(dataset, model, preset):
+    """Where the paper presets of that commit departed from the authors' code."""
+    if preset != "paper":
+        return {}
+    if dataset == "clevr_change" and model in ("dirl", "duda"):
+        return {"batch_size": 256, "schedule": "steps"}
+    if (dataset, model) == ("blocks", "duda"):
+        images = {"stage": 4, "image_height": 360, "image_width": 480, "pool": 14}
+        length = {"visits_per_epoch": 9, "steps": 1_000_000, "patience": 5, "fine_tune": True}
+        return images | length | {"batch_size": 8, "learning_rate": 1e-4}
+    if model == "dirl" and dataset not in ("clevr_dc", "spot_the_diff", "image_editing"):
+        return {"schedule": "shares"}
+    return {}
+
+
 def test_every_data_set_model_and_preset_resolves_to_the_same_settings():
     for chosen, departures in SETTINGS["cases"]:
-        assert_resolves_to(resolve(chosen), departures)
+        settings = resolve(chosen)
+        corrected = corrections(settings.dataset, settings.model, settings.preset)
+        assert_resolves_to(settings, departures | corrected)
     for model in SETTINGS["read_by_model"]:
         assert_resolves_to(diffjax.Settings(model=model), {"model": model})
 

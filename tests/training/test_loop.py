@@ -1,13 +1,16 @@
+import errno
 import os
 import resource
 import shutil
 import signal
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from diffjax.errors import RunError
+from diffjax.training import checkpoints
 from diffjax.training.checkpoints import Checkpoints
 from diffjax.training.interrupts import Interrupted
 from tests.training import toy
@@ -78,6 +81,25 @@ def test_a_damaged_latest_checkpoint_is_set_aside(tmp_path, caplog):
     toy.train(tmp_path, 4)
     assert "step 4 is damaged" in caplog.text and list(tmp_path.glob("damaged-checkpoint-4-*"))
     assert_same(saved(tmp_path).params(4), whole)
+
+
+def test_a_fault_of_the_storage_is_not_taken_for_damage(tmp_path, monkeypatch):
+    toy.train(tmp_path, 4)
+    load, faults = checkpoints.ocp.load_checkpointables, []
+
+    def stale(*_):
+        raise OSError(errno.ESTALE, "Stale file handle")
+
+    monkeypatch.setattr(
+        checkpoints.ocp, "load_checkpointables", lambda *a: (faults.pop() if faults else load)(*a)
+    )
+    faults.append(stale)
+    assert saved(tmp_path).restore_latest()[2].step == 4
+    faults.append(stale)
+    monkeypatch.setattr(Path, "open", stale)
+    with pytest.raises(RunError, match=r"Stale file handle.*may be whole"):
+        saved(tmp_path).restore_latest()
+    assert saved(tmp_path).steps() == [2, 4]
 
 
 def test_what_a_kill_leaves_behind_is_cleared(tmp_path):

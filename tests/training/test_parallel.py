@@ -1,4 +1,5 @@
 import os
+import signal
 import socket
 import subprocess
 import sys
@@ -7,15 +8,21 @@ import jax
 import numpy as np
 import pytest
 
+import diffjax
+from diffjax.errors import RunError, SettingsError
 from diffjax.training import parallel
 from tests.training import toy
 
 
-def in_processes(workdir, mode, last_step, count):
-    """One process with one device, or two processes on loopback with two devices each."""
+def free_port():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+        return probe.getsockname()[1]
+
+
+def in_processes(workdir, mode, last_step, count):
+    """One process with one device, or two processes on loopback with two devices each."""
+    port = free_port()
     environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(count)}
     command = [sys.executable, toy.__file__, str(workdir), mode, str(last_step)]
     processes = [
@@ -33,9 +40,9 @@ def test_a_run_handed_through_every_layout_has_the_losses_of_one_device(tmp_path
     in_processes(tmp_path / "one", "pmap", 14, count=1)
     relay = tmp_path / "relay"
     in_processes(relay, "pmap", 2, count=2)
-    toy.train(relay, 4, parallel="sharded")
+    toy.train(relay, 4, parallel="sharded", devices=2)
     in_processes(relay, "sharded", 6, count=2)
-    toy.train(relay, 8, parallel="pmap")
+    toy.train(relay, 8, parallel="pmap", devices=2)
     in_processes(relay, "pmap", 10, count=1)
     in_processes(relay, "pmap", 12, count=2)
     toy.train(relay, 14, parallel="pmap")
@@ -65,3 +72,52 @@ def test_savings_of_memory_keep_the_gradients(changes, tolerance):
     (plain, plain_loss), (saving, loss) = (gradients(toy.stage("diff", **c)) for c in ({}, changes))
     assert np.linalg.norm(saving - plain) < tolerance * np.linalg.norm(plain)
     assert loss == pytest.approx(plain_loss, rel=tolerance / 10)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "parts", "wanted", "devices"),
+    [
+        ([8], 1, 0, 4),
+        ([6], 1, 0, 3),
+        ([12, 2], 1, 0, 2),
+        ([12], 2, 0, 3),
+        ([7], 1, 0, 1),
+        ([8], 1, 2, 2),
+    ],
+)
+def test_the_most_devices_train_that_share_every_batch(sizes, parts, wanted, devices):
+    assert parallel.devices_for(dict(enumerate(sizes)), parts, wanted) == devices
+
+
+@pytest.mark.parametrize(
+    ("parts", "wanted", "message"),
+    [(1, 4, "Use --size=8"), (4, 0, "Use --size=8"), (1, 5, "finds 4")],
+)
+def test_devices_that_cannot_be_had_are_refused(parts, wanted, message):
+    with pytest.raises(SettingsError, match=message):
+        parallel.devices_for({"size": 6}, parts, wanted)
+
+
+def test_hosts_that_restore_different_steps_stop(tmp_path, monkeypatch):
+    monkeypatch.setattr(parallel, "from_all_hosts", lambda step: np.array([500, step]))
+    with pytest.raises(RunError, match=r"steps \[500, 0\].*shared file system"):
+        toy.train(tmp_path, 2)
+
+
+def test_a_pod_without_a_coordinator_and_a_bucket_are_refused_at_once(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(RunError, match="Mount the bucket"):
+        diffjax.train("gs://bucket/run")
+    monkeypatch.setattr(jax, "process_count", lambda: 2)
+    with pytest.raises(SettingsError, match="--coordinator=auto"):
+        diffjax.train("run")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_joined_host_still_ends_on_sigterm():
+    script = (
+        "import os, sys, time; from diffjax.cli.hosts import join_hosts; "
+        "join_hosts(sys.argv[1], 1, 0); os.kill(os.getpid(), 15); time.sleep(5)"
+    )
+    done = subprocess.run([sys.executable, "-c", script, f"127.0.0.1:{free_port()}"], timeout=300)
+    assert done.returncode == -signal.SIGTERM

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from diffjax.cli.compilation import keep_compiled_programs
+from diffjax.cli.hosts import join_hosts
 from diffjax.features.normaliser import fit_normaliser
 from diffjax.settings import Settings
 from diffjax.training import parallel
@@ -54,6 +55,6 @@ def losses(workdir):
 if __name__ == "__main__":
     workdir, mode, last_step, *cluster = sys.argv[1:]
     if cluster:
-        parallel.join_hosts(f"127.0.0.1:{cluster[0]}", 2, int(cluster[1]))
+        join_hosts(f"127.0.0.1:{cluster[0]}", 2, int(cluster[1]))
     keep_compiled_programs()
     train(Path(workdir), int(last_step), parallel=mode)

@@ -16,6 +16,7 @@ from diffjax.datasets.recipes import (
     DIFF_FAMILY,
     LEAN,
     LEAN_MCCFORMERS,
+    UNTIL_NO_GAIN,
     size,
 )
 from diffjax.errors import SettingsError
@@ -37,6 +38,15 @@ BENCHMARK = Benchmark(
     "The paper's parser of targets and landmarks is more lenient than the one used here.",
 )
 
+_TWO_STAGES = {**size(360, 480), "fine_tune": True}
+_PAPER_DUDA = {
+    **_TWO_STAGES,
+    **UNTIL_NO_GAIN,
+    "stage": 4,
+    "pool": 14,
+    "batch_size": 8,
+    "visits_per_epoch": 9,
+}
 _QUICK = {
     **size(240, 320),
     "batch_size": 4,
@@ -102,7 +112,9 @@ class BlocksConfig(PublishedConfig):
 
     def recipe(self, preset: str, model: str) -> Values:
         if preset == "paper":
-            return {**size(360, 480), "fine_tune": True} if model in DIFF_FAMILY else {}
+            if model in DIFF_FAMILY:
+                return _TWO_STAGES | {"fine_tune_batch_size": 4, "keep_optimizer": True}
+            return _PAPER_DUDA if model == "duda" else {}
         if model == "focus":
             return _QUICK_FOCUS | ({"augment": 0} if self.decoration == "blank" else {})
         return _QUICK | _QUICK_MODELS.get(model, {})

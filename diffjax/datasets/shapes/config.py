@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from diffjax.datasets import clevr_change, clevr_dc
+from diffjax.datasets import clevr_change_scores, clevr_dc
 from diffjax.datasets.config import PublishedConfig
 from diffjax.datasets.published import Benchmark
 from diffjax.datasets.recipes import (
@@ -32,6 +32,10 @@ _QUICK_MODELS: dict[str, Values] = {
     "dirl": {**LEAN, "steps": 7500},
     "mccformers": {**LEAN_MCCFORMERS, "steps": 5800},
     "duda": {"dropout": 0.0, "steps": 7500},
+    "mvam": {"dropout": 0.0, "width": 96, "steps": 4500},
+    "sdcm": {"dropout": 0.0, "width": 96, "steps": 4500},
+    "fcc": {"dropout": 0.0, "width": 96, "steps": 2000},
+    "ddla": {"dropout": 0.0, "width": 64, "clusters": 6, "steps": 1500},
 }
 
 
@@ -53,6 +57,6 @@ class ShapesConfig(PublishedConfig):
         return {} if preset == "paper" else _QUICK | _QUICK_MODELS.get(model, {})
 
     def benchmark(self) -> Benchmark:
-        real = (clevr_dc if self.distractors == "extreme" else clevr_change).BENCHMARK
+        real = (clevr_dc if self.distractors == "extreme" else clevr_change_scores).BENCHMARK
         departure = f"The shapes world is a generated, simpler stand-in for {real.name}."
         return replace(real, departures=(departure,))

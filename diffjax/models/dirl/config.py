@@ -17,17 +17,20 @@ class DirlConfig(TransformerConfig):
     mlp: bool = option(True, "Apply the DIRL loss after an MLP.")
     coordinates: bool = option(False, "Append two coordinate channels.")
     input_norms: bool = option(True, "LayerNorm on the memory and the word embeddings.")
+    xavier_words: bool = option(False, "Word embeddings start Xavier uniform, not normal.")
     difference_start: bool = option(
         False, "Initialise the weights that join the two images as a subtraction."
     )
 
     def recipe(self, preset: str) -> Values:
-        """For "paper", the authors' for CLEVR-DC."""
+        """For "paper", the authors' for CLEVR-DC, with its rate cut at the same shares."""
         if preset != "paper":
             return {"width": 96, "feed_forward": 192}
         return super().recipe(preset) | {
             "word_width": 300,
-            "schedule": "steps",
+            "xavier_words": True,
+            "bicubic": True,
+            "schedule": "shares",
             "batch_size": 128,
             "learning_rate": 2e-4,
             "steps": 13_000,

@@ -77,6 +77,7 @@ class Dirl(SpeakerModel):
                 shapes.vocabulary_size,
                 word_width=config.word_width,
                 word_norm=config.input_norms,
+                xavier_words=config.xavier_words,
             ),
             rngs,
         )

@@ -13,8 +13,8 @@ class DudaConfig(RecurrentConfig):
     entropy_weight: float = option(0.0, "Bonus for the entropy of the decoder's choice.")
 
     def recipe(self, preset: str) -> Values:
-        length = {"steps": 10_000, "patience": 0} if preset == "paper" else {}
-        return super().recipe(preset) | length
+        published = {"steps": 10_000, "patience": 0, "bicubic": True}
+        return super().recipe(preset) | (published if preset == "paper" else {})
 
     def build(self, shapes: Any, rngs: Any) -> Any:
         from diffjax.models.duda.model import Duda

@@ -3,17 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from diffjax.models.config import RecurrentConfig
-from diffjax.options import Values
+from diffjax.models.config import AttentiveConfig
 
 
 @dataclass(frozen=True)
-class LstmAttentionConfig(RecurrentConfig):
-    """No code or sizes were published; the paper preset follows DUDA's decoder."""
-
-    def recipe(self, preset: str) -> Values:
-        return super().recipe(preset) | ({} if preset == "paper" else {"map_width": 32})
-
+class LstmAttentionConfig(AttentiveConfig):
     def build(self, shapes: Any, rngs: Any) -> Any:
         from diffjax.models.lstm_attention.model import LstmAttention
 

@@ -1,0 +1,32 @@
+"""Joining the other hosts of a run. Only a command may change JAX's global settings."""
+
+import jax
+
+from diffjax.errors import SettingsError
+
+# The other hosts end while the first still scores, and JAX would kill it after five minutes.
+_SECONDS_TO_END = 7 * 24 * 3600
+_LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
+
+
+def join_hosts(coordinator: str, processes: int, process_id: int) -> None:
+    """`coordinator` is HOST:PORT of process 0, or "auto"."""
+    # That service would swallow SIGTERM, which the training loop handles itself.
+    jax.config.update("jax_enable_preemption_service", False)
+    if coordinator == "auto":
+        jax.distributed.initialize(shutdown_timeout_seconds=_SECONDS_TO_END)
+        return
+    host, _, port = coordinator.rpartition(":")
+    if not port.isdigit() or not 0 <= process_id < processes:
+        raise SettingsError(
+            "--coordinator takes auto, or HOST:PORT with --processes=N and --process_id=0..N-1."
+        )
+    jax.distributed.initialize(
+        coordinator,
+        processes,
+        process_id,
+        # On its own host, a name may stand for an address that the others cannot reach.
+        coordinator_bind_address=coordinator if host in _LOOPBACK else None,
+        cluster_detection_method="deactivate",
+        shutdown_timeout_seconds=_SECONDS_TO_END,
+    )

@@ -1,0 +1,1 @@
+"""After DDLA: the config, which needs no JAX, and the network."""

@@ -1,0 +1,1 @@
+"""After M-VAM: the config, which needs no JAX, and the network."""
