@@ -25,6 +25,8 @@ from diffjax.workflows.proposing import proposals_for
 from diffjax.workflows.restoring import Fixtures
 
 _ALTERNATIVES = 3
+# On photographs, doubt about the change foretells a poor caption better than doubt about words.
+_WEIGHT_OF_WORDING = 0.25
 
 
 class Captioner:
@@ -187,7 +189,8 @@ class Captioner:
         confidence, others = support(caption.words, list(map(self.vocabulary.decode, samples)))
         if (changed := caption.change_probability) is not None:
             # All wordings of "no change" are equally true, so doubt between them does not count.
-            confidence = 1 - changed if self.denies_change(caption) else changed * confidence
+            sign, wording = (-1, 1) if self.denies_change(caption) else (1, confidence)
+            confidence = max(0.0, sign * (2 * changed - 1)) * wording**_WEIGHT_OF_WORDING
         alternatives = tuple(map(self.vocabulary.sentence, others[:_ALTERNATIVES]))
         return replace(caption, confidence=round(confidence, 4), alternatives=alternatives)
 
