@@ -57,7 +57,7 @@ class _Experiment:
 
     def _description(self, name: str) -> str:
         flags = " ".join(_flag(*setting) for setting in self.runs[name].items())
-        return f"{name:<24}{flags or '(the defaults)'}\n{'':<24}expect {self._expectation(name)}"
+        return f"{name:<23} {flags or '(the defaults)'}\n{'':<24}expect {self._expectation(name)}"
 
     def _expectation(self, name: str) -> str:
         scores = (f"{label(key)} {value:g}" for key, value in self.expected.get(name, {}).items())

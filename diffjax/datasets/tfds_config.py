@@ -18,7 +18,7 @@ from diffjax.records import Dataset, Pair
 @dataclass(frozen=True)
 class TfdsConfig(DistractorsConfig, SplittingConfig):
     name: ClassVar[str]
-    source: ClassVar[DataConfig]  # what `diffjax prepare` wrote it from
+    source: ClassVar[DataConfig] = DataConfig()  # what `diffjax prepare` wrote it from
 
     @classmethod
     @functools.cache

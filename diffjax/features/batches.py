@@ -113,8 +113,7 @@ class ScenePlan:
         order = np.random.default_rng([self._seed, epoch]).permutation(len(self._scenes))
         chosen = order.take(index * self._size + np.arange(self._size), mode="wrap").tolist()
         rng = np.random.default_rng([self._seed, epoch, index + 1])
-        couples = (self._scenes[i][rng.integers(len(self._scenes[i]))] for i in chosen)
-        pairs = np.array(list(couples), np.int32).ravel()
+        pairs = np.concatenate([rng.choice(self._scenes[i]) for i in chosen]).astype(np.int32)
         counts = self._counts[pairs, None]
         turns = (rng.integers(counts) + np.arange(self._captions)) % counts
         return pairs, self._tokens[self._firsts[pairs, None] + turns]

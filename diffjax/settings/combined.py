@@ -71,8 +71,6 @@ class Settings(General):
 
     def _check(self) -> None:
         Framing(self.features, self.align)  # refuses bad --bands, --value_range and --align
-        if self.model_config.map_exploration and not self.self_critical_steps:
-            raise SettingsError("--raf is part of the self-critical stage, so that needs steps.")
         if self.beam_size > 1 and self.decode not in ("auto", "beam"):
             raise SettingsError(
                 f"--beam_size={self.beam_size} does not go with --decode={self.decode}."

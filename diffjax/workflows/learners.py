@@ -49,6 +49,8 @@ class _ByGradients:
 
     def check(self) -> None:
         settings = self.settings
+        if settings.model_config.map_exploration and not settings.self_critical_steps:
+            raise SettingsError("--raf is part of the self-critical stage, so that needs steps.")
         if settings.by_scene and settings.accumulate > 1:
             raise SettingsError("--by_scene takes its batch in two halves; leave --accumulate out.")
         self._devices()

@@ -1,4 +1,6 @@
+import importlib.util
 import json
+import runpy
 import sys
 
 import numpy as np
@@ -16,10 +18,13 @@ from tests.layouts import write_layout
 @pytest.mark.parametrize(
     "name", ["spot_the_diff", "clevr_change", "clevr_dc", "image_editing", "levir_cc"]
 )
-def test_each_experiment_trains_on_its_layout(command, tmp_path, name):
+def test_each_experiment_trains_on_its_layout(command, tmp_path, name, monkeypatch, capsys):
     data, workdir = write_layout(name, tmp_path / "data"), tmp_path / "run"
     flags = (f"--data={data}", f"--workdir={workdir}", "--max_steps=2", *command.tiny_flags)
-    assert "Next, try: diffjax caption" in command.output(*flags, module=f"experiments.{name}")
+    monkeypatch.setattr(sys, "argv", [name, *flags, "--devices=1"])
+    with pytest.raises(SystemExit, match="0"):
+        runpy.run_path(importlib.util.find_spec(f"experiments.{name}").origin, run_name="__main__")
+    assert "Next, try: diffjax caption" in capsys.readouterr().out
     predictions = json.loads((workdir / "predictions" / "test.json").read_text())
     test = load_dataset(name, data).splits["test"]
     assert [p["image_id"] for p in predictions] == [pair.id for pair in test]

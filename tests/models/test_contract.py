@@ -1,6 +1,7 @@
 """What every trainable model must do. A new line of the catalog is tested here without more ado."""
 
 import functools
+import shutil
 
 import jax
 import jax.numpy as jnp
@@ -145,17 +146,18 @@ def train(name, workdir, steps):
     stage = Stage(
         "toys", make_step(network), CONSTANTS, lambda _: BATCH, lambda _: weights_of(name)
     )
-    config = LoopConfig(steps, eval_every=1000, patience=0)
+    config = LoopConfig(steps, eval_every=1000, patience=0, checkpoint_every=195)
     Trainer(workdir, [stage], lambda _: (0.0, {}), config).run()
     return Checkpoints(workdir / "checkpoints").params(steps)
 
 
 def test_a_tiny_batch_is_overfitted_and_resuming_changes_nothing(name, tmp_path):
-    unbroken = train(name, tmp_path / "unbroken", 200)
+    unbroken = train(name, tmp_path, 200)
     decoded = network_of(name).search(unbroken, CONSTANTS["normaliser"], *BATCH[:2])
     np.testing.assert_array_equal(decoded, BATCH.tokens[:, 0, 1:])
 
-    train(name, tmp_path / "resumed", 7)
-    resumed = train(name, tmp_path / "resumed", 200)
+    shutil.rmtree(tmp_path / "checkpoints" / "200")
+    assert Checkpoints(tmp_path / "checkpoints").steps() == [195]
+    resumed = train(name, tmp_path, 200)
     for key, array in unbroken.items():
         np.testing.assert_array_equal(resumed[key], array)

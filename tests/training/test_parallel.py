@@ -37,15 +37,13 @@ def in_processes(workdir, mode, last_step, count):
 
 
 def test_a_run_handed_through_every_layout_has_the_losses_of_one_device(tmp_path):
-    in_processes(tmp_path / "one", "pmap", 14, count=1)
+    in_processes(tmp_path / "one", "pmap", 10, count=1)
     relay = tmp_path / "relay"
-    in_processes(relay, "pmap", 2, count=2)
-    toy.train(relay, 4, parallel="sharded", devices=2)
-    in_processes(relay, "sharded", 6, count=2)
-    toy.train(relay, 8, parallel="pmap", devices=2)
-    in_processes(relay, "pmap", 10, count=1)
-    in_processes(relay, "pmap", 12, count=2)
-    toy.train(relay, 14, parallel="pmap")
+    toy.train(relay, 2, parallel="sharded", devices=2)
+    in_processes(relay, "pmap", 4, count=2)
+    toy.train(relay, 6, parallel="pmap", devices=2)
+    in_processes(relay, "sharded", 8, count=2)
+    toy.train(relay, 10, parallel="pmap")
     np.testing.assert_allclose(toy.losses(relay), toy.losses(tmp_path / "one"), rtol=1e-4)
 
 

@@ -84,7 +84,7 @@ class Dense(SpeakerModel):
         words = self.norm(cells_of(regions))
         scores = self.scorer(words)[..., 0].astype(jnp.float32)
         logit = jax.lax.top_k(scores, min(DECIDING_REGIONS, rows * columns))[0].mean(-1)
-        cells, second_opinion = self.cell_scorer(before, after, noise)
+        cells, second_opinion = self.cell_scorer(before, after, noise if config.dropout else None)
 
         opinion = (logit + second_opinion) / 2
         bias = 0 if context.change_bias is None else context.change_bias
