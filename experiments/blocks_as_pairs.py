@@ -23,7 +23,7 @@ from diffjax.records import Dataset, ImageRef, Pair
 DATASET = "experiments.blocks_as_pairs:BlocksAsPairs"
 RUNS: dict[str, Values] = {"tilted": {}, "top": dict(view="top")}
 # Test scores, rounded from docs/results.md.
-EXPECTED = {"tilted": dict(cider=2.0, target=0.96), "top": dict(cider=2.0, target=1.0)}
+EXPECTED = {"tilted": dict(cider=1.9, target=0.97), "top": dict(cider=2.0, target=1.0)}
 
 
 @dataclass(frozen=True)

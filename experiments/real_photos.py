@@ -31,6 +31,26 @@ RUNS: dict[str, Values] = {
     "extra": dict(GREEDY, data="extra.csv", steps=900, eval_every=900),
     "from-extra": dict(GREEDY, init_from="extra"),
 }
+# Test scores, rounded from docs/results.md.
+EXPECTED = {
+    "pairs": dict(cider=1.2, changed_cider=0.37, detection=0.93),
+    "all-pairs": dict(cider=1.3, changed_cider=0.64, detection=0.94),
+    "greedy": dict(cider=1.1, changed_cider=0.27, detection=0.94),
+    "focus": dict(cider=1.1, changed_cider=0.31, detection=0.91),
+    "dirl": dict(cider=1.0, changed_cider=0.24, detection=0.88),
+    "mccformers": dict(cider=1.0, changed_cider=0.21, detection=0.84),
+    "diff": dict(cider=1.0, changed_cider=0.17, detection=0.74),
+    "mvam": dict(cider=1.0, changed_cider=0.28, detection=0.86),
+    "mvam-self-critical": dict(cider=1.0, changed_cider=0.3, detection=0.86),
+    "mvam-raf": dict(cider=1.0, changed_cider=0.3, detection=0.86),
+    "ddla": dict(cider=1.1, changed_cider=0.27, detection=0.91),
+    "sdcm": dict(cider=1.0, changed_cider=0.2, detection=0.89),
+    "fcc": dict(cider=1.1, changed_cider=0.25, detection=0.94),
+    "self-critical": dict(cider=1.2, changed_cider=0.34, detection=0.93),
+    "from-extra": dict(cider=1.1, changed_cider=0.39, detection=0.96),
+    "resnet18": dict(cider=1.1, changed_cider=0.31, detection=0.96),
+    "difference-attention": dict(cider=1.1, changed_cider=0.29, detection=0.94),
+}
 
 if __name__ == "__main__":
-    experiment(DATASET, __doc__, RUNS, name="real_photos")
+    experiment(DATASET, __doc__, RUNS, EXPECTED, name="real_photos")
