@@ -4,8 +4,9 @@ from diffjax.datasets.published import ATTENTION, SECOND_HAND, Benchmark
 
 _PAIRS = 7970
 _TYPES = ("color", "material", "add", "drop", "move")
+# The paper does not say which set gave CIDEr its word frequencies; the field scores a type alone.
 _BY_TYPE = {
-    "cider": {
+    "own_set_cider": {
         "DUDA": (1.20, 0.87, 1.08, 1.03, 0.56),
         "M-VAM + RAF": (1.22, 0.98, 1.26, 1.16, 0.82),
         "M-VAM + RAF, changed pairs only": (1.35, 1.08, 1.30, 1.13, 1.07),
@@ -33,8 +34,6 @@ _BY_TYPE = {
         "TF-diff-att-8": (0.22, 0.23, 0.23, 0.25, 0.26),
     },
 }
-# The paper does not say which set gave CIDEr its word frequencies; the field scores a type alone.
-_KEYS = {"cider": "own_set_cider"}
 _ATTRIBUTES = [f"{o}_{a}" for o in ("target", "landmark") for a in ("shape", "color", "material")]
 
 BENCHMARK = Benchmark(
@@ -54,7 +53,7 @@ BENCHMARK = Benchmark(
     "the one used here. CLIP4IDC's CIDEr is 1.31 to 1.49 under other seeds.",
     by_type=tuple(
         Benchmark(
-            _KEYS.get(score, score),
+            score,
             _PAIRS,
             _TYPES,
             tuple((name, ATTENTION, row) for name, row in rows.items()),

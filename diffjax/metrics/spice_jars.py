@@ -20,8 +20,8 @@ class Jar:
     artifact: str
     sha256: str
 
-    def is_at(self, path: Path) -> bool:
-        if not path.is_file():
+    def is_in(self, folder: Path) -> bool:
+        if not (path := folder / self.name).is_file():
             return False
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest() == self.sha256
@@ -62,7 +62,7 @@ def usual_folder() -> Path:
 def download_jars(folder: Path, jars: tuple[Jar, ...] = CORENLP + RHINO) -> None:
     """Fetches what `folder` lacks. Maven knows the user's mirrors, proxies and credentials."""
     for jar in jars:
-        if jar.is_at(folder / jar.name):
+        if jar.is_in(folder):
             continue
         if (maven := shutil.which("mvn")) is None:
             raise SettingsError(
@@ -85,7 +85,7 @@ def _fetch(maven: str, jar: Jar, folder: Path) -> Path:
             f"Maven could not fetch {jar.artifact} ({cause[:400]}). Run the command again, which "
             "keeps the jars that are complete."
         )
-    if not jar.is_at(folder / jar.name):
+    if not jar.is_in(folder):
         raise DataError(
             f"{jar.artifact} has the wrong checksum, and was not kept. Delete it from Maven's "
             "local repository, check your mirror, and try again."

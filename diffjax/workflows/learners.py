@@ -61,12 +61,16 @@ class _ByGradients:
                 "which compare the pairs of a batch. Lower --batch_size or use more devices."
             )
 
+    @property
+    def _parts(self) -> int:
+        """In which each device takes its share of a batch."""
+        return 2 if self.settings.by_scene else self.settings.accumulate
+
     def _devices(self) -> int:
         settings = self.settings
         flags = ("batch_size", *["fine_tune_batch_size"] * settings.fine_tune)
         sizes = {flag: getattr(settings, flag) for flag in flags}
-        parts = 2 if settings.by_scene else settings.accumulate
-        return parallel.devices_for(sizes, parts, settings.devices)
+        return parallel.devices_for(sizes, self._parts, settings.devices)
 
     def fit(self, run: RunFolder, materials: Materials) -> dict[str, Any]:
         settings, words = self.settings, len(materials.fixtures.vocabulary)
@@ -80,11 +84,7 @@ class _ByGradients:
             logger.warning(
                 "Only %d of the %d devices train, because no more can share the batch evenly. "
                 "A --batch_size of a multiple of %d would use them all.",
-                *(
-                    devices,
-                    len(present),
-                    len(present) * max(settings.accumulate, 1 + settings.by_scene),
-                ),
+                *(devices, len(present), len(present) * self._parts),
             )
         loop = LoopConfig(
             settings.last_step,
