@@ -46,7 +46,8 @@ def test_captions_say_how_sure_and_where(captioner):
 def test_a_hesitant_model_is_less_confident_and_offers_alternatives(yard_run, captioner):
     hesitant = diffjax.load(yard_run, decode="greedy", sample_temperature=3.0)
     sure, unsure = (each.caption(*UNSEEN[0][:2]) for each in (captioner, hesitant))
-    assert sure.text == unsure.text and sure.confidence > max(0.7, unsure.confidence + 0.05)
+    # An agreement of 0.7, whose fourth root the confidence holds.
+    assert sure.text == unsure.text and sure.confidence > 0.7**0.25 > unsure.confidence
     assert len(set(unsure.alternatives)) == 3
 
 

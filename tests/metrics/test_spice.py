@@ -7,6 +7,7 @@ from diffjax.errors import DataError, SettingsError
 from diffjax.metrics.evaluation import evaluate_captions
 from diffjax.metrics.spice_jars import CORENLP, RHINO, Jar, download_jars, usual_folder
 from diffjax.records import Change
+from diffjax.workflows.scoring import score
 
 REFERENCES = [["a red kite rose over the barn"], ["two goats left the yard"]]
 CAPTIONS = ["a kite rose", "the goat is leaving"]
@@ -44,7 +45,9 @@ def spice(fake_java, make_pairs, tmp_path):
     return run
 
 
-def test_missing_jars_are_named_with_the_remedy(spice):
+def test_missing_jars_are_named_with_the_remedy(spice, tmp_path):
+    with pytest.raises(SettingsError, match=r"models\.jar.*--spice_jars"):
+        score({1: "a"}, {1: "a"}, "spice", spice_jars=tmp_path)
     with pytest.raises(SettingsError, match=r"models\.jar, not found.*download spice"):
         spice("11.0.2", jars=[])
     with pytest.raises(SettingsError, match=r"needs rhino"):
