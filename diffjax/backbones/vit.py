@@ -81,7 +81,9 @@ class VisionTransformer(nnx.Module):
         batch, rows, columns = len(images), images.shape[1] // patch, images.shape[2] // patch
         pieces = images.reshape(batch, rows, patch, columns, 3 * patch).swapaxes(2, 3)
         down, across = (_bicubic_matrix(side, size) for size in (rows, columns))
-        positions = jnp.einsum("ih,jw,hwc->ijc", down, across, self.positions[...])
+        positions = across[None] @ (down @ self.positions[...].reshape(side, -1)).reshape(
+            rows, side, -1
+        )
         x = self.patches(pieces.reshape(batch, rows * columns, -1))
         x = x + positions.reshape(1, rows * columns, -1).astype(x.dtype)
         if self.class_token is not None:

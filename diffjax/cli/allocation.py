@@ -1,11 +1,13 @@
 """Keeps freed memory for the next step. Only a command may change the process's allocator."""
 
 import ctypes
+import mmap
 import os
 import platform
 
-# glibc's M_TRIM_THRESHOLD, M_MMAP_THRESHOLD and M_ARENA_MAX.
-_SETTINGS = {-1: 2**30, -3: 2**28, -8: 1}
+# glibc's M_TRIM_THRESHOLD, M_MMAP_MAX and M_ARENA_MAX: one heap holds all, and never shrinks.
+_SETTINGS = {-1: -1, -4: 0, -8: 1}
+_HUGE_PAGE_BYTES = 8 * 2**30
 
 
 def keep_freed_memory() -> None:
@@ -14,6 +16,13 @@ def keep_freed_memory() -> None:
     Each step then pays for faulting all their pages in again. A user's own settings win.
     """
     is_tuned = any(name.startswith(("MALLOC_", "GLIBC_TUNABLES")) for name in os.environ)
-    if platform.libc_ver()[0] == "glibc" and not is_tuned:
-        for setting, value in _SETTINGS.items():
-            ctypes.CDLL(None).mallopt(setting, value)
+    if platform.libc_ver()[0] != "glibc" or is_tuned:
+        return
+    libc = ctypes.CDLL(None)
+    for setting, value in _SETTINGS.items():
+        libc.mallopt(setting, value)
+    # The heap grows by addresses only, which get huge pages as they come into use.
+    libc.valloc.restype, size = ctypes.c_void_p, ctypes.c_size_t(_HUGE_PAGE_BYTES)
+    if start := libc.valloc(size):
+        libc.madvise(ctypes.c_void_p(start), size, mmap.MADV_HUGEPAGE)
+        libc.free(ctypes.c_void_p(start))

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from diffjax.layers.noise import gumbel
 from diffjax.vocabulary import END, PAD, START, UNKNOWN
 
 Step = Callable[[Any, Array, Array], tuple[Array, Any]]
@@ -41,6 +42,23 @@ def _log_probabilities(
     return jnp.where(banned, IMPOSSIBLE, jax.nn.log_softmax(logits.astype(jnp.float32)))
 
 
+def _over_rows(step: Step, cache: Any) -> tuple[Step, Any]:
+    """The same with a cache [batch * beams, ...], which XLA updates in place.
+
+    Where either axis has the size 1, it would copy the cache several times for each word.
+    """
+
+    def rows_of(cache: Any) -> Any:
+        return jax.tree.map(lambda x: jax.lax.collapse(x, 0, 2), cache)
+
+    def step_rows(rows: Any, tokens: Array, position: Array) -> tuple[Array, Any]:
+        cache = jax.tree.map(lambda x: x.reshape(*tokens.shape, *x.shape[1:]), rows)
+        logits, cache = step(cache, tokens, position)
+        return logits, rows_of(cache)
+
+    return step_rows, rows_of(cache)
+
+
 def _word_by_word(
     step: Step,
     cache: Any,
@@ -49,6 +67,7 @@ def _word_by_word(
     may_double: Array | None,
 ) -> Array:
     *rows, length = shape
+    step, cache = _over_rows(step, cache)
 
     def advance(state: tuple[Array, Any, Array, Array]) -> tuple[Array, Any, Array, Array]:
         position, cache, tokens, done = state
@@ -88,15 +107,16 @@ def sample(
 
     A word under `least_probability` is drawn only where all are.
     """
+    seeds = jax.vmap(lambda key: jax.random.bits(key, (length,), jnp.uint32))(keys)
 
     def draw(odds: Array, position: Array) -> Array:
         if least_probability:
             odds = jnp.where(odds < jnp.log(least_probability), odds - 100, odds)
 
-        def of_pair(key: Array, own: Array) -> Array:
-            return jax.random.categorical(jax.random.fold_in(key, position), own / temperature)
+        def of_pair(seed: Array, own: Array) -> Array:
+            return (own / temperature + gumbel(seed, own.shape)).argmax(-1)
 
-        return jax.vmap(of_pair)(keys, odds)
+        return jax.vmap(of_pair)(seeds[:, position], odds)
 
     return _word_by_word(step, cache, (len(keys), samples, length), draw, may_double)
 
@@ -125,6 +145,7 @@ def beam_search(
 ) -> Array:
     """Like `greedy_search`, but maximises log probability / `length_penalty`."""
     rows = jnp.arange(batch)
+    step, cache = _over_rows(step, cache)
 
     def advance(state: _Beams) -> _Beams:
         position = state.position
@@ -139,7 +160,8 @@ def beam_search(
         going_on = totals.at[..., END].set(IMPOSSIBLE).reshape(batch, -1)
         log_probabilities, choice = jax.lax.top_k(going_on, beams)
         parent, word = jnp.divmod(choice, logits.shape[-1])
-        cache, tokens = jax.tree.map(lambda x: x[rows[:, None], parent], (cache, state.tokens))
+        cache = jax.tree.map(lambda x: x[(rows[:, None] * beams + parent).ravel()], cache)
+        tokens = state.tokens[rows[:, None], parent]
         return _Beams(
             position + 1,
             cache,

@@ -1,4 +1,4 @@
-"""Dropout, driven by an argument so that modules hold no random state."""
+"""Dropout and sampling noise, driven by an argument so that modules hold no random state."""
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +12,19 @@ def _mix(bits: Array) -> Array:
     bits = (bits ^ (bits >> 16)) * jnp.uint32(0x85EBCA6B)
     bits = (bits ^ (bits >> 13)) * jnp.uint32(0xC2B2AE35)
     return bits ^ (bits >> 16)
+
+
+def _hashed(salt: Array, shape: tuple[int, ...]) -> Array:
+    index = jnp.zeros(shape, jnp.uint32)
+    for axis, size in enumerate(shape):
+        index = index * jnp.uint32(size) + jax.lax.broadcasted_iota(jnp.uint32, shape, axis)
+    return _mix((index + salt) * jnp.uint32(_GOLDEN_RATIO) ^ salt)
+
+
+def gumbel(salt: Array, shape: tuple[int, ...]) -> Array:
+    """Added to logits, it makes their largest a draw from them. `salt` is a random uint32."""
+    uniform = ((_hashed(salt, shape) >> 9).astype(jnp.float32) + 0.5) / 2**23
+    return -jnp.log(-jnp.log(uniform))
 
 
 class Noise:
@@ -28,10 +41,7 @@ class Noise:
     def keep(self, shape: tuple[int, ...], rate: float) -> Array:
         self._masks_drawn += 1
         salt = _mix(self._seed + jnp.uint32(self._masks_drawn * _GOLDEN_RATIO % 2**32))
-        index = jnp.zeros(shape, jnp.uint32)
-        for axis, size in enumerate(shape):
-            index = index * jnp.uint32(size) + jax.lax.broadcasted_iota(jnp.uint32, shape, axis)
-        return _mix((index + salt) * jnp.uint32(_GOLDEN_RATIO) ^ salt) >= jnp.uint32(rate * 2**32)
+        return _hashed(salt, shape) >= jnp.uint32(rate * 2**32)
 
 
 def dropout(x: Array, rate: float, noise: Noise | None) -> Array:

@@ -70,11 +70,19 @@ class EncoderLayer(nnx.Module):
         other: Array | None = None,
         bias: Array | None = None,
         noise: Noise | None = None,
+        crosswise: bool = False,
     ) -> tuple[Array, Array]:
-        """x [batch, N, width] attends to `other`, or to itself; also returns the weights."""
+        """x [batch, N, width] attends to `other`, or to itself; also returns the weights.
+
+        `crosswise`, each image of x [batch, 2, N, width] attends to the other.
+        """
         entered = self.residual.enter(x)
-        source = entered if other is None else self.residual.enter(other)
-        update, weights = self.attention(entered, self.attention.keys_values(source), bias, noise)
+        source = self.attention.keys_values(
+            entered if other is None else self.residual.enter(other)
+        )
+        if crosswise:
+            source = jax.tree.map(lambda both: both[:, ::-1], source)
+        update, weights = self.attention(entered, source, bias, noise)
         x = self.residual.leave(x, update, noise)
         return (x if self.feed_forward is None else self.feed_forward(x, noise)), weights
 
@@ -99,7 +107,7 @@ class CrossEncoder(nnx.Module):
     def __call__(self, both: Array, noise: Noise | None = None) -> tuple[Array, Array]:
         """[batch, 2, N, width] -> the same, and the last layer's matching [batch, 2, N, N]."""
         for layer in self.layers:
-            both, matching = layer(both, both[:, ::-1], noise=noise)
+            both, matching = layer(both, noise=noise, crosswise=True)
         return both, matching
 
 
@@ -130,17 +138,20 @@ class DecoderLayer(nnx.Module):
         noise: Noise | None,
     ) -> tuple[Decoded, KeysValues]:
         batch, captions, length, width = x.shape
-        entered = self.self_residual.enter(x)
+        entered = self.self_residual.enter(x).reshape(batch * captions, length, width)
         seen = self.self_attention.keys_values(entered)
         if past is not None:
             seen = jax.tree.map(
-                lambda old, new: jax.lax.dynamic_update_slice_in_dim(old, new, start, -2),
+                lambda old, new: jax.lax.dynamic_update_slice_in_dim(
+                    jax.lax.collapse(old, 0, 2), new, start, -2
+                ),
                 past,
                 seen,
             )
         visible = jnp.arange(seen.keys.shape[-2])[None] <= start + jnp.arange(length)[:, None]
         update, _ = self.self_attention(entered, seen, jnp.where(visible, 0.0, -1e9), noise)
-        text = self.self_residual.leave(x, update, noise)
+        text = self.self_residual.leave(x, update.reshape(x.shape), noise)
+        seen = jax.tree.map(lambda rows: rows.reshape(batch, captions, *rows.shape[1:]), seen)
 
         # A pair's captions (or beams) query one copy of its memory together.
         queries = self.cross_residual.enter(text).reshape(batch, captions * length, width)
