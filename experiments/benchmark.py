@@ -1,6 +1,7 @@
 """python -m experiments.benchmark [--json] [--precision=bfloat16] [--only=dirl,resnet101]
 
 Times training steps, decoding and feature extraction at the papers' sizes, on random inputs.
+With --data=TABLE, it also times a default run on those pairs, phase by phase.
 It needs about 7 GB; docs/performance.md has the figures.
 """
 

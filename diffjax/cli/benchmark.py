@@ -1,11 +1,12 @@
 """The command line of `python -m experiments.benchmark`."""
 
 import logging
-import multiprocessing
-from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
+from diffjax.cli.apart import call_apart
 from diffjax.cli.parser import Parser
 from diffjax.cli.program import print_json
 from diffjax.errors import SettingsError
@@ -13,19 +14,44 @@ from diffjax.settings import Settings
 
 logger = logging.getLogger(__name__)
 
-CASES = ("diff8", "diff8_epoch", "diff2", "diff8_beam", "dirl", "dirl_greedy", "resnet101")
+CASES = (
+    *("diff8", "diff8_epoch", "diff2", "diff8_beam", "dirl", "dirl_greedy", "host_step"),
+    *("resnet101", "dinov2_small", "siglip_base"),
+)
 
 
-def _measure(case: str, options: dict[str, Any]) -> dict[str, Any]:
-    from diffjax.workflows import benchmark
+def measure(cases: Iterable[str], options: dict[str, Any]) -> dict[str, Any]:
+    figures: dict[str, Any] = {}
+    for case in ("matmul", *cases):
+        logger.info("Measuring: %s", case)
+        figures |= call_apart("benchmark", "measure", case, options)
+        if case != "matmul" and f"{case}_gflops" in figures:
+            share = figures[f"{case}_gflops"] / figures["matmul_gflops"]
+            figures[f"{case}_share_of_matmul"] = share
+    return figures
 
-    return getattr(benchmark, case)(benchmark.Options(**options))
+
+def _measure_run(flags: dict[str, Any]) -> dict[str, Any]:
+    figures: dict[str, Any] = {}
+    with tempfile.TemporaryDirectory() as folder:
+        for case in ("first_run", "second_seed", "warm_caption"):
+            logger.info("Measuring: %s", case)
+            figures |= call_apart("benchmark_run", case, flags, Path(folder))
+    return figures
+
+
+def format_figures(figures: dict[str, Any]) -> str:
+    return "\n".join(
+        f"{name:<30}{value:.4g}" if isinstance(value, float) else f"{name:<30}{value}"
+        for name, value in figures.items()
+    )
 
 
 def main(arguments: Sequence[str], usage: str) -> None:
     parser = Parser(usage)
     parser.add("json", False, "Print the figures as JSON.")
-    parser.add("only", ",".join(CASES), "The cases to run.")
+    parser.add("only", ",".join((*CASES, "run")), "The cases to run.")
+    parser.add("data", "", "A table of pairs for the case `run`, which is left out without one.")
     parser.add("repeats", 3, "Timed calls of each case; their median counts.")
     parser.add("preset", "paper", "The models' sizes: paper or quick.")
     parser.add_settings(["precision", "parallel"])
@@ -33,22 +59,20 @@ def main(arguments: Sequence[str], usage: str) -> None:
     flags, cases = parser.values, parser.values.only.split(",")
     options = parser.chosen_settings() | {"preset": flags.preset}
     Settings(**options)  # refuses bad values
-    if not set(cases) <= set(CASES) or flags.repeats < 1:
-        raise SettingsError(f"--only takes any of {','.join(CASES)}, and --repeats 1 or more.")
+    if not set(cases) <= {*CASES, "run"} or flags.repeats < 1:
+        raise SettingsError(
+            f"--only takes any of {flags['only'].default}, and --repeats 1 or more."
+        )
+    if "run" in cases and flags["only"].present and not flags.data:
+        raise SettingsError("--only=run needs --data=TABLE.")
     options["repeats"] = flags.repeats
 
-    figures: dict[str, Any] = {"precision": flags.precision, "preset": flags.preset}
-    # A process for each case, so that each has a peak memory of its own.
-    context = multiprocessing.get_context("spawn")
-    for case in ("device", "matmul", *cases):
-        logger.info("Measuring: %s", case)
-        with ProcessPoolExecutor(1, context) as process:
-            figures |= process.submit(_measure, case, options).result()
-        if case != "matmul" and f"{case}_gflops" in figures:
-            share = figures[f"{case}_gflops"] / figures["matmul_gflops"]
-            figures[f"{case}_share_of_matmul"] = share
+    figures = {"precision": flags.precision, "preset": flags.preset}
+    figures |= call_apart("benchmark", "measure", "device", options)
+    figures |= measure((case for case in cases if case != "run"), options)
+    if "run" in cases and flags.data:
+        figures |= _measure_run(parser.chosen_settings() | {"data": flags.data})
     if flags.json:
         print_json(figures)
     else:
-        for name, value in figures.items():
-            print(f"{name:<30}{value:.4g}" if isinstance(value, float) else f"{name:<30}{value}")
+        print(format_figures(figures))

@@ -3,20 +3,23 @@
 A folder serves one backbone, weights and preprocessing. `features.f16` holds rows of half
 precision values, and `keys.bin` the SHA-256 of each row's image with the row's CRC-32. Both only
 grow, under a lock. A row is checked before it is used, and extracted again if it is damaged.
+The decoded images for fine-tuning are kept in the same way, in `pixels.bin`.
 """
 
+import contextlib
 import hashlib
 import json
 import logging
+import math
 import re
 import shutil
 import struct
 import zlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
-from filelock import FileLock
+from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 from diffjax import atomic
@@ -24,6 +27,7 @@ from diffjax.errors import RunError
 from diffjax.features.spec import FeatureSpec
 from diffjax.images import image_key
 from diffjax.records import ImageRef
+from diffjax.threads import cores
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +35,8 @@ _FORMAT = 3  # raise it whenever built-in code gives other features for the same
 _KEY_BYTES = 32
 _ENTRY = struct.Struct(f"<{_KEY_BYTES}sI")
 _ATTEMPTS = 3
-_IMAGES_PER_WRITE = 128
+_IMAGES_PER_CORE, _MOST_BYTES_PER_WRITE = 64, 2**29
+_CLAIMS = 64
 
 Extract = Callable[[Sequence[ImageRef], Sequence[str]], np.ndarray]
 """(images, the keys that their content must have) -> their features."""
@@ -52,13 +57,22 @@ class CachedFeatures:
 
 
 class FeatureCache:
-    def __init__(self, root: Path, spec: FeatureSpec, weights_digest: str):
-        self._spec = spec
+    """Given one image's `pixels` as an example, it holds such arrays in place of features."""
+
+    def __init__(
+        self, root: Path, spec: FeatureSpec, weights_digest: str, pixels: np.ndarray | None = None
+    ):
+        self._kind, file = "features", "features.f16"
+        self._shape, self._dtype = tuple(spec.shape), np.dtype(np.float16)
+        if pixels is not None:
+            self._kind, file = "pixels", "pixels.bin"
+            self._shape, self._dtype = pixels.shape, pixels.dtype
+        self._row_bytes = math.prod(self._shape) * self._dtype.itemsize
         self._recipe = {"format": _FORMAT, **spec.description(), "weights_sha256": weights_digest}
         digest = hashlib.sha256(json.dumps(self._recipe).encode()).hexdigest()
         name = re.sub(r"\W", "_", self._recipe["backbone"])
-        self.folder = root / "features" / f"{name}-{digest[:16]}"
-        self._features, self._keys = self.folder / "features.f16", self.folder / "keys.bin"
+        self.folder = root / self._kind / f"{name}-{digest[:16]}"
+        self._features, self._keys = self.folder / file, self.folder / "keys.bin"
         self._entries: dict[bytes, tuple[int, int]] = {}  # row and checksum
         self._count = 0
 
@@ -91,10 +105,10 @@ class FeatureCache:
         with self._lock():
             self._entries, self._count = {}, 0
             self._catch_up()
-            shape = (self._count, *self._spec.shape)
+            shape = (self._count, *self._shape)
             if not self._count:
-                return np.empty(shape, np.float16), {}
-            table = np.asarray(np.memmap(self._features, np.float16, "r", shape=shape))
+                return np.empty(shape, self._dtype), {}
+            table = np.asarray(np.memmap(self._features, self._dtype, "r", shape=shape))
         entries = {key: self._entries[key] for key in keys if key in self._entries}
         rows = {
             key: row for key, (row, crc) in entries.items() if zlib.crc32(table[row].data) == crc
@@ -108,22 +122,53 @@ class FeatureCache:
     def _fill(self, images: dict[bytes, ImageRef], extract: Extract) -> None:
         self._require_space(len(images))
         atomic.write_json(self.folder / "recipe.json", self._recipe)
-        missing, damaged = list(images), dict(self._entries)
-        with tqdm(total=len(missing), desc="features", unit="image", disable=None) as bar:
-            for first in range(0, len(missing), _IMAGES_PER_WRITE):
-                chunk = missing[first : first + _IMAGES_PER_WRITE]
+        damaged = dict(self._entries)
+        size = max(1, min(_IMAGES_PER_CORE * cores(), _MOST_BYTES_PER_WRITE // self._row_bytes))
+        with (
+            tqdm(total=len(images), desc=self._kind, unit="image", disable=None) as bar,
+            contextlib.closing(self._claimed(images, size)) as shares,
+        ):
+            for share in shares:
                 with self._lock():
-                    self._catch_up()  # another run may have done some of them meanwhile
-                    if todo := [k for k in chunk if self._entries.get(k) in (None, damaged.get(k))]:
-                        found = extract([images[key] for key in todo], [key.hex() for key in todo])
-                        self._append(todo, np.ascontiguousarray(found, np.float16))
-                bar.update(len(chunk))
+                    self._catch_up()  # another process may have done some of them meanwhile
+                todo = [key for key in share if self._entries.get(key) in (None, damaged.get(key))]
+                bar.update(len(share) - len(todo))
+                for chunk in (todo[first : first + size] for first in range(0, len(todo), size)):
+                    found = extract([images[key] for key in chunk], [key.hex() for key in chunk])
+                    with self._lock():
+                        self._append(chunk, np.ascontiguousarray(found, self._dtype))
+                    bar.update(len(chunk))
+
+    def _claimed(self, keys: Iterable[bytes], size: int) -> Generator[list[bytes], None, None]:
+        """Shares of about `size` keys, each kept from other runs and hosts until the next.
+
+        Those that others are working on come last, once they have finished or died.
+        """
+        groups: dict[Path, list[bytes]] = {}
+        for key in keys:
+            groups.setdefault(self.folder / "claims" / str(key[0] % _CLAIMS), []).append(key)
+        taken, share = [], list[bytes]()
+        with contextlib.ExitStack() as held:
+            for claim, group in groups.items():
+                if share and len(share) + len(group) > size:
+                    yield share
+                    held.close()
+                    share = []
+                try:
+                    held.enter_context(FileLock(claim, timeout=0))
+                    share += group
+                except Timeout:
+                    taken.append(claim)
+            yield share
+        for claim in taken:
+            with FileLock(claim):
+                yield groups[claim]
 
     def _catch_up(self) -> None:
         """Reads the entries that are new since the last call. Of two for a key, the last wins."""
         whole = 0
         if self._keys.exists() and self._features.exists():
-            rows = self._features.stat().st_size // self._spec.bytes_per_image
+            rows = self._features.stat().st_size // self._row_bytes
             whole = min(self._keys.stat().st_size // _ENTRY.size, rows)
         if whole < self._count:  # somebody has emptied the cache
             self._entries, self._count = {}, 0
@@ -141,7 +186,7 @@ class FeatureCache:
         with self._keys.open("ab") as key_file, self._features.open("ab") as feature_file:
             # Drops what an interrupted write left behind.
             key_file.truncate(self._count * _ENTRY.size)
-            feature_file.truncate(self._count * self._spec.bytes_per_image)
+            feature_file.truncate(self._count * self._row_bytes)
             feature_file.write(features.data)
             feature_file.flush()
             key_file.write(
@@ -149,14 +194,14 @@ class FeatureCache:
             )
 
     def _require_space(self, images: int) -> None:
-        needed, free = images * self._spec.bytes_per_image, shutil.disk_usage(self.folder).free
+        needed, free = images * self._row_bytes, shutil.disk_usage(self.folder).free
         if needed > free:
             raise RunError(
-                f"The features of {images:,} images need {needed / 1e9:.2f} GB, but {self.folder} "
-                f"has {free / 1e9:.2f} GB free. Choose another --cache_dir, or a smaller "
-                "--image_height and --image_width."
+                f"The {self._kind} of {images:,} images need {needed / 1e9:.2f} GB, but "
+                f"{self.folder} has {free / 1e9:.2f} GB free. Choose another --cache_dir, or a "
+                "smaller --image_height and --image_width."
             )
         logger.info(
-            "Caching the features of %s images (%.2f GB) in %s",
-            *(f"{images:,}", needed / 1e9, self.folder),
+            "Caching the %s of %s images (%.2f GB) in %s",
+            *(self._kind, f"{images:,}", needed / 1e9, self.folder),
         )

@@ -3,8 +3,8 @@
 import functools
 import hashlib
 import io
+import math
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +14,16 @@ import numpy as np
 from jax import Array
 from jax.typing import DTypeLike
 
+from diffjax.devices import Copies, on_all_devices, on_cpu
 from diffjax.errors import DataError, SettingsError
 from diffjax.features.spec import FeatureSpec
 from diffjax.layers.pooling import adaptive_average_pool
 from diffjax.records import Weights
+from diffjax.threads import cores, in_order
 
 _LARGEST_HALF = float(np.finfo(np.float16).max)
-# On a CPU, batches that stay in the processor's cache run fastest.
-_PIXELS_PER_BATCH = {"cpu": 320_000, "other": 8_000_000}
-# Some batches are decoded while the backbone works on another.
-_BATCHES_AT_ONCE = {"cpu": 2, "other": 8}
+# On a CPU, small batches side by side are as fast as large ones, and waste little on one pair.
+_PIXELS_PER_BATCH = {"cpu": 60_000, "other": 8_000_000}
 
 
 def backbone_features(
@@ -51,10 +51,6 @@ def _half_precision_features(spec: FeatureSpec, weights: Weights, pixels: Array)
     return jnp.clip(features, -_LARGEST_HALF, _LARGEST_HALF).astype(jnp.float16)
 
 
-def load_pixels(images: Sequence[Any], spec: FeatureSpec) -> np.ndarray:
-    return np.stack([spec.read(image) for image in images])
-
-
 def _verified(image: Any, key: str) -> Any:
     """A file's bytes from one read, so that an edit cannot be cached under the earlier key."""
     if not isinstance(image, Path):
@@ -69,33 +65,37 @@ def _verified(image: Any, key: str) -> Any:
     return content
 
 
+def load_pixels(spec: FeatureSpec, images: Sequence[Any], keys: Sequence[str]) -> np.ndarray:
+    """What the backbone would be given, from images whose content must have these keys."""
+    return np.stack(list(in_order(spec.read, map(_verified, images, keys), cores())))
+
+
 class Extractor:
     """Images to features, rounded as in the cache so that both give the same captions."""
 
     def __init__(self, spec: FeatureSpec, weights: Weights):
         self.spec = spec
-        self._weights = jax.device_put(spec.backbone.frozen(jax.device_get(weights)))
-        kind = "cpu" if jax.default_backend() == "cpu" else "other"
-        fitting = _PIXELS_PER_BATCH[kind] // (spec.size[0] * spec.size[1])
-        self.batch_size, self._workers = min(64, max(1, fitting)), _BATCHES_AT_ONCE[kind]
+        self._weights = Copies(spec.backbone.frozen(jax.device_get(weights)))
+        fitting = _PIXELS_PER_BATCH["cpu" if on_cpu() else "other"] // math.prod(spec.size)
+        self.batch_size = min(64, max(1, fitting))
 
     def _batch(self, pixels: np.ndarray) -> np.ndarray:
         # One batch shape means one compilation, and the same rounding for every image.
         padded = np.pad(pixels, [(0, self.batch_size - len(pixels))] + [(0, 0)] * 3)
-        return np.asarray(_half_precision_features(self.spec, self._weights, padded))[: len(pixels)]
+        features = _half_precision_features(self.spec, self._weights.here(), padded)
+        return np.asarray(features)[: len(pixels)]
 
     def _in_batches(self, count: int, pixels: Callable[[slice], np.ndarray]) -> np.ndarray:
         size = self.batch_size
         parts = [slice(first, first + size) for first in range(0, count, size)]
-        with ThreadPoolExecutor(self._workers) as pool:
-            return np.concatenate(list(pool.map(lambda part: self._batch(pixels(part)), parts)))
+        return np.concatenate(list(on_all_devices(lambda part: self._batch(pixels(part)), parts)))
 
     def __call__(self, images: Sequence[Any], keys: Sequence[str] = ()) -> np.ndarray:
         """Anything that the backbone reads -> float16 [images, *spec.shape]."""
 
         def pixels(part: slice) -> np.ndarray:
             sources = list(map(_verified, images[part], keys[part])) if keys else images[part]
-            return load_pixels(sources, self.spec)
+            return np.stack([self.spec.read(source) for source in sources])
 
         return self._in_batches(len(images), pixels)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from diffjax.devices import on_cpu
 from diffjax.features.spec import FeatureSpec
 
 Features = Callable[[Sequence[Any]], np.ndarray]
@@ -14,10 +15,12 @@ ImagePair = tuple[Any, Any]
 
 _LARGEST_BATCH = 32
 _FEATURE_VALUES_PER_BATCH = 7_000_000
+_ACCELERATOR_FACTOR = 4
 
 
 def pairs_at_once(spec: FeatureSpec) -> int:
-    return max(1, min(_LARGEST_BATCH, _FEATURE_VALUES_PER_BATCH // math.prod(spec.shape)))
+    pairs = max(1, min(_LARGEST_BATCH, _FEATURE_VALUES_PER_BATCH // math.prod(spec.shape)))
+    return pairs if on_cpu() else _ACCELERATOR_FACTOR * pairs
 
 
 def feature_batches(

@@ -1,10 +1,12 @@
 """A module's structure apart from its weights, so that plain dictionaries cross jit and disk."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import Any, Generic, TypeVar
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jax import Array
 
@@ -22,6 +24,19 @@ def _named_leaves(state: Any) -> Weights:
 
 def weights_of(module: Any) -> Weights:
     return _named_leaves(nnx.state(module, nnx.Not(nnx.RngState)))
+
+
+def random_weights(shapes: Mapping[str, Any]) -> Weights:
+    """Stand-ins that keep a signal's size, and are the same on every kind of device."""
+    random = np.random.default_rng(0)
+
+    def drawn(name: str, shape: tuple[int, ...]) -> np.ndarray:
+        noise = random.standard_normal(shape, np.float32)
+        if len(shape) > 1:
+            return noise * math.prod(shape[:-1]) ** -0.5
+        return np.asarray(0.1 * noise + name.endswith(("scale", "variance")), np.float32)
+
+    return {name: drawn(name, like.shape) for name, like in shapes.items()}
 
 
 class Template(Generic[Module]):

@@ -5,8 +5,8 @@ import logging
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -14,8 +14,10 @@ from typing import Any
 import jax
 import numpy as np
 
+from diffjax.devices import on_cpu
 from diffjax.errors import RunError
 from diffjax.records import Weights
+from diffjax.threads import cores, in_order
 from diffjax.training import parallel
 from diffjax.training.checkpoints import Checkpoints
 from diffjax.training.interrupts import Interrupted, deferred_signals
@@ -23,11 +25,13 @@ from diffjax.training.log import TrainingLog
 from diffjax.training.objectives import Metrics
 from diffjax.training.state import Batch, Progress, TrainState
 from diffjax.training.step import TrainStep
+from diffjax.training.tables import Table
 
 logger = logging.getLogger(__name__)
 
 # The host reads a step's loss only when this many later steps are queued, so no device idles.
 _STEPS_AHEAD = 2
+_MOST_LOADERS = 8
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,7 @@ class Stage:
     ends_by: int | None = None  # the step of the run
     length: int | None = None  # its own steps
     keeps_optimizer: bool = False  # it goes on with the moments that the best model had
+    table: Table | None = None  # to be held on the devices; batches then name its rows
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,8 @@ class Trainer:
         self._log: TrainingLog | None = None
         self._queued: deque[tuple[int, Metrics]] = deque()
         self._unlogged: list[dict[str, float]] = []
+        self._saver = ThreadPoolExecutor(1)
+        self._saving: Future[None] | None = None
 
     def run(self) -> Progress:
         """Trains from wherever the workdir stands to the last step, or until nothing improves."""
@@ -84,6 +91,7 @@ class Trainer:
                 self._update(validations_without_gain=0)
         with contextlib.ExitStack() as stack:
             signals = stack.enter_context(deferred_signals())
+            stack.enter_context(self._saver)  # Even after an error, a save that has begun ends.
             if parallel.is_first_host():
                 step = self._progress.step
                 self._log = TrainingLog(self._workdir, step, config.last_step, config.tensorboard)
@@ -92,6 +100,7 @@ class Trainer:
                 if self._stage_is_over():
                     self._begin_stage(self._progress.stage + 1, self._checkpoints.best_params())
                 self._run_stage(signals)
+                self._finish_saving()
         if self._progress.stopped_early_under and self._is_out_of_patience():
             logger.info("Stopped early: no gain in %d validations.", config.patience)
         return self._progress
@@ -156,26 +165,25 @@ class Trainer:
         self._state = parallel.first_state(self._parallel, params, stage.step.optimizer, moments)
         self._update(stage=index, stage_start=self._progress.step, validations_without_gain=0)
 
-    def _batches(self, stage: Stage, pool: ThreadPoolExecutor) -> Iterator[Batch]:
-        """Loads and transfers each batch while the step before it runs."""
+    def _batches(self, stage: Stage) -> Generator[Batch, None, None]:
+        """Loads and transfers batches while the steps before them run."""
 
         def load(step: int) -> Batch:
             return self._parallel.place_batch(stage.batch(step))
 
-        upcoming = pool.submit(load, self._progress.step)
-        for step in range(self._progress.step + 1, self._config.last_step + 1):
-            batch, upcoming = upcoming.result(), pool.submit(load, step)
-            yield batch
+        steps = range(self._progress.step, self._config.last_step)
+        is_light = stage.table is not None or on_cpu()
+        return in_order(load, steps, 1 if is_light else min(cores(), _MOST_LOADERS))
 
     def _run_stage(self, signals: list[int]) -> None:
         config, stage = self._config, self._stages[self._progress.stage]
-        constants = self._parallel.place_constants(stage.constants)
+        held = self._parallel.hold(stage.constants, stage.table)
         take_step = self._parallel.compile(stage.step, self._state)
         clock = time.monotonic() - self._progress.seconds
-        with ThreadPoolExecutor(1) as pool:
-            for batch in self._batches(stage, pool):
+        with contextlib.closing(self._batches(stage)) as batches:
+            for batch in batches:
                 step = self._progress.step + 1
-                self._state, metrics = take_step(self._state, constants, batch, np.int32(step))
+                self._state, metrics = take_step(self._state, held, batch, np.int32(step))
                 self._queued.append((step, metrics))
                 self._update(step=step, seconds=time.monotonic() - clock)
 
@@ -187,7 +195,10 @@ class Trainer:
                     self._checkpoint(validates)
                 elif len(self._queued) > _STEPS_AHEAD:
                     self._read_metrics()
+                if self._saving is not None and self._saving.done():
+                    self._await_save()
                 if signal_number:
+                    self._finish_saving()
                     raise Interrupted(signal_number, step)
                 if self._stage_is_over():
                     return
@@ -217,6 +228,7 @@ class Trainer:
             self._log.write(step, means | validation)
 
     def _diverged(self, symptom: str) -> RunError:
+        self._await_save()
         saved = self._checkpoints.steps()
         kept = f"The checkpoint of step {saved[-1]} is whole." if saved else "Nothing was saved."
         return RunError(
@@ -228,6 +240,7 @@ class Trainer:
         step, best_before = self._progress.step, self._progress.best_step
         while self._queued:
             self._read_metrics(write=len(self._queued) > 1 or not validates)
+        self._await_save()
         state = parallel.to_host(self._state)
         if not all(np.isfinite(array).all() for array in jax.tree.leaves(state)):
             raise self._diverged(f"Some weights are not finite after step {step}")
@@ -236,7 +249,17 @@ class Trainer:
         if parallel.is_first_host():
             # Where this one is the best, the one before stays in case this one is damaged.
             spare = best_before or max(self._checkpoints.steps(), default=0)
-            self._checkpoints.save(state, self._progress, also_keep=spare)
+            if on_cpu():  # where these arrays are the very ones that the next step overwrites
+                state = jax.tree.map(np.array, state)
+            self._saving = self._saver.submit(self._checkpoints.save, state, self._progress, spare)
+
+    def _await_save(self) -> None:
+        saving, self._saving = self._saving, None
+        if saving is not None:
+            saving.result()
+
+    def _finish_saving(self) -> None:
+        self._await_save()
         parallel.wait_for_all_hosts()
 
     def _judge(self, params: Weights) -> None:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import numpy as np
@@ -13,19 +13,29 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from diffjax.errors import SettingsError
 from diffjax.records import Weights
 from diffjax.training.state import Batch, TrainState
+from diffjax.training.tables import Table, look_up
 
 _AXIS = "devices"
 _SMALLEST_SPLIT_ARRAY = 2**14
 
 Step = Callable[[Any, Any, Batch, Any, str | None], tuple[Any, Any]]
 """(state, constants, batch, step number, axis name) -> (state, metrics)."""
-CompiledStep = Callable[[Any, Any, Batch, Any], tuple[Any, Any]]
+
+
+class Held(NamedTuple):
+    """What stays on the devices for a whole stage. With a `table`, batches name its rows."""
+
+    constants: Any
+    table: Any
+
+
+CompiledStep = Callable[[Any, Held, Batch, Any], tuple[Any, Any]]
 
 
 class Parallel(Protocol):
     def place_state(self, state: Any) -> Any: ...
 
-    def place_constants(self, constants: Any) -> Any: ...
+    def hold(self, constants: Any, table: Table | None = None) -> Held: ...
 
     def place_batch(self, batch: Batch) -> Batch:
         """Takes this host's share of the batch."""
@@ -46,25 +56,27 @@ class Pmapped:
 
     def __init__(self, count: int):
         self._mesh = Mesh(np.array(jax.local_devices()[:count]), (_AXIS,))
-        self._count = count
+        self._by_device, self._count = NamedSharding(self._mesh, PartitionSpec(_AXIS)), count
 
     def place_state(self, state: Any) -> Any:
         return jax.device_put(state, NamedSharding(self._mesh, PartitionSpec()))
 
-    def place_constants(self, constants: Any) -> Any:
-        return self.place_state(constants)
+    def hold(self, constants: Any, table: Table | None = None) -> Held:
+        return Held(self.place_state(constants), table and table.placed(self._by_device))
 
     def place_batch(self, batch: Batch) -> Batch:
         split = jax.tree.map(lambda x: x.reshape(self._mesh.size, -1, *x.shape[1:]), batch)
-        return jax.device_put(split, NamedSharding(self._mesh, PartitionSpec(_AXIS)))
+        return jax.device_put(split, self._by_device)
 
     def compile(self, step: Step, state: Any) -> CompiledStep:
         # Even among one device, a sum copies every gradient.
         axis_name = _AXIS if self._count > 1 else None
         return jax.pmap(
-            functools.partial(_call, step, axis_name),
+            functools.partial(
+                _call, step, axis_name, functools.partial(look_up, axis_name=axis_name)
+            ),
             _AXIS,
-            in_axes=(None, None, 0, None),
+            in_axes=(None, Held(None, 0), 0, None),
             out_axes=None,
             donate_argnums=0,
         )
@@ -76,6 +88,7 @@ class Sharded:
     def __init__(self, count: int):
         self._mesh = Mesh(np.array(jax.devices()[:count]), (_AXIS,))
         self._everywhere = NamedSharding(self._mesh, PartitionSpec())
+        self._by_device = NamedSharding(self._mesh, PartitionSpec(_AXIS))
 
     def _sharding(self, array: Any) -> NamedSharding:
         axes = [axis for axis, size in enumerate(array.shape) if size % self._mesh.size == 0]
@@ -87,23 +100,37 @@ class Sharded:
     def place_state(self, state: Any) -> Any:
         return jax.tree.map(lambda x: _put(x, self._sharding(x)), state)
 
-    def place_constants(self, constants: Any) -> Any:
-        return jax.tree.map(lambda x: _put(x, self._everywhere), constants)
+    def hold(self, constants: Any, table: Table | None = None) -> Held:
+        constants = jax.tree.map(lambda x: _put(x, self._everywhere), constants)
+        return Held(constants, table and table.placed(self._by_device))
 
     def place_batch(self, batch: Batch) -> Batch:
-        by_pair = NamedSharding(self._mesh, PartitionSpec(_AXIS))
-        return jax.tree.map(lambda x: jax.make_array_from_process_local_data(by_pair, x), batch)
+        return jax.tree.map(
+            functools.partial(jax.make_array_from_process_local_data, self._by_device), batch
+        )
 
     def compile(self, step: Step, state: Any) -> CompiledStep:
+        # Spelt out for each device, or the compiler might gather the whole table on each.
+        rows_of = jax.shard_map(
+            lambda table, rows: look_up(table[0], rows, _AXIS),
+            mesh=self._mesh,
+            in_specs=PartitionSpec(_AXIS),
+            out_specs=PartitionSpec(_AXIS),
+        )
         return jax.jit(
-            functools.partial(_call, step, None),
+            functools.partial(_call, step, None, rows_of),
             out_shardings=(jax.tree.map(self._sharding, state), self._everywhere),
             donate_argnums=0,
         )
 
 
-def _call(step: Step, axis_name: str | None, *arguments: Any) -> tuple[Any, Any]:
-    state, constants, batch, number = arguments
+def _call(
+    step: Step, axis_name: str | None, rows_of: Callable[[Any, Any], Any], *arguments: Any
+) -> tuple[Any, Any]:
+    state, (constants, table), batch, number = arguments
+    if table is not None:
+        before, after = rows_of(table, batch.before), rows_of(table, batch.after)
+        batch = batch._replace(before=before, after=after)
     return step(state, constants, batch, number, axis_name)
 
 
@@ -186,10 +213,3 @@ def require_joined_hosts() -> None:
             f"This is one of {jax.process_count()} hosts. Give each of them --coordinator=auto, "
             "or in Python call jax.distributed.initialize() first."
         )
-
-
-def fits_on_device(size: int) -> bool:
-    """Whether an accelerator can spare `size` bytes: up to a third of its memory."""
-    device = jax.local_devices()[0]
-    memory = (device.memory_stats() or {}).get("bytes_limit", 0)
-    return device.platform != "cpu" and size < memory / 3

@@ -22,16 +22,17 @@ Forward = Callable[[Weights, Any, Batch, Array], tuple[CaptionModel, Array, Arra
 
 @dataclass(frozen=True)
 class TrainStep:
+    """The `seed` is one of its constants, so that every seed can use the same compiled step."""
+
     forward: Forward
     optimizer: optax.GradientTransformation
     objective: Objective
     accumulate: int = 1
-    seed: int = 0
 
     def gradients(
         self, params: Weights, constants: Any, batch: Batch, step: Array, axis_name: str | None
     ) -> tuple[Weights, Metrics]:
-        key = jax.random.fold_in(jax.random.key(self.seed), step)
+        key = jax.random.fold_in(jax.random.key(constants.get("seed", 0)), step)
         if axis_name is not None:
             key = jax.random.fold_in(key, jax.lax.axis_index(axis_name))
         # Every part divides by the same count, so that their mean is the mean over tokens.

@@ -1,7 +1,6 @@
 """--align for the pairs of a data set."""
 
 import logging
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -13,6 +12,7 @@ from diffjax.files.problems import some
 from diffjax.images.alignment import AlignedImage, find_motion
 from diffjax.records import ImageRef, Pair
 from diffjax.settings import Settings
+from diffjax.threads import cores
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ class Aligner:
         if not self._is_on:
             return list(pairs)
         new = {(p.before, p.after): p.id for p in pairs if (p.before, p.after) not in self._moved}
-        with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:
+        with ThreadPoolExecutor(min(_MOST_THREADS, cores())) as pool:
             moved = tqdm(
                 pool.map(self._move, new), "aligning", len(new), disable=None if new else True
             )

@@ -11,14 +11,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from diffjax.backbones.catalog import ResNet101
-from diffjax.backbones.resnet import resnet_template
+from diffjax.backbones.catalog import Dinov2Small, ResNet101, SiglipBase
+from diffjax.backbones.interface import Backbone
+from diffjax.features.batches import BatchPlan
 from diffjax.features.extractor import Extractor
 from diffjax.features.normaliser import fit_normaliser
 from diffjax.features.spec import FeatureSpec
+from diffjax.layers.template import random_weights
 from diffjax.settings import Settings
 from diffjax.training import parallel
 from diffjax.training.state import Batch, TrainState
+from diffjax.training.tables import Table
 from diffjax.vocabulary import END, UNKNOWN
 from diffjax.workflows.network import Network
 from diffjax.workflows.presets import resolve
@@ -86,11 +89,12 @@ def _training(
     constants = {"normaliser": fit_normaliser("none", [], settings.features.channels)}
     state = parallel.first_state(devices, network.template.initial_weights(0), step.optimizer)
     lowered = jax.jit(step, static_argnums=4).lower(state, constants, batch, 1, None)
-    compiled = devices.compile(step, state)
+    compiled, held = devices.compile(step, state), devices.hold(constants)
+    placed = devices.place_batch(batch)  # as in training, where it arrives during the step before
 
     def take_step() -> TrainState:
         nonlocal state
-        state, _ = compiled(state, constants, devices.place_batch(batch), np.int32(1))
+        state, _ = compiled(state, held, placed, np.int32(1))
         return state
 
     seconds, compile_seconds = _time(take_step, options.repeats)
@@ -113,7 +117,7 @@ def _decoding(options: Options, settings: Settings, words: int, pairs: int) -> t
     # Random weights might end every caption early, and so flatter the time.
     (bias,) = weights.keys() & {"speaker.output.bias", "speaker.output_bias"}
     weights[bias] = weights[bias].at[END].set(-1e4)
-    inputs = (weights, normaliser, *_grids(settings, pairs))
+    inputs = jax.device_put((weights, normaliser, *_grids(settings, pairs)))
     return _time(lambda: network.search(*inputs, None, settings.beam_size), options.repeats)
 
 
@@ -158,16 +162,57 @@ def dirl_greedy(options: Options) -> Figures:
     return {"dirl_greedy_s": seconds, "dirl_greedy_compile_s": compile_seconds}
 
 
-def resnet101(options: Options) -> Figures:
-    """Random weights, which are as fast as real ones."""
-    spec = FeatureSpec(ResNet101(stage=4), 224, 224)
-    extractor = Extractor(spec, resnet_template("resnet101", 4).initial_weights(0))
-    shape = (2 * extractor.batch_size, 224, 224, 3)
-    images = list(np.random.default_rng(0).integers(0, 256, shape, np.uint8))
+def host_step(options: Options) -> Figures:
+    """What the host does for a DIRL step of 128 pairs whose features are on the devices.
+
+    The model has all its arrays, but narrow ones: their number counts here, and not their size.
+    """
+    narrow = {"width": 16, "feed_forward": 16, "word_width": 8, "backbone": "resnet18", "stage": 1}
+    settings = _settings(options, "clevr_dc", "dirl", image_height=8, image_width=8, **narrow)
+    network, devices = Network(settings, _CLEVR_WORDS), parallel.make_parallel(options.parallel)
+    step, pairs = make_step(network), 4096
+    tokens = np.full((pairs, _CLEVR_TOKENS), UNKNOWN + 1, np.int32)
+    sizes: dict[str, Any] = {"batch_size": 128, "captions_per_pair": 1, "visits": 1}
+    plan = BatchPlan(tokens, [1] * pairs, group_by_length=False, seed=0, **sizes)
+    constants = {"normaliser": fit_normaliser("none", [], settings.features.channels)}
+    held = devices.hold(constants, Table(_grids(settings, pairs)[0], np.arange(pairs)))
+    state = parallel.first_state(devices, network.template.initial_weights(0), step.optimizer)
+    compiled, seconds = devices.compile(step, state), []
+    for number in range(1, 20 * options.repeats):
+        start = time.thread_time()  # which leaves out the wait for the device
+        numbers, captions = plan(number)
+        batch = Batch(numbers, numbers[::-1], captions, numbers, numbers > 0)
+        state, metrics = compiled(state, held, devices.place_batch(batch), np.int32(number))
+        parallel.to_host(metrics)
+        seconds.append(time.thread_time() - start)
+    return {"host_step_ms": 1000 * statistics.median(seconds)}
+
+
+def _features(name: str, options: Options, backbone: Backbone) -> Figures:
+    spec = FeatureSpec(backbone, 224, 224)
+    extractor = Extractor(spec, random_weights(backbone.weight_shapes()))
+    count = max(12, 8 * extractor.batch_size * jax.local_device_count())
+    images = list(np.random.default_rng(0).integers(0, 256, (count, 224, 224, 3), np.uint8))
     seconds, compile_seconds = _time(lambda: extractor(images), options.repeats)
-    return {"resnet101_s_per_image": seconds / len(images), "resnet101_compile_s": compile_seconds}
+    return {f"{name}_s_per_image": seconds / count, f"{name}_compile_s": compile_seconds}
+
+
+def resnet101(options: Options) -> Figures:
+    return _features("resnet101", options, ResNet101(stage=4))
+
+
+def dinov2_small(options: Options) -> Figures:
+    return _features("dinov2_small", options, Dinov2Small())
+
+
+def siglip_base(options: Options) -> Figures:
+    return _features("siglip_base", options, SiglipBase())
 
 
 def device(options: Options) -> dict[str, Any]:
     kind = jax.devices()[0].device_kind
     return {"device": kind, "devices": jax.device_count(), "jax": jax.__version__}
+
+
+def measure(case: str, options: dict[str, Any]) -> dict[str, Any]:
+    return globals()[case](Options(**options))

@@ -11,6 +11,7 @@ from typing import Any
 from tqdm import tqdm
 
 from diffjax.datasets.jobs import Task
+from diffjax.devices import usable_devices
 from diffjax.errors import DataError, RunError
 from diffjax.features.pair_batches import pairs_at_once
 from diffjax.features.scenes import Framing, Scene
@@ -48,7 +49,7 @@ def results_of(captioner: Captioner, framing: Framing, pairs: Sequence[Any]) -> 
 
 
 def _rows_at_once(framing: Framing) -> int:
-    return 1 if framing.tile else pairs_at_once(framing.spec)
+    return 1 if framing.tile else pairs_at_once(framing.spec) * len(usable_devices())
 
 
 def write_job(captioner: Captioner, framing: Framing, tasks: Sequence[Task], path: Path) -> int:

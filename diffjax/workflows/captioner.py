@@ -11,6 +11,7 @@ import numpy as np
 
 from diffjax.backbones.weights import weights_digest
 from diffjax.decoding.consensus import support
+from diffjax.devices import on_all_devices
 from diffjax.errors import SettingsError
 from diffjax.features.extractor import Extractor
 from diffjax.features.pair_batches import Features, ImagePair, feature_batches
@@ -20,6 +21,7 @@ from diffjax.finding.regions import best_first, placed
 from diffjax.metrics.clevr_parser import says_no_change
 from diffjax.records import AttentionMaps, Box, Caption, Tile, Weights
 from diffjax.settings import Settings
+from diffjax.workflows.network import Given
 from diffjax.workflows.predictors import Inputs, Predictor
 from diffjax.workflows.proposing import proposals_for
 from diffjax.workflows.restoring import Fixtures
@@ -135,11 +137,12 @@ class Captioner:
                 f"--model={self.settings.model} writes one sentence a pair; ddla writes several."
             )
         views = list(self.framing(align).scene((before, after)).views)
-        proposals = proposals_for(self.settings, views, np.asarray).get("proposals", np.zeros(1))
-        count = max(1, min(most, int(proposals.any(-1).sum())))
+        given = proposals_for(self.settings, views, np.asarray)
+        count = max(1, min(most, int(given.get("proposals", np.zeros(1)).any(-1).sum())))
+        given["proposal_rank"] = np.arange(count)
+        before, after = self.extractor.of_pixels(views[0])[:, None].repeat(count, 1)
         captions: dict[str, Caption] = {}
-        for rank in range(count):
-            caption = next(self._captions(views, None, attention=False, rank=rank))
+        for caption in self._described(count, before, after, given):
             captions.setdefault(caption.text, replace(caption, regions=None))
         return list(captions.values())
 
@@ -152,38 +155,54 @@ class Captioner:
         features: Features | None,
         attention: bool,
         always_full: bool = False,
-        rank: int | None = None,
     ) -> Iterator[Caption]:
         """Without `features`, pairs are pixels. The regions are in shares of the image."""
         read, extract = (None, features) if features else (np.asarray, self.extractor.of_pixels)
         pairs, again = itertools.tee(pairs)
-        batches = feature_batches(pairs, extract, self.settings.features, always_full)
-        for count, before, after in batches:
-            given = proposals_for(self.settings, list(itertools.islice(again, count)), read)
-            if rank is not None:
-                given["proposal_rank"] = np.array([rank])
-            found = list(map(self._finder, before[:count], after[:count])) if self._finder else []
+        batches = (
+            (list(itertools.islice(again, count)), *grids)
+            for count, *grids in feature_batches(
+                pairs, extract, self.settings.features, always_full
+            )
+        )
+
+        def describe(batch: tuple[Any, ...]) -> list[Caption]:
+            own, before, after = batch
+            given = proposals_for(self.settings, own, read)
+            return self._described(len(own), before, after, given, attention)
+
+        return itertools.chain.from_iterable(on_all_devices(describe, batches))
+
+    def _described(
+        self,
+        count: int,
+        before: np.ndarray,
+        after: np.ndarray,
+        given: Given,
+        attention: bool = False,
+    ) -> list[Caption]:
+        """The first `count` pairs of a batch of features."""
+        found = list(map(self._finder, before[:count], after[:count])) if self._finder else []
+        if found:
+            given = given | {"change_bias": np.array([f.change_bias for f in found], np.float32)}
+        inputs = Inputs.of(before, after, **given)
+        tokens, samples = self._predictor.predict(inputs)
+        maps = self._predictor.maps(inputs, tokens) if attention else None
+        captions = []
+        for i in range(count):
+            words = tuple(self.vocabulary.decode(tokens[i].tolist()))
+            caption = Caption(self.vocabulary.sentence(words), words)
             if found:
-                given["change_bias"] = np.array([f.change_bias for f in found], np.float32)
-            inputs = Inputs.of(before, after, **given)
-            tokens, samples = self._predictor.predict(inputs)
-            maps = self._predictor.maps(inputs, tokens) if attention else None
-            for i in range(count):
-                words = tuple(self.vocabulary.decode(tokens[i].tolist()))
-                caption = Caption(self.vocabulary.sentence(words), words)
-                if found:
-                    probability, unfamiliar, regions, _ = found[i]
-                    caption = replace(
-                        caption,
-                        change_probability=probability,
-                        unfamiliar=unfamiliar,
-                        regions=regions,
-                    )
-                if samples is not None:
-                    caption = self._reviewed(caption, samples[i].tolist())
-                if maps is not None:
-                    caption = replace(caption, attention=self._maps_of(maps, i, len(words)))
-                yield caption
+                probability, unfamiliar, regions, _ = found[i]
+                caption = replace(
+                    caption, change_probability=probability, unfamiliar=unfamiliar, regions=regions
+                )
+            if samples is not None:
+                caption = self._reviewed(caption, samples[i].tolist())
+            if maps is not None:
+                caption = replace(caption, attention=self._maps_of(maps, i, len(words)))
+            captions.append(caption)
+        return captions
 
     def _reviewed(self, caption: Caption, samples: list[list[int]]) -> Caption:
         confidence, others = support(caption.words, list(map(self.vocabulary.decode, samples)))

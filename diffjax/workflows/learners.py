@@ -96,8 +96,8 @@ class _ByGradients:
             settings.tensorboard,
             devices,
         )
-        stages, validate = make_stages(materials, network), make_validation(materials, network)
-        progress = Trainer(run.path, stages, validate, loop).run()
+        stages = make_stages(materials, network, devices)
+        progress = Trainer(run.path, stages, make_validation(materials, network), loop).run()
         return {
             "train_seconds": round(progress.seconds, 1),
             "steps": progress.step,

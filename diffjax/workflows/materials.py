@@ -54,7 +54,7 @@ class Materials:
 
     def proposals(self, numbers: np.ndarray) -> np.ndarray | None:
         """Of the training pairs with these numbers. Each pair's are found once, when first used."""
-        for number in set(numbers.tolist()) - self._proposals.keys():
+        for number in [n for n in set(numbers.tolist()) if n not in self._proposals]:
             images = [(self.pairs[number].before, self.pairs[number].after)]
             if not (found := proposals_for(self.settings, images)):
                 return None

@@ -1,5 +1,6 @@
 """From a batch of features to tokens, in the way that the settings ask for."""
 
+import functools
 import operator
 import zlib
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ import jax
 import numpy as np
 
 from diffjax.decoding.consensus import consensus, votes_no_change
+from diffjax.devices import Copies, on_all_devices
 from diffjax.features.normaliser import Normaliser, normalise
 from diffjax.models.config import MemorisingConfig
 from diffjax.records import Weights
@@ -69,7 +71,7 @@ class NetworkPredictor:
         self, network: Network, params: Weights, fixtures: Fixtures, for_validation: bool = False
     ):
         vocabulary, phrasing = fixtures.vocabulary, fixtures.phrasing
-        self._network, self._fixed = network, (jax.device_put(params), fixtures.normaliser)
+        self._network, self._fixed = network, Copies((params, fixtures.normaliser))
         self.weights = params
         self._vocabulary, self._phrasing = vocabulary, phrasing
         self._decoding, self._samples = network.settings.decoding, network.settings.samples
@@ -86,7 +88,9 @@ class NetworkPredictor:
         if self._decoding == "sample":
             return self._draw(inputs, 1)[:, 0]
         beams = self._network.settings.beams if self._decoding == "beam" else 1
-        return np.asarray(self._network.search(*self._fixed, *inputs, beams, self._may_double))
+        return np.asarray(
+            self._network.search(*self._fixed.here(), *inputs, beams, self._may_double)
+        )
 
     def predict(self, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
         if self._decoding != "consensus":
@@ -102,22 +106,27 @@ class NetworkPredictor:
             if self._samples > len(samples) and not votes_no_change(words, self._phrasing):
                 # Only a change is worth many samples. Alone, they need not wait for other pairs'.
                 alone = jax.tree.map(operator.itemgetter(slice(i, i + 1)), inputs)
-                samples = self._draw(alone, self._samples)[0].tolist()
+                samples += self._draw_more(alone, self._samples - len(samples))
                 words = list(map(self._vocabulary.decode, samples))
             chosen.append(samples[consensus(words, self._phrasing)])
         return np.array(chosen), drawn
 
-    def _draw(self, inputs: Inputs, count: int) -> np.ndarray:
+    def _draw_more(self, pair: Inputs, count: int) -> list[list[int]]:
+        """In two halves side by side, since one does not keep two cores busy."""
+        halves = on_all_devices(functools.partial(self._draw, pair, -(-count // 2)), (1, 2))
+        return np.concatenate(list(halves), 1)[0, :count].tolist()
+
+    def _draw(self, inputs: Inputs, count: int, turn: int = 0) -> np.ndarray:
         # Seeded by its own features, a pair gets the same caption alone and in any batch.
         seeds = [
-            zlib.crc32(one.tobytes() + other.tobytes(), self._network.settings.seed)
+            zlib.crc32(one.tobytes() + other.tobytes(), self._network.settings.seed) ^ turn
             for one, other in zip(inputs.before, inputs.after, strict=True)
         ]
         options = (count, np.array(seeds, np.uint32), self._may_double)
-        return np.asarray(self._network.sample(*self._fixed, *inputs, *options))
+        return np.asarray(self._network.sample(*self._fixed.here(), *inputs, *options))
 
     def maps(self, inputs: Inputs, tokens: np.ndarray) -> Any:
-        return jax.device_get(self._network.explain(*self._fixed, *inputs, tokens))
+        return jax.device_get(self._network.explain(*self._fixed.here(), *inputs, tokens))
 
     def change_logits(self, inputs: Inputs) -> Any:
-        return jax.device_get(self._network.change_logits(*self._fixed, *inputs))
+        return jax.device_get(self._network.change_logits(*self._fixed.here(), *inputs))

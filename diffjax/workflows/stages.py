@@ -1,5 +1,6 @@
 """Joins data, backbone and model into the stages that the training loop runs."""
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,8 +11,10 @@ import numpy as np
 from jax import Array
 
 from diffjax.features.batches import BatchPlan, ScenePlan
+from diffjax.features.cache import CachedFeatures, FeatureCache
 from diffjax.features.extractor import backbone_features, load_pixels
 from diffjax.features.normaliser import normalise
+from diffjax.locations import cache_root
 from diffjax.models.interface import CaptionModel
 from diffjax.records import Weights
 from diffjax.training import parallel
@@ -22,6 +25,8 @@ from diffjax.training.reward import CiderReward
 from diffjax.training.self_critical import MapReinforcement, SelfCritical
 from diffjax.training.state import Batch
 from diffjax.training.step import TrainStep
+from diffjax.training.tables import Table
+from diffjax.workflows.data import images_of
 from diffjax.workflows.materials import Materials
 from diffjax.workflows.network import BACKBONE_PREFIX, Network, split_params
 
@@ -35,7 +40,7 @@ def make_step(
     constant_rate: float = 0.0,
     objective: Objective | None = None,
 ) -> TrainStep:
-    """Its constants are `normaliser`, and `table` or `backbone` if batches hold rows or pixels."""
+    """Its constants are `normaliser`, `seed`, and `backbone` if batches hold pixels."""
     settings = network.settings
     dtype = jnp.dtype(settings.precision)
 
@@ -50,8 +55,6 @@ def make_step(
                 settings.features, weights, pixels, dtype, settings.rematerialise
             )
             grids = jnp.split(both, 2)
-        elif "table" in constants:
-            grids = [constants["table"][rows] for rows in grids]
         before, after = (normalise(constants["normaliser"], x).astype(dtype) for x in grids)
         model = network.template.build(jax.tree.map(lambda x: x.astype(dtype), params), key)
         return model, before, after
@@ -70,13 +73,7 @@ def make_step(
     if objective is None:
         usual = CrossEntropy(settings.label_smoothing)
         objective = InHalves(usual) if settings.by_scene else usual
-    return TrainStep(
-        forward,
-        make_optimizer(optimizer),
-        objective,
-        settings.accumulate,
-        settings.seed,
-    )
+    return TrainStep(forward, make_optimizer(optimizer), objective, settings.accumulate)
 
 
 def _batches(
@@ -91,39 +88,26 @@ def _batches(
     return batch
 
 
-def _cached_features(materials: Materials) -> tuple[dict[str, Any], Images]:
-    """A step's constants, and its images."""
-    settings, features = materials.settings, materials.features
-    rows = np.stack(
-        [
-            features.rows(pair.before for pair in materials.pairs),
-            features.rows(pair.after for pair in materials.pairs),
-        ]
-    )
-    constants: dict[str, Any] = {"normaliser": materials.fixtures.normaliser}
+def _feed(
+    materials: Materials, cached: CachedFeatures, devices: int
+) -> tuple[Table | None, Images]:
+    """The table that the devices hold, if they do; and a step's images, or their rows in it."""
+    rows = cached.rows(images_of(materials.pairs)).reshape(-1, 2).T
     needed, places = np.unique(rows, return_inverse=True)
-    fits = parallel.fits_on_device(len(needed) * settings.features.bytes_per_image)
-    on_device = {"auto": fits, "yes": True, "no": False}[settings.features_on_device]
-    if on_device:
-        constants["table"] = features.table[needed]
-        rows = places.reshape(rows.shape).astype(np.int32)
-
-    def images(numbers: np.ndarray) -> list[np.ndarray]:
-        return [side if on_device else features.table[side] for side in rows[:, numbers]]
-
-    return constants, images
+    table, wish = Table(cached.table, needed), materials.settings.features_on_device
+    if wish == "no" or (wish == "auto" and not table.fits(devices)):
+        return None, lambda numbers: [cached.table[side] for side in rows[:, numbers]]
+    rows = places.reshape(rows.shape).astype(np.int32)
+    return table, lambda numbers: list(rows[:, numbers])
 
 
-def _pixels(materials: Materials, frozen: Weights) -> tuple[dict[str, Any], Images]:
-    def images(numbers: np.ndarray) -> list[np.ndarray]:
-        pairs = [materials.pairs[number] for number in numbers]
-        sides = ([pair.before for pair in pairs], [pair.after for pair in pairs])
-        return [load_pixels(side, materials.settings.features) for side in sides]
-
-    return {"normaliser": materials.fixtures.normaliser, "backbone": frozen}, images
+def _decoded_images(materials: Materials) -> CachedFeatures:
+    spec, images = materials.settings.features, list(images_of(materials.pairs))
+    cache = FeatureCache(cache_root(materials.settings.cache_dir), spec, "", spec.read(images[0]))
+    return cache.features(images, functools.partial(load_pixels, spec))
 
 
-def make_stages(materials: Materials, network: Network) -> list[Stage]:
+def make_stages(materials: Materials, network: Network, devices: int) -> list[Stage]:
     settings, fixtures, plan = materials.settings, materials.fixtures, materials.plan
 
     def first_params(_: Weights) -> Weights:
@@ -131,17 +115,22 @@ def make_stages(materials: Materials, network: Network) -> list[Stage]:
             return network.template.initial_weights(settings.seed)
         return materials.source.carried_over(network, fixtures.vocabulary)
 
-    constants, images = _cached_features(materials)
+    constants: dict[str, Any] = {
+        "normaliser": fixtures.normaliser,
+        "seed": np.uint32(settings.seed),
+    }
+    table, images = _feed(materials, materials.features, devices)
     step = make_step(network, plan.steps_per_epoch)
     batches = _batches(plan, materials, images)
-    stages = [Stage("a frozen backbone", step, constants, batches, first_params)]
+    stages = [Stage("a frozen backbone", step, constants, batches, first_params, table=table)]
     tuned: Weights = {}
 
     if settings.fine_tune:
         is_tuned = settings.backbone_config.is_fine_tuned
         tuned = {BACKBONE_PREFIX + k: v for k, v in fixtures.backbone.items() if is_tuned(k)}
         frozen = {k: v for k, v in fixtures.backbone.items() if not is_tuned(k)}
-        constants, images = _pixels(materials, frozen)
+        constants = constants | {"backbone": frozen}
+        table, images = _feed(materials, _decoded_images(materials), devices)
         batch_size = settings.fine_tune_batch_size or settings.batch_size
         stages[-1] = replace(
             stages[-1], ends_by=settings.frozen_steps or max(1, settings.steps // 2)
@@ -154,6 +143,7 @@ def make_stages(materials: Materials, network: Network) -> list[Stage]:
                 _batches(materials.plan_for(batch_size), materials, images),
                 lambda best: best | tuned,
                 keeps_optimizer=settings.keep_optimizer,
+                table=table,
             )
         )
 
@@ -172,6 +162,7 @@ def make_stages(materials: Materials, network: Network) -> list[Stage]:
                 _batches(materials.plan_with_references, materials, images),
                 lambda best: tuned | best,
                 length=settings.self_critical_steps,
+                table=table,
             )
         )
     return stages

@@ -32,6 +32,7 @@ from diffjax.workflows.materials import Materials
 from diffjax.workflows.reporting import report
 from diffjax.workflows.restoring import Fixtures, settings_of
 from diffjax.workflows.slow_metrics import SlowMetrics
+from diffjax.workflows.stopwatch import Stopwatch
 from diffjax.workflows.warm_start import Source
 
 logger = logging.getLogger(__name__)
@@ -45,7 +46,7 @@ def train(workdir: Path | str, *, trust_code: bool = False, **chosen: Any) -> di
     The keywords are the flags of `diffjax train`; `model`, `dataset` and `backbone` also take a
     config or its class. On all hosts but the first, the result is empty.
     """
-    started, run = time.monotonic(), RunFolder(workdir)
+    watch, run = Stopwatch(), RunFolder(workdir)
     flags = flattened({name: value for name, value in chosen.items() if value is not None})
     run.require_room()
     parallel.require_joined_hosts()
@@ -68,14 +69,18 @@ def train(workdir: Path | str, *, trust_code: bool = False, **chosen: Any) -> di
             run.require_inside(folder)
         earlier = _earlier_seconds(run)
         aligner = Aligner(settings)
+        watch.finished("reading")
         materials = _prepare(run, settings, dataset, backbone, config, source, aligner)
+        watch.finished("features")
         facts = learner.fit(run, materials) | {"warnings": warnings + aligner.warnings}
+        watch.finished("training")
         if not parallel.is_first_host():
             return {}
         logger.info("Learning where changes are, and what is familiar.")
         fit_finder(run, materials, *learner.restore(run, materials.fixtures))
+        watch.finished("finder")
         evaluator = Evaluator(restore(run, settings), dataset, run, aligner)
-        return _finish(run, evaluator, slow, facts, started - earlier)
+        return _finish(run, evaluator, slow, facts, watch, earlier)
 
 
 def _settle(run: RunFolder, flags: Values, trust: bool) -> tuple[Settings, Dataset, Source | None]:
@@ -210,12 +215,19 @@ def _prepare(
 
 
 def _finish(
-    run: RunFolder, evaluator: Evaluator, slow: SlowMetrics, facts: dict[str, Any], started: float
+    run: RunFolder,
+    evaluator: Evaluator,
+    slow: SlowMetrics,
+    facts: dict[str, Any],
+    watch: Stopwatch,
+    earlier_seconds: float,
 ) -> dict[str, Any]:
     logger.info("Scoring the best model.")
     results = evaluator.evaluate("val", SlowMetrics()) | evaluator.evaluate("test", slow)
     evaluator.save_examples()
-    results["run"] = {"seconds": round(time.monotonic() - started, 1), **facts}
+    watch.finished("scoring")
+    seconds = round(earlier_seconds + time.monotonic() - watch.started, 1)
+    results["run"] = {"seconds": seconds, **facts, "phases": watch.phases}
     run.write_json("results.json", results)
     report([run.path])
     return results

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from diffjax.devices import on_all_devices
 from diffjax.features.batches import pad_tokens
 from diffjax.features.extractor import Extractor
 from diffjax.features.pair_batches import Features, feature_batches
@@ -47,11 +48,10 @@ def make_validation(materials: Materials, network: Network) -> Validate:
     def by_cider(params: Weights) -> tuple[float, dict[str, float]]:
         params, tuned = split_params(params)
         predictor = NetworkPredictor(network, params, fixtures, for_validation=True)
-        texts = [
-            sentence_of(vocabulary.decode(tokens))
-            for real, inputs in batches(tuned)
-            for tokens in predictor.tokens(inputs)[:real].tolist()
-        ]
+        decoded = on_all_devices(
+            lambda batch: predictor.tokens(batch[1])[: batch[0]], batches(tuned)
+        )
+        texts = [sentence_of(vocabulary.decode(row)) for rows in decoded for row in rows.tolist()]
         cider = cider_of(pairs, texts)
         return cider, {"val_cider": cider}
 

@@ -148,6 +148,11 @@ def test_help_shows_the_presets_defaults_without_importing_jax():
 
 
 def test_the_benchmark_runs(command):
-    flags = ("--preset=quick", "--only=dirl_greedy", "--repeats=1", "--json")
+    flags = ("--preset=quick", "--only=dirl_greedy,host_step", "--repeats=1", "--json")
     figures = json.loads(command.output(*flags, module="experiments.benchmark"))
-    assert {"dirl_greedy_s", "dirl_greedy_compile_s", "matmul_gflops", "device"} <= figures.keys()
+    assert {
+        "dirl_greedy_s",
+        "dirl_greedy_compile_s",
+        "matmul_gflops",
+        "host_step_ms",
+    } <= figures.keys()

@@ -1,4 +1,6 @@
+import functools
 import shutil
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from types import SimpleNamespace
@@ -10,7 +12,7 @@ from PIL import Image
 from diffjax.backbones.catalog import RESNETS
 from diffjax.errors import DataError, RunError
 from diffjax.features.cache import FeatureCache
-from diffjax.features.extractor import Extractor
+from diffjax.features.extractor import Extractor, load_pixels
 from diffjax.features.spec import FeatureSpec
 
 SPEC = FeatureSpec(RESNETS["resnet18"](stage=1), 16, 16)
@@ -30,7 +32,8 @@ class Backbone:
 
 
 @pytest.fixture
-def files(tmp_path):
+def files(tmp_path, monkeypatch):
+    monkeypatch.setattr("diffjax.features.cache.cores", lambda: 2)  # for writes of 128 images
     paths = [tmp_path / f"{i}.png" for i in range(300)]
     for i, path in enumerate(paths):
         path.write_text(str(i))
@@ -69,7 +72,7 @@ def test_extraction_resumes_after_an_interruption_in_mid_write(tmp_path, files):
         with (FeatureCache(tmp_path, SPEC, "a").folder / name).open("ab") as file:
             file.write(b"torn")
     assert values(tmp_path, files, second) == list(range(300))
-    assert first.seen and first.seen + second.seen == files
+    assert first.seen and sorted(first.seen + second.seen) == sorted(files)
 
 
 def test_a_truncated_file_is_filled_again(tmp_path, files):
@@ -85,6 +88,35 @@ def test_two_runs_share_the_work(tmp_path, files):
         forward, backward = pool.map(lambda f: values(tmp_path, f, backbone), [files, files[::-1]])
     assert forward == backward[::-1] == list(range(300))
     assert sorted(backbone.seen) == sorted(files)
+
+
+def test_two_hosts_extract_at_the_same_time(tmp_path, files):
+    both_at_work = threading.Barrier(2, timeout=60)
+
+    def host(_):
+        backbone = Backbone()
+
+        def extract(images, keys):
+            if not backbone.seen:
+                both_at_work.wait()
+            return backbone(images, keys)
+
+        assert values(tmp_path, files, extract) == list(range(300))
+        return backbone.seen
+
+    with ThreadPoolExecutor(2) as pool:
+        one, other = pool.map(host, range(2))
+    assert sorted(one + other) == sorted(files)
+
+
+def test_images_for_fine_tuning_are_decoded_once(tmp_path):
+    paths = [tmp_path / f"{colour}.png" for colour in ("red", "blue")]
+    for path in paths:
+        Image.new("RGB", (40, 30), path.stem).save(path)
+    wanted = np.stack([SPEC.read(path) for path in paths])
+    for decode in (functools.partial(load_pixels, SPEC), None):
+        found = FeatureCache(tmp_path, SPEC, "", wanted[0]).features(paths, decode)(paths)
+        np.testing.assert_array_equal(found, wanted, strict=True)
 
 
 def test_free_space_is_checked_first(tmp_path, files, monkeypatch):
@@ -110,7 +142,7 @@ def test_a_cache_that_is_emptied_during_extraction_leaves_no_empty_rows(tmp_path
     backbone = Backbone()
 
     def emptying(images, keys):
-        if len(backbone.seen) == 128:
+        if 0 < len(backbone.seen) <= 128:
             shutil.rmtree(tmp_path / "features")
         return backbone(images, keys)
 

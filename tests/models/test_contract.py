@@ -126,7 +126,10 @@ def test_four_devices_give_the_loss_and_gradients_of_one(name):
     devices = parallel.make_parallel("pmap")
     assert jax.device_count() == 4
     shared = devices.compile(step.gradients, weights)(
-        devices.place_state(weights), CONSTANTS, devices.place_batch(BATCH), np.int32(1)
+        devices.place_state(weights),
+        devices.hold(CONSTANTS),
+        devices.place_batch(BATCH),
+        np.int32(1),
     )
     for one, four in zip(jax.tree.leaves(alone), jax.tree.leaves(shared), strict=True):
         np.testing.assert_allclose(four, one, atol=1e-4 * np.abs(one).max() + 1e-6)

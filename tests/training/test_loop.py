@@ -3,6 +3,7 @@ import os
 import resource
 import shutil
 import signal
+import threading
 from dataclasses import replace
 from pathlib import Path
 
@@ -58,7 +59,26 @@ def test_a_signal_saves_first(tmp_path, number):
     with pytest.raises(Interrupted, match="same command resumes"):
         toy.train(tmp_path, 50, [replace(toy.stage(), batch=batch)], eval_every=50)
     assert saved(tmp_path).steps() == [len(toy.losses(tmp_path))]
-    assert saved(tmp_path).steps()[0] in (3, 4)
+    assert saved(tmp_path).steps()[0] in (2, 3, 4)  # batches are loaded ahead
+
+
+def test_steps_go_on_while_a_checkpoint_is_written_and_do_not_alter_it(tmp_path, monkeypatch):
+    save, is_far_ahead = Checkpoints.save, threading.Event()
+
+    def slow_save(*arguments):
+        assert is_far_ahead.wait(60)
+        save(*arguments)
+
+    def batch(step):
+        if step == 14:
+            is_far_ahead.set()
+        return toy.batch(step)
+
+    monkeypatch.setattr(Checkpoints, "save", slow_save)
+    toy.train(tmp_path, 16, [replace(toy.stage(), batch=batch)], scores=[5, 1], eval_every=8)
+    monkeypatch.undo()
+    toy.train(tmp_path / "plain", 8, eval_every=8)
+    assert_same(saved(tmp_path).params(8), saved(tmp_path / "plain").params(8))
 
 
 def test_a_loss_that_turns_nan_stops_the_run_and_is_never_saved(tmp_path):

@@ -3,6 +3,7 @@ import signal
 import socket
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import jax
 import numpy as np
@@ -10,7 +11,10 @@ import pytest
 
 import diffjax
 from diffjax.errors import RunError, SettingsError
+from diffjax.models.interface import Context
 from diffjax.training import parallel
+from diffjax.training.state import Batch
+from diffjax.training.tables import Table
 from tests.training import toy
 
 
@@ -45,6 +49,33 @@ def test_a_run_handed_through_every_layout_has_the_losses_of_one_device(tmp_path
     in_processes(relay, "sharded", 8, count=2)
     toy.train(relay, 10, parallel="pmap")
     np.testing.assert_allclose(toy.losses(relay), toy.losses(tmp_path / "one"), rtol=1e-4)
+
+
+@pytest.mark.parametrize("mode", ["pmap", "sharded"])
+@pytest.mark.parametrize(("count", "dtype"), [(1, "f2"), (4, "f2"), (2, "u1")])
+def test_a_table_is_split_among_the_devices_and_gives_its_rows(mode, count, dtype, monkeypatch):
+    monkeypatch.setattr("diffjax.training.tables._BYTES_PER_UPLOAD", 100)
+    random = np.random.default_rng(0)
+    table = Table(random.uniform(0, 255, (30, 2, 3)).astype(dtype), random.permutation(30)[:23])
+    rows = random.integers(0, 23, (2, 8), np.int32)
+
+    def step(state, constants, batch, number, axis_name):
+        return state, [Context(axis_name=axis_name).gather(side) for side in batch[:2]]
+
+    devices = parallel.make_parallel(mode, count)
+    held, batch = devices.hold({}, table), devices.place_batch(Batch(*rows, *rows))
+    assert [x.data.shape[1] for x in held.table.addressable_shards] == [-(-23 // count)] * count
+    _, found = devices.compile(step, {})({}, held, batch, np.int32(1))
+    np.testing.assert_array_equal(found, table.source[table.rows[rows]], strict=True)
+
+
+@pytest.mark.parametrize(
+    ("memory_gb", "devices", "fits"), [(60, 1, True), (30, 1, False), (30, 4, True), (12, 8, False)]
+)
+def test_where_the_features_of_clevr_fit(monkeypatch, memory_gb, devices, fits):
+    gpu = SimpleNamespace(platform="gpu", memory_stats=lambda: {"bytes_limit": memory_gb * 1e9})
+    monkeypatch.setattr(jax, "local_devices", lambda: [gpu])
+    assert Table(np.zeros((1, 14, 14, 1024), "f2"), np.zeros(102_000)).fits(devices) == fits
 
 
 def test_sharding_splits_large_weights_and_their_optimizer_state():

@@ -3,6 +3,7 @@
 import functools
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from diffjax.settings import Settings
 from diffjax.training import parallel
 from diffjax.training.loop import LoopConfig, Stage, Trainer
 from diffjax.training.state import Batch
+from diffjax.training.tables import Table
 from diffjax.workflows.network import Network
 from diffjax.workflows.stages import make_step
 
@@ -22,12 +24,15 @@ SETTINGS = {"stage": 1, "image_height": 16, "image_width": 16, "dropout": 0.0, "
 SETTINGS |= {"decoder_layers": 1, "feed_forward": 1024, "schedule": "constant", "epsilon": 1e-3}
 
 
-def batch(step):
+def whole_batch(step):
     rng = np.random.default_rng(step)
     tokens = rng.integers(1, 9, (8, 1, 5), np.int32)
     tokens[:3, :, 3:] = 0
-    whole = Batch(*rng.normal(size=(2, 8, 4, 4, 64)).astype("f4"), tokens, np.arange(8, dtype="i4"))
-    return Batch(*(x[parallel.host_share(8)] for x in whole[:4]))
+    return Batch(*rng.normal(size=(2, 8, 4, 4, 64)).astype("f4"), tokens, np.arange(8, dtype="i4"))
+
+
+def batch(step):
+    return Batch(*(x[parallel.host_share(8)] for x in whole_batch(step)[:4]))
 
 
 @functools.cache
@@ -38,6 +43,19 @@ def stage(model="dirl", **changes):
     weights = {k: rng.normal(0, 0.2, v.shape).astype("f4") for k, v in shapes.items()}
     constants = {"normaliser": fit_normaliser("none", [], 64)}
     return Stage("toys", make_step(network), constants, batch, lambda best: best or weights)
+
+
+def with_table(steps=10):
+    """The same batches, from features that the devices hold."""
+    grids = np.concatenate([side for step in range(steps) for side in whole_batch(step)[:2]])
+
+    def rows(step):
+        before, after = (16 * step + np.arange(16, dtype="i4")).reshape(2, 8)[
+            :, parallel.host_share(8)
+        ]
+        return batch(step)._replace(before=before, after=after)
+
+    return replace(stage(), batch=rows, table=Table(grids, np.arange(len(grids))))
 
 
 def train(workdir, last_step, stages=None, scores=None, **config):
@@ -57,4 +75,4 @@ if __name__ == "__main__":
     if cluster:
         join_hosts(f"127.0.0.1:{cluster[0]}", 2, int(cluster[1]))
     keep_compiled_programs()
-    train(Path(workdir), int(last_step), parallel=mode)
+    train(Path(workdir), int(last_step), [with_table() if cluster else stage()], parallel=mode)
