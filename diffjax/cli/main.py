@@ -18,6 +18,7 @@ _COMMANDS = {
     "score": ("score", "main", "score any system's captions"),
     "inspect": ("data_commands", "inspect", "count a data set and list its faults"),
     "report": ("report", "main", "write a run's report, or compare runs"),
+    "check": ("check", "main", "test this machine and its devices"),
     "download": ("data_commands", "download", "download BLOCKS, or SPICE's jars"),
     "prepare": ("data_commands", "prepare", "convert a data set for tensorflow-datasets"),
 }

@@ -168,7 +168,7 @@ def host_step(options: Options) -> Figures:
     The model has all its arrays, but narrow ones: their number counts here, and not their size.
     """
     narrow = {"width": 16, "feed_forward": 16, "word_width": 8, "backbone": "resnet18", "stage": 1}
-    settings = _settings(options, "clevr_dc", "dirl", image_height=8, image_width=8, **narrow)
+    settings = _settings(options, "clevr_dc", "dirl", image_height=16, image_width=16, **narrow)
     network, devices = Network(settings, _CLEVR_WORDS), parallel.make_parallel(options.parallel)
     step, pairs = make_step(network), 4096
     tokens = np.full((pairs, _CLEVR_TOKENS), UNKNOWN + 1, np.int32)
@@ -183,7 +183,7 @@ def host_step(options: Options) -> Figures:
         numbers, captions = plan(number)
         batch = Batch(numbers, numbers[::-1], captions, numbers, numbers > 0)
         state, metrics = compiled(state, held, devices.place_batch(batch), np.int32(number))
-        parallel.to_host(metrics)
+        list(map(float, metrics.values()))
         seconds.append(time.thread_time() - start)
     return {"host_step_ms": 1000 * statistics.median(seconds)}
 
