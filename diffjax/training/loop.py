@@ -211,7 +211,7 @@ class Trainer:
 
     def _read_metrics(self, write: bool = True) -> None:
         step, metrics = self._queued.popleft()
-        values = {name: float(value) for name, value in parallel.to_host(metrics).items()}
+        values = {name: float(value) for name, value in metrics.items()}
         if not math.isfinite(values["loss"]):
             raise self._diverged(f"The loss is {values['loss']} at step {step}")
         self._unlogged.append(values)

@@ -17,6 +17,7 @@ from diffjax.training.tables import Table, look_up
 
 _AXIS = "devices"
 _SMALLEST_SPLIT_ARRAY = 2**14
+_SMALLEST_TRANSFER = 2**16
 
 Step = Callable[[Any, Any, Batch, Any, str | None], tuple[Any, Any]]
 """(state, constants, batch, step number, axis name) -> (state, metrics)."""
@@ -51,6 +52,11 @@ def _put(array: Any, sharding: NamedSharding) -> jax.Array:
     return jax.make_array_from_callback(array.shape, sharding, lambda index: array[index])
 
 
+def _is_light(batch: Batch) -> bool:
+    """Whether the step takes it in sooner than a transfer ahead of time could be arranged."""
+    return jax.process_count() == 1 and batch.before.nbytes < _SMALLEST_TRANSFER
+
+
 class Pmapped:
     """Every device holds the whole state, which therefore needs no device axis."""
 
@@ -66,20 +72,29 @@ class Pmapped:
 
     def place_batch(self, batch: Batch) -> Batch:
         split = jax.tree.map(lambda x: x.reshape(self._mesh.size, -1, *x.shape[1:]), batch)
-        return jax.device_put(split, self._by_device)
+        return split if _is_light(batch) else jax.device_put(split, self._by_device)
 
     def compile(self, step: Step, state: Any) -> CompiledStep:
         # Even among one device, a sum copies every gradient.
         axis_name = _AXIS if self._count > 1 else None
-        return jax.pmap(
-            functools.partial(
-                _call, step, axis_name, functools.partial(look_up, axis_name=axis_name)
-            ),
+        rows_of = functools.partial(look_up, axis_name=axis_name)
+        pmapped = jax.pmap(
+            functools.partial(_call, step, axis_name, rows_of),
             _AXIS,
             in_axes=(None, Held(None, 0), 0, None),
             out_axes=None,
             donate_argnums=0,
         )
+        programs: dict[Any, CompiledStep] = {}
+
+        def take_step(state: Any, held: Held, batch: Batch, number: Any) -> tuple[Any, Any]:
+            # Calling pmap itself would go through every array in Python, in every step.
+            shapes = tuple(map(np.shape, batch))
+            if shapes not in programs:
+                programs[shapes] = pmapped.lower(state, held, batch, number).compile()
+            return programs[shapes](state, held, batch, number)
+
+        return take_step
 
 
 class Sharded:
@@ -105,6 +120,8 @@ class Sharded:
         return Held(constants, table and table.placed(self._by_device))
 
     def place_batch(self, batch: Batch) -> Batch:
+        if _is_light(batch):
+            return batch
         return jax.tree.map(
             functools.partial(jax.make_array_from_process_local_data, self._by_device), batch
         )
@@ -119,6 +136,7 @@ class Sharded:
         )
         return jax.jit(
             functools.partial(_call, step, None, rows_of),
+            in_shardings=(None, None, self._by_device, None),
             out_shardings=(jax.tree.map(self._sharding, state), self._everywhere),
             donate_argnums=0,
         )

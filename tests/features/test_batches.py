@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from diffjax.features.batches import BatchPlan, ScenePlan, pad_tokens
+from diffjax.features.batches import BatchPlan, ScenePlan, length_buckets, pad_tokens
 from diffjax.features.normaliser import fit_normaliser, normalise
 
 
@@ -75,3 +75,8 @@ def test_an_epoch_of_scenes_shows_each_once_as_a_change_and_its_distractor():
     assert plan.steps_per_epoch == 3 and sorted(pairs[:12:2] // 4) == list(range(6))
     assert (pairs[::2] % 2 == 0).all() and (pairs[1::2] == pairs[::2] + 1).all()
     assert (captions.ravel() // 2 == pairs).all() and len(np.unique(captions)) == 48
+
+
+def test_a_length_that_few_mixed_batches_fit_is_not_compiled():
+    lengths = np.repeat([8, 14, 30], [1800, 900, 300])
+    assert [length_buckets(lengths, n) for n in (1, 8, 40)] == [[8, 14, 30], [14, 30], [30]]
