@@ -13,6 +13,7 @@ from diffjax.features.cache import FeatureCache
 from diffjax.features.extractor import Extractor
 from diffjax.features.normaliser import fit_normaliser
 from diffjax.locations import cache_root
+from diffjax.metrics.meteor import start_meteor
 from diffjax.options import Values
 from diffjax.records import SPLITS, Dataset, Weights
 from diffjax.runs import RunFolder
@@ -223,6 +224,8 @@ def _finish(
     earlier_seconds: float,
 ) -> dict[str, Any]:
     logger.info("Scoring the best model.")
+    if slow.meteor:
+        start_meteor()
     results = evaluator.evaluate("val", SlowMetrics()) | evaluator.evaluate("test", slow)
     evaluator.save_examples()
     watch.finished("scoring")

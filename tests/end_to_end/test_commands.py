@@ -14,6 +14,7 @@ import diffjax
 from diffjax.errors import RunError
 from diffjax.runs import RunFolder
 from diffjax.training.checkpoints import Checkpoints
+from diffjax.workflows import benchmark_run
 from tests.layouts import write_layout
 
 
@@ -156,3 +157,15 @@ def test_the_benchmark_runs(command):
         "matmul_gflops",
         "host_step_ms",
     } <= figures.keys()
+
+
+def test_the_benchmark_times_two_runs_and_a_caption(command, pairs_csv, tmp_path, cache_dir):
+    (tmp_path / "compiled").symlink_to(cache_dir / "compiled")
+    flags = command.tiny | {"data": pairs_csv, "meteor": False, "devices": 1}
+    figures = {}
+    for case in (benchmark_run.first_run, benchmark_run.second_seed, benchmark_run.warm_caption):
+        figures |= case(flags, tmp_path)
+    phases = [figures[f"run_{name}_s"] for name in ("reading", "features", "training", "scoring")]
+    assert 0 < sum(phases) < figures["run_s"]
+    assert {"second_seed_s", "caption_over_backbone"} <= figures.keys()
+    assert not (tmp_path / "second" / "results.json").exists()
