@@ -8,14 +8,16 @@ from diffjax.cli.experiment import experiment
 from diffjax.options import Values
 
 DATASET = "pairs"
-SHORT = dict(data="pairs.csv", steps=900, eval_every=300)
-GREEDY = dict(data="pairs.csv", decode="greedy")
+DINOV2 = dict(data="pairs.csv", backbone="dinov2_small")
+SHORT = dict(DINOV2, steps=900, eval_every=300)
+GREEDY = dict(DINOV2, decode="greedy")
 # The published sizes, in batches that a CPU can bear, until five epochs bring no gain.
 PAPER = dict(data="pairs.csv", preset="paper", backbone="resnet50", visits_per_epoch=1, patience=5)
 RUNS: dict[str, Values] = {
     "pairs": dict(data="pairs.csv"),
     "all-pairs": dict(data="all.csv"),
     "greedy": dict(GREEDY),
+    "consensus": dict(DINOV2),
     "focus": dict(SHORT, model="focus"),
     "diff": dict(SHORT, model="diff", heads=2),
     "dirl": dict(SHORT, model="dirl"),
@@ -35,6 +37,7 @@ RUNS: dict[str, Values] = {
 EXPECTED = {
     "pairs": dict(cider=1.2, changed_cider=0.37, detection=0.93),
     "all-pairs": dict(cider=1.3, changed_cider=0.64, detection=0.94),
+    "consensus": dict(cider=1.2, changed_cider=0.39, detection=0.94),
     "greedy": dict(cider=1.1, changed_cider=0.27, detection=0.94),
     "focus": dict(cider=1.1, changed_cider=0.31, detection=0.91),
     "dirl": dict(cider=1.0, changed_cider=0.24, detection=0.88),

@@ -195,6 +195,7 @@ BACKBONES = Registry(
     {
         **{name: f"{__name__}:{resnet.__name__}" for name, resnet in RESNETS.items()},
         "dinov2_small": f"{__name__}:Dinov2Small",
+        "dinov2_resnet": "diffjax.backbones.joined:Dinov2AndResNet",
         "dinov2_base": f"{__name__}:Dinov2Base",
         "dinov2_large": f"{__name__}:Dinov2Large",
         "siglip_base": f"{__name__}:SiglipBase",

@@ -42,6 +42,10 @@ class Backbone:
         """Normalised images [batch, height, width, 3] -> [batch, *shape], in their precision."""
         raise NotImplementedError
 
+    def channel_groups(self) -> tuple[int, ...]:
+        """Where several networks' channels stand side by side: how many each has."""
+        return ()
+
     def is_fine_tuned(self, name: str) -> bool:
         """Whether --fine_tune trains the weight of this name."""
         return False

@@ -12,7 +12,7 @@ from diffjax.datasets.recipes import size
 from diffjax.options import Values
 from diffjax.records import Dataset, ImageRef
 
-FOR_PHOTOGRAPHS = {"model": "dense", "backbone": "dinov2_small"}
+FOR_PHOTOGRAPHS = {"model": "dense", "backbone": "dinov2_resnet"}
 _PAIRS_LOOKED_AT = 24
 _VISIBLE_DIFFERENCE = 10  # of 255, in a thumbnail: more than noise and compression leave
 _UNSTEADY_SHARE = 0.35
@@ -66,8 +66,8 @@ def fitted_recipe(data: Dataset, model: str, eyes: Eyes) -> Values:
         "captions_per_pair": min(3, max(1, round(captions / pairs))),
         "min_word_count": 1 if captions < 2000 else 2,
     }
-    if eyes.backbone == FOR_PHOTOGRAPHS["backbone"]:
-        # Its early layers show small changes best, and are cheap enough to pay for more pixels.
+    if eyes.backbone in ("dinov2_small", FOR_PHOTOGRAPHS["backbone"]):
+        # DINOv2's early layers show small changes best, and are cheap enough to allow more pixels.
         recipe["backbone_layers"] = 4
     if model == FOR_PHOTOGRAPHS["model"]:
         pixels = 308**2 if "backbone_layers" in recipe else min(308**2, eyes.most_pixels)

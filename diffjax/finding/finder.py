@@ -56,14 +56,21 @@ class Finder:
         self._scorer = jax.device_put(own)
 
     @classmethod
-    def fit(cls, train: Labelled, val: Labelled, normaliser: Normaliser, seed: int) -> "Finder":
+    def fit(
+        cls,
+        train: Labelled,
+        val: Labelled,
+        normaliser: Normaliser,
+        seed: int,
+        groups: Sequence[int] = (),
+    ) -> "Finder":
         def looks(split: Labelled) -> np.ndarray:
             batches = split.batches(every=-(-len(split.pairs) // _PAIRS_FOR_FAMILIARITY))
             return np.stack([looks_of(normalise(normaliser, np.concatenate(x))) for x in batches])
 
         weights = fit_familiarity(looks(train), looks(val))
         if train.changed.any() and not train.changed.all():
-            scorer = fit_scorers(train.grids, train.changed, normaliser, seed)
+            scorer = fit_scorers(train.grids, train.changed, normaliser, seed, groups)
             logits = np.concatenate([logits_of(scorer, normaliser, *x)[1] for x in val.batches()])
             weights |= {_SCORER + name: array for name, array in scorer.items()}
             weights["calibration"] = fit_calibration(logits, val.changed)

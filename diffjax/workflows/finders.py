@@ -45,7 +45,8 @@ def fit_finder(run: RunFolder, materials: Materials, predictor: Predictor, tuned
         )
 
     train, val = (labelled(dataset.splits[split]) for split in ("train", "val"))
-    finder = Finder.fit(train, val, fixtures.normaliser, settings.seed)
+    groups = settings.backbone_config.channel_groups()
+    finder = Finder.fit(train, val, fixtures.normaliser, settings.seed, groups)
     if "calibration" in finder.weights:
         logits = [predictor.change_logits(Inputs.of(*grids)) for grids in val.batches()]
         if logits[0] is not None:

@@ -19,8 +19,8 @@ def test_steady_pairs_get_focus(tmp_path):
 @pytest.mark.parametrize(
     ("flags", "model", "backbone"),
     [
-        ({}, "dense", "dinov2_small"),
-        ({"model": "dirl"}, "dirl", "dinov2_small"),
+        ({}, "dense", "dinov2_resnet"),
+        ({"model": "dirl"}, "dirl", "dinov2_resnet"),
         ({"stage": 2}, "dense", "resnet18"),
         ({"weights": "mine.safetensors", "cells": 8}, "focus", "resnet18"),
     ],
