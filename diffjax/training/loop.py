@@ -32,6 +32,7 @@ logger = logging.getLogger(__name__)
 # The host reads a step's loss only when this many later steps are queued, so no device idles.
 _STEPS_AHEAD = 2
 _MOST_LOADERS = 8
+_LARGEST_COPY = 2**29  # bytes
 
 
 @dataclass(frozen=True)
@@ -249,9 +250,16 @@ class Trainer:
         if parallel.is_first_host():
             # Where this one is the best, the one before stays in case this one is damaged.
             spare = best_before or max(self._checkpoints.steps(), default=0)
-            if on_cpu():  # where these arrays are the very ones that the next step overwrites
-                state = jax.tree.map(np.array, state)
-            self._saving = self._saver.submit(self._checkpoints.save, state, self._progress, spare)
+            self._begin_saving(state, spare)
+
+    def _begin_saving(self, state: TrainState, spare: int) -> None:
+        # On a CPU, these arrays are the very ones that the next step overwrites.
+        waits = on_cpu() and sum(x.nbytes for x in jax.tree.leaves(state)) > _LARGEST_COPY
+        if on_cpu() and not waits:
+            state = jax.tree.map(np.array, state)
+        self._saving = self._saver.submit(self._checkpoints.save, state, self._progress, spare)
+        if waits:
+            self._await_save()
 
     def _await_save(self) -> None:
         saving, self._saving = self._saving, None

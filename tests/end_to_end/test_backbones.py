@@ -5,8 +5,9 @@ import pytest
 import diffjax
 from diffjax.backbones.catalog import BACKBONES
 from diffjax.backbones.ready_features import ReadyFeatures
-from diffjax.errors import DataError
-from diffjax.features.extractor import backbone_features
+from diffjax.errors import DataError, SettingsError
+from diffjax.features.extractor import Extractor, backbone_features
+from diffjax.features.spec import FeatureSpec
 from diffjax.models.catalog import MODELS
 from diffjax.models.config import MemorisingConfig
 from diffjax.training.checkpoints import Checkpoints
@@ -91,3 +92,21 @@ def test_the_channels_are_found_or_asked_for(shape, grid):
             ReadyFeatures().read(np.zeros(shape))
     else:
         assert ReadyFeatures().read(np.zeros(shape)).shape == grid
+
+
+def test_two_networks_stand_side_by_side():
+    joined, images = BACKBONES.find("dinov2_resnet")(backbone_layers=1), draw(0)[:2]
+    images = [image.resize((168, 28)) for image in images]  # as the two resize differently
+    parts = (
+        joined,
+        BACKBONES.find("dinov2_small")(backbone_layers=1),
+        BACKBONES.find("resnet18")(),
+    )
+    both, tokens, cells = (Extractor(FeatureSpec(x, 28, 168), x.load(""))(images) for x in parts)
+    np.testing.assert_allclose(both[..., :384], tokens, atol=0.01)
+    # A patch's middle, at 7 + 14 i pixels, is nearest to these cells of 16 pixels.
+    np.testing.assert_allclose(
+        both[..., 384:], cells[:, :, [0, 1, 2, 3, 4, 5, 6, 7, 7, 8, 9, 10]], atol=0.01
+    )
+    with pytest.raises(SettingsError, match="two files"):
+        joined.load("facebook/dinov2-small")

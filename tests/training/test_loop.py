@@ -81,6 +81,18 @@ def test_steps_go_on_while_a_checkpoint_is_written_and_do_not_alter_it(tmp_path,
     assert_same(saved(tmp_path).params(8), saved(tmp_path / "plain").params(8))
 
 
+def test_a_state_too_large_to_copy_is_saved_before_the_next_step(tmp_path, monkeypatch):
+    monkeypatch.setattr("diffjax.training.loop._LARGEST_COPY", 0)
+    on_disk = {}
+
+    def batch(step):
+        on_disk[step] = saved(tmp_path).steps()
+        return toy.batch(step)
+
+    toy.train(tmp_path, 8, [replace(toy.stage(), batch=batch)], eval_every=4)
+    assert on_disk[6] == [4]
+
+
 def test_a_loss_that_turns_nan_stops_the_run_and_is_never_saved(tmp_path):
     def batch(step):
         good = toy.batch(step)
