@@ -11,7 +11,7 @@ DATASET = "pairs"
 DINOV2 = dict(data="pairs.csv", backbone="dinov2_small")
 SHORT = dict(DINOV2, steps=900, eval_every=300)
 GREEDY = dict(DINOV2, decode="greedy")
-# The published sizes, in batches that a CPU can bear, until five epochs bring no gain.
+# The published sizes, in batches that a CPU can bear, until some epochs bring no gain.
 PAPER = dict(data="pairs.csv", preset="paper", backbone="resnet50", visits_per_epoch=1, patience=5)
 RUNS: dict[str, Values] = {
     "pairs": dict(data="pairs.csv"),
@@ -26,7 +26,7 @@ RUNS: dict[str, Values] = {
     "mvam-raf": dict(SHORT, model="mvam", raf=True),
     "mvam-self-critical": dict(SHORT, model="mvam", self_critical_steps=500),
     "paper-dirl": dict(PAPER, model="dirl", batch_size=8),
-    "paper-diff": dict(PAPER, model="diff", heads=2, decode="greedy"),
+    "paper-diff": dict(PAPER, model="diff", heads=2, decode="greedy", patience=15),
     "resnet18": dict(GREEDY, backbone="resnet18", image_height=308, image_width=308),
     "difference-attention": dict(GREEDY, difference_attention=True),
     "self-critical": dict(GREEDY, self_critical_steps=250),
@@ -35,8 +35,10 @@ RUNS: dict[str, Values] = {
 }
 # Test scores, rounded from docs/results.md.
 EXPECTED = {
-    "pairs": dict(cider=1.2, changed_cider=0.37, detection=0.93),
-    "all-pairs": dict(cider=1.3, changed_cider=0.64, detection=0.94),
+    "pairs": dict(cider=1.2, changed_cider=0.38, detection=0.95),
+    "all-pairs": dict(cider=1.4, changed_cider=0.62, detection=0.96),
+    "paper-dirl": dict(cider=1.1, changed_cider=0.23, detection=0.84),
+    "paper-diff": dict(cider=1.0, changed_cider=0.03, detection=0.47),
     "consensus": dict(cider=1.2, changed_cider=0.39, detection=0.94),
     "greedy": dict(cider=1.1, changed_cider=0.27, detection=0.94),
     "focus": dict(cider=1.1, changed_cider=0.31, detection=0.91),

@@ -28,7 +28,7 @@ _PARTS = {
     "resuming": ("resuming", "A tiny run on drawn images"),
     "rates": ("", "Rates, as python -m experiments.benchmark gives them"),
 }
-_RATES = ("dirl", "dirl_greedy", "host_step", "resnet101", "dinov2_small")
+_RATES = ("dirl", "resnet101", "dinov2_small")
 
 
 def _rates(platform: str) -> dict[str, float]:
