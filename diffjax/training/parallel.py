@@ -85,6 +85,8 @@ class Pmapped:
             out_axes=None,
             donate_argnums=0,
         )
+        if jax.process_count() > 1:  # where only pmap itself can join the hosts' arrays
+            return pmapped
         programs: dict[Any, CompiledStep] = {}
 
         def take_step(state: Any, held: Held, batch: Batch, number: Any) -> tuple[Any, Any]:
