@@ -5,8 +5,10 @@ import tempfile
 from pathlib import Path
 
 from diffjax.backbones.catalog import ResNet18
+from diffjax.layers.template import random_weights
 from diffjax.records import Weights
 from diffjax.runs import RunFolder
+from diffjax.training.checkpoints import Checkpoints
 from diffjax.workflows.checks import Row
 from diffjax.workflows.subprocesses import train_apart
 
@@ -25,13 +27,7 @@ class RandomResNet(ResNet18):
     """It needs no download."""
 
     def load(self, source: str) -> Weights:
-        from diffjax.layers.template import random_weights
-
         return random_weights(self.weight_shapes())
-
-
-def _saved_steps(run: RunFolder) -> list[int]:
-    return [int(path.name) for path in run.checkpoints.glob("*") if path.name.isdigit()]
 
 
 def resuming() -> list[Row]:
@@ -39,10 +35,10 @@ def resuming() -> list[Row]:
     environment = {"XLA_FLAGS": xla_flags}
     with tempfile.TemporaryDirectory() as folder:
         whole, broken = (RunFolder(Path(folder, name)) for name in ("whole", "broken"))
-        flags = _TINY | {"cache_dir": folder}
+        flags, saved = _TINY | {"cache_dir": folder}, Checkpoints(broken.checkpoints)
         train_apart(whole.path, flags, environment=environment)
-        train_apart(broken.path, flags, lambda: bool(_saved_steps(broken)), environment)
-        killed_at = max(_saved_steps(broken))
+        train_apart(broken.path, flags, lambda: bool(saved.steps()), environment)
+        killed_at = saved.steps()[-1]
         train_apart(broken.path, flags, environment=environment)
         losses, resumed = ([line["loss"] for line in run.log()] for run in (whole, broken))
         captions = [run.read_json("predictions/test.json", list) for run in (whole, broken)]
