@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo test lint
+.PHONY: install demo quick test lint
 
 install: $(VENV)/installed
 
@@ -13,6 +13,9 @@ $(VENV)/installed: setup.cfg pyproject.toml
 
 demo: install
 	$(BIN)/python -m experiments.blocks --nometeor
+
+quick: install
+	$(BIN)/python -m pytest --numprocesses=2 --dist=worksteal -m 'not slow'
 
 test: install
 	$(BIN)/python -m pytest --numprocesses=2 --dist=worksteal

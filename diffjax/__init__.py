@@ -4,7 +4,9 @@ Names are imported on first use, so that scoring and `--help` never wait for JAX
 """
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from diffjax.versions import explaining_failed_imports
 
 _HOMES = {
     "load": "workflows.captioning",
@@ -30,13 +32,38 @@ _HOMES = {
     "Region": "records",
     "DiffjaxError": "errors",
 }
-__all__ = list(_HOMES)
 
+if TYPE_CHECKING:
+    from diffjax.backbones.interface import Backbone as Backbone
+    from diffjax.backbones.resnet import ResNet as ResNet
+    from diffjax.datasets.catalog import load_dataset as load_dataset
+    from diffjax.datasets.config import DataConfig as DataConfig
+    from diffjax.datasets.config import ExtraTest as ExtraTest
+    from diffjax.errors import DiffjaxError as DiffjaxError
+    from diffjax.layers.difference_attention import DifferenceAttention as DifferenceAttention
+    from diffjax.models.config import ModelConfig as ModelConfig
+    from diffjax.options import option as option
+    from diffjax.records import Caption as Caption
+    from diffjax.records import Dataset as Dataset
+    from diffjax.records import Pair as Pair
+    from diffjax.records import Region as Region
+    from diffjax.settings import Settings as Settings
+    from diffjax.workflows.captioner import Captioner as Captioner
+    from diffjax.workflows.captioning import load as load
+    from diffjax.workflows.changes import changes as changes
+    from diffjax.workflows.evaluation import evaluate as evaluate
+    from diffjax.workflows.exporting import export as export
+    from diffjax.workflows.reporting import report as report
+    from diffjax.workflows.scoring import score as score
+    from diffjax.workflows.training import train as train
+else:  # Hidden from type checkers, which would otherwise accept any name.
+    __all__ = list(_HOMES)
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'diffjax' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"diffjax.{_HOMES[name]}"), name)
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'diffjax' has no attribute {name!r}")
+        with explaining_failed_imports():
+            return getattr(importlib.import_module(f"diffjax.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -29,6 +29,7 @@ from diffjax.errors import DataError, SettingsError
 from diffjax.images import Levels, check_images, image_key, load_image
 from diffjax.images.levels import DEFAULT_LEVELS
 from diffjax.records import Change, Dataset, ImageRef, Move, Pair
+from diffjax.versions import require_compatible
 
 VERSION = "1.0.0"
 
@@ -142,6 +143,7 @@ def read_tfds(
 
 @cache
 def _import_tfds() -> ModuleType:
+    require_compatible("protobuf")
     try:
         import tensorflow_datasets as tfds
         from tensorflow_datasets.core.utils import gcs_utils

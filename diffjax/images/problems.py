@@ -52,7 +52,7 @@ def explained(name: object) -> Iterator[None]:
     except PermissionError:
         raise ImageError(name, "may not be read; check its permissions") from None
     except ModuleNotFoundError as error:
-        package = "'diffjax[heic]'" if error.name == "pillow_heif" else error.name
+        package = "pillow-heif" if error.name == "pillow_heif" else error.name
         raise ImageError(name, f"needs another package: pip install {package}") from None
     except Exception as error:  # decoders raise almost anything on damaged bytes
         raise ImageError(name, f"cannot be read ({error}); replace it") from error

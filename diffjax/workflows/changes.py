@@ -16,6 +16,7 @@ from diffjax.finding.distance import distances_of, distant_regions
 from diffjax.finding.regions import best_first, placed
 from diffjax.images import Levels
 from diffjax.records import Changes, Region, Weights
+from diffjax.versions import explaining_failed_imports
 
 _BACKBONE = BACKBONES.find("dinov2_small")()
 _PIXELS = 308**2
@@ -27,6 +28,7 @@ def _weights(source: str) -> Weights:
     return _BACKBONE.load(source)
 
 
+@explaining_failed_imports()
 def changes(
     before: Any,
     after: Any,

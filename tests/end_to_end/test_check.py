@@ -1,6 +1,6 @@
 import json
 
-import jax.numpy as jnp
+import jax
 import numpy as np
 import pytest
 
@@ -15,18 +15,36 @@ def test_a_killed_run_resumes_with_no_network(command, tmp_path):
     assert [row["name"] for row in found["checks"]] == ["training", "resuming"]
 
 
-def test_a_model_and_a_backbone_agree_with_the_cpu():
+@pytest.fixture
+def optimised():
+    """As outside the tests. Without it, float32 would compare a program with itself."""
+    usual = jax.config.read("jax_disable_most_optimizations")
+    jax.config.update("jax_disable_most_optimizations", False)
+    yield
+    jax.config.update("jax_disable_most_optimizations", usual)
+
+
+def test_a_model_and_a_backbone_agree_with_the_cpu(optimised):
     rows = agreement.models(["dirl"]) + agreement.backbones(["resnet18"])
     assert [row["passed"] for row in rows] == [True, True], rows
+    assert not rows[0]["detail"].startswith("float32 0e+00 / 0e+00")
 
 
-@pytest.mark.parametrize("fault", [2.0, np.nan, "no such kernel"])
-def test_a_fault_in_one_precision_is_found(fault):
+@pytest.mark.parametrize("faulty", ["float32", "bfloat16"])
+@pytest.mark.parametrize(
+    ("factor", "passes"), [(1.0, True), (2.0, False), (np.nan, False), ("no such kernel", False)]
+)
+def test_a_fault_in_one_precision_is_found(faulty, factor, passes):
+    programs = []
+
     def loss(weights, x, precision):
-        outputs = weights["w"] * x * (fault if precision == jnp.bfloat16 else 1)
+        programs.append(precision)
+        is_on_the_device = len(programs) > 1  # the CPU's reference comes first
+        outputs = weights["w"] * x * (factor if is_on_the_device and precision == faulty else 1)
         return outputs.sum(), outputs
 
-    assert not agreement.compare("toy", lambda: (loss, {"w": np.ones(3)}, np.ones(3)))["passed"]
+    row = agreement.compare("toy", lambda: (loss, {"w": np.ones(3)}, np.ones(3)))
+    assert row["passed"] == passes, row
 
 
 def test_a_part_that_crashes_fails_the_check_but_not_the_others(cli, monkeypatch):

@@ -16,6 +16,7 @@ from diffjax.runs import RunFolder
 from diffjax.training.checkpoints import Checkpoints
 from diffjax.workflows import benchmark_run
 from tests.layouts import write_layout
+from tests.ports import free_port
 
 
 def read(path):
@@ -74,6 +75,23 @@ def test_a_run_killed_while_saving_ends_like_an_unbroken_one(command, run, pairs
     resumed, unbroken = (Checkpoints(w / "checkpoints").params(30) for w in (tmp_path, run))
     assert all(np.array_equal(resumed[key], unbroken[key]) for key in unbroken)
     assert read(tmp_path / "predictions/test.json") == read(run / "predictions/test.json")
+
+
+def test_two_hosts_start_a_run_that_one_device_finishes(command, pairs_csv, tmp_path):
+    flags = ("train", f"--data={pairs_csv}", f"--workdir={tmp_path}", *command.tiny_flags)
+    cluster = (f"--coordinator=127.0.0.1:{free_port()}", "--processes=2", "--max_steps=10")
+    hosts = [command.start(*flags, *cluster, "--json", f"--process_id={i}") for i in range(2)]
+    try:
+        (first, errors), (second, more) = (host.communicate(timeout=600) for host in hosts)
+    finally:
+        for host in hosts:
+            host.kill()
+    assert [host.returncode for host in hosts] == [0, 0], errors + more
+    assert json.loads(first)["run"]["devices"] == 2 and not second
+    begun = RunFolder(tmp_path).log()
+    alone = json.loads(command.output(*flags, "--json"))["run"]
+    assert (alone["devices"], alone["steps"]) == (1, 30)
+    assert RunFolder(tmp_path).log()[: len(begun)] == begun
 
 
 def test_a_workdir_in_use_or_with_another_run_is_refused_untouched(command, run, pairs_csv):

@@ -232,5 +232,5 @@ def test_heic_is_read_the_right_way_up():
 
 def test_heic_without_the_extra_names_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
-    with pytest.raises(DataError, match=r"turned\.heic.*diffjax\[heic\]"):
+    with pytest.raises(DataError, match=r"turned\.heic.*pip install pillow-heif"):
         load_image(DATA / "turned.heic")

@@ -1,6 +1,5 @@
 import os
 import signal
-import socket
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -15,13 +14,8 @@ from diffjax.models.interface import Context
 from diffjax.training import parallel
 from diffjax.training.state import Batch
 from diffjax.training.tables import Table
+from tests.ports import free_port
 from tests.training import toy
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def in_processes(workdir, mode, last_step, count):
@@ -40,14 +34,15 @@ def in_processes(workdir, mode, last_step, count):
             process.kill()
 
 
+@pytest.mark.slow
 def test_a_run_handed_through_every_layout_has_the_losses_of_one_device(tmp_path):
     in_processes(tmp_path / "one", "pmap", 10, count=1)
     relay = tmp_path / "relay"
-    toy.train(relay, 2, parallel="sharded", devices=2)
-    in_processes(relay, "pmap", 4, count=2)
-    toy.train(relay, 6, parallel="pmap", devices=2)
-    in_processes(relay, "sharded", 8, count=2)
-    toy.train(relay, 10, parallel="pmap")
+    in_processes(relay, "pmap", 2, count=2)
+    toy.train(relay, 4, parallel="sharded", devices=2)
+    in_processes(relay, "sharded", 6, count=2)
+    toy.train(relay, 8, parallel="pmap")
+    in_processes(relay, "pmap", 10, count=1)
     np.testing.assert_allclose(toy.losses(relay), toy.losses(tmp_path / "one"), rtol=1e-4)
 
 

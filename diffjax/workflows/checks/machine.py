@@ -14,7 +14,7 @@ def machine() -> dict[str, Any]:
     if jax.default_backend() == "cpu":
         notes.append("There is no accelerator, so the CPU is compared with its unoptimised code.")
         if shutil.which("nvidia-smi") and os.environ.get("JAX_PLATFORMS") != "cpu":
-            notes.append("NVIDIA's driver is here. For a GPU, install diffjax[cuda12] or [cuda13].")
+            notes.append("NVIDIA's driver is here. For a GPU, install the extra cuda12 or cuda13.")
     return {
         "jax": jax.__version__,
         "platform": jax.default_backend(),
