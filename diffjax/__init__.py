@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 from diffjax.versions import explaining_failed_imports
 
 _HOMES = {
-    "load": "workflows.captioning",
-    "Captioner": "workflows.captioner",
-    "train": "workflows.training",
-    "evaluate": "workflows.evaluation",
-    "changes": "workflows.changes",
-    "export": "workflows.exporting",
-    "score": "workflows.scoring",
-    "report": "workflows.reporting",
+    "load": "inference.loading",
+    "Captioner": "inference.captioner",
+    "train": "workflows.train",
+    "evaluate": "workflows.evaluate",
+    "changes": "detection.changes",
+    "export": "workflows.export",
+    "score": "workflows.score",
+    "report": "workflows.report",
     "DifferenceAttention": "layers.difference_attention",
     "ResNet": "backbones.resnet",
     "Settings": "settings",
@@ -39,7 +39,10 @@ if TYPE_CHECKING:
     from diffjax.datasets.catalog import load_dataset as load_dataset
     from diffjax.datasets.config import DataConfig as DataConfig
     from diffjax.datasets.config import ExtraTest as ExtraTest
+    from diffjax.detection.changes import changes as changes
     from diffjax.errors import DiffjaxError as DiffjaxError
+    from diffjax.inference.captioner import Captioner as Captioner
+    from diffjax.inference.loading import load as load
     from diffjax.layers.difference_attention import DifferenceAttention as DifferenceAttention
     from diffjax.models.config import ModelConfig as ModelConfig
     from diffjax.options import option as option
@@ -48,14 +51,11 @@ if TYPE_CHECKING:
     from diffjax.records import Pair as Pair
     from diffjax.records import Region as Region
     from diffjax.settings import Settings as Settings
-    from diffjax.workflows.captioner import Captioner as Captioner
-    from diffjax.workflows.captioning import load as load
-    from diffjax.workflows.changes import changes as changes
-    from diffjax.workflows.evaluation import evaluate as evaluate
-    from diffjax.workflows.exporting import export as export
-    from diffjax.workflows.reporting import report as report
-    from diffjax.workflows.scoring import score as score
-    from diffjax.workflows.training import train as train
+    from diffjax.workflows.evaluate import evaluate as evaluate
+    from diffjax.workflows.export import export as export
+    from diffjax.workflows.report import report as report
+    from diffjax.workflows.score import score as score
+    from diffjax.workflows.train import train as train
 else:  # Hidden from type checkers, which would otherwise accept any name.
     __all__ = list(_HOMES)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
@@ -30,6 +31,8 @@ class ImageSource(Protocol):
 
     def load(self) -> Image.Image:
         """The picture, in RGB."""
+
+    def __hash__(self) -> int: ...
 
 
 ImageRef = Path | ImageSource
@@ -67,6 +70,10 @@ class Pair:
     mask: Path | None = None  # marks what changed in the after image; only ever used for scoring
 
 
+def images_of(pairs: Iterable[Pair]) -> list[ImageRef]:
+    return [image for pair in pairs for image in (pair.before, pair.after)]
+
+
 @dataclass(frozen=True)
 class Dataset:
     """The pairs of each split, and what a reader of the results must know about them."""
@@ -76,6 +83,10 @@ class Dataset:
     provenance: str = ""  # printed with every result; says when images or captions are generated
     warnings: tuple[str, ...] = ()
     grammar: str | None = None  # "clevr" where captions follow CLEVR-Change's templates
+
+    @property
+    def pairs(self) -> list[Pair]:
+        return [pair for split in self.splits.values() for pair in split]
 
 
 @dataclass(frozen=True)

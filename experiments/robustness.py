@@ -21,7 +21,7 @@ from diffjax.images.masks import read_mask
 from diffjax.metrics.changes import is_unchanged
 from diffjax.metrics.regions import region_iou
 from diffjax.records import Pair
-from diffjax.workflows.data import usable_dataset
+from diffjax.settings.data import usable_dataset
 
 SHIFT = 26  # pixels
 STRANGE_PAIRS = 20  # of each kind

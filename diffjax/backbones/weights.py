@@ -20,11 +20,6 @@ _CONVERT = "convert a PyTorch file with safetensors.torch.save_file"
 
 def _find(source: str, network: str) -> Path:
     path = Path(source).expanduser()
-    if (path / "backbone.safetensors").is_file():
-        raise WeightsError(
-            f"--weights={source} is a run, not a backbone's file. To start from that run, "
-            f"give --init_from={source}."
-        )
     file = path / _FILE if path.is_dir() else path
     if file.is_file():
         return file

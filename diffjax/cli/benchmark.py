@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from diffjax.cli.apart import call_apart
 from diffjax.cli.parser import Parser
-from diffjax.cli.program import print_json
+from diffjax.cli.program import print_result
+from diffjax.diagnostics.apart import call_apart
 from diffjax.errors import SettingsError
 from diffjax.settings import Settings
 
@@ -72,7 +72,4 @@ def main(arguments: Sequence[str], usage: str) -> None:
     figures |= measure((case for case in cases if case != "run"), options)
     if "run" in cases and flags.data:
         figures |= _measure_run(parser.chosen_settings() | {"data": flags.data})
-    if flags.json:
-        print_json(figures)
-    else:
-        print(format_figures(figures))
+    print_result(figures, flags.json, format_figures)

@@ -26,7 +26,7 @@ from diffjax.cli.pictures import picture_path, save_picture
 from diffjax.cli.program import print_json
 from diffjax.datasets.jobs import Task, folder_tasks, table_tasks
 from diffjax.datasets.own_pairs import PairsConfig
-from diffjax.datasets.pairs import read_uncaptioned
+from diffjax.datasets.pairs import TableLayout, read_uncaptioned
 from diffjax.errors import DataError, SettingsError
 from diffjax.features.scenes import CANNOT_ALIGN, Framing
 from diffjax.files.delimited import format_csv
@@ -38,11 +38,9 @@ from diffjax.reports.overlay import attention_figure
 from diffjax.settings.general import Decoding
 
 if TYPE_CHECKING:
-    from diffjax.workflows.captioner import Captioner
+    from diffjax.inference.captioner import Captioner
 
 logger = logging.getLogger(__name__)
-
-_TABLE_FLAGS = ("columns", "encoding", "before_folder", "after_folder")
 
 
 def _parser() -> Parser:
@@ -59,7 +57,7 @@ def _parser() -> Parser:
     parser.add(
         "output", "", "A .csv or .jsonl file for all results. The same command resumes.", many
     )
-    parser.add_options((options_of(PairsConfig)[name] for name in _TABLE_FLAGS), many)
+    parser.add_options((options_of(PairsConfig)[name] for name in TableLayout._fields), many)
     parser.add_options(options_of(Decoding).values(), "Decoding, in place of the run's own")
     return parser
 
@@ -82,7 +80,7 @@ def main(arguments: Sequence[str]) -> None:
             "--sentences takes 1 or more, for two images without --output, --attention or --tile."
         )
     figure = picture_path("attention", flags.attention, paths)
-    of_table = {name: chosen.pop(name) for name in _TABLE_FLAGS if name in chosen}
+    of_table = {name: chosen.pop(name) for name in TableLayout._fields if name in chosen}
     table, output = Path(flags.data).expanduser(), Path(flags.output).expanduser()
     if flags.data and flags.output and output.resolve() == table.resolve():
         raise SettingsError(f"--output={output} would replace the input; name another file.")
@@ -94,8 +92,8 @@ def main(arguments: Sequence[str]) -> None:
         tasks = folder_tasks(*paths)
 
     from diffjax.cli.compilation import keep_compiled_programs
-    from diffjax.workflows.bulk import write_job
-    from diffjax.workflows.captioning import load
+    from diffjax.inference.jobs import write_job
+    from diffjax.inference.loading import load
 
     keep_compiled_programs(flags.cache_dir)
     captioner = load(flags.workdir, trust_code=flags.trust_code, **chosen)
@@ -169,7 +167,7 @@ def _doubts(captioner: "Captioner", caption: Caption) -> list[str]:
 
 def _print_table(captioner: "Captioner", framing: Framing, tasks: list[Task], as_json: bool) -> int:
     """Returns how many rows have an error."""
-    from diffjax.workflows.bulk import results_of
+    from diffjax.inference.jobs import results_of
 
     pairs = [task.images for task in tasks if task.images]
     results = iter(tqdm(results_of(captioner, framing, pairs), total=len(pairs), disable=None))

@@ -40,7 +40,7 @@ def main(arguments: Sequence[str]) -> None:
     levels = Levels(flags.bands, flags.value_range)
 
     from diffjax.cli.compilation import keep_compiled_programs
-    from diffjax.workflows.changes import compare
+    from diffjax.detection.changes import compare
 
     keep_compiled_programs(flags.cache_dir)
     found, before, after = compare(

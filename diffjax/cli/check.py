@@ -11,12 +11,12 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from diffjax.cli.apart import call_apart
 from diffjax.cli.benchmark import format_figures, measure
 from diffjax.cli.parser import Parser
 from diffjax.cli.program import print_json
+from diffjax.diagnostics.apart import call_apart
+from diffjax.diagnostics.checks import Row, failure
 from diffjax.errors import DiffjaxError, SettingsError
-from diffjax.workflows.checks import Row, failure
 
 logger = logging.getLogger(__name__)
 

@@ -9,9 +9,10 @@ from diffjax.cli.program import print_json
 from diffjax.cli.settings_flags import add_choices, add_parts
 from diffjax.datasets.inspection import format_inspection, inspect_dataset
 from diffjax.errors import DataError, SettingsError
+from diffjax.records import images_of
+from diffjax.settings import data
 from diffjax.settings.parts import PARTS
-from diffjax.workflows import data
-from diffjax.workflows.presets import resolve, warn_of_unread_flags
+from diffjax.settings.presets import resolve, warn_of_unread_flags
 
 _FEATURE_SETTINGS = ("image_height", "image_width", "pool")
 
@@ -49,8 +50,7 @@ def inspect(arguments: Sequence[str]) -> None:
     warn_of_unread_flags(chosen, settings)
     spec = settings.features
     findings = inspect_dataset(dataset, spec.bytes_per_image, spec.problems)
-    pairs = (pair for split in dataset.splits.values() for pair in split)
-    findings["warnings"] += spec.warnings(list(data.images_of(pairs)))
+    findings["warnings"] += spec.warnings(images_of(dataset.pairs))
     if parser.values.json:
         print_json(findings)
         return

@@ -36,7 +36,7 @@ def main(arguments: Sequence[str]) -> None:
     flags = parser.values
 
     from diffjax.cli.compilation import keep_compiled_programs
-    from diffjax.workflows.evaluation import evaluate
+    from diffjax.workflows.evaluate import evaluate
 
     keep_compiled_programs(flags.cache_dir)
     chosen = parser.chosen_settings() | {"data": flags.data, "trust_code": flags.trust_code}

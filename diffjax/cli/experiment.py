@@ -15,7 +15,7 @@ from diffjax.errors import SettingsError
 from diffjax.metrics.summary import label
 from diffjax.options import Values
 from diffjax.runs import RunFolder
-from diffjax.workflows.presets import resolve
+from diffjax.settings.presets import resolve
 
 logger = logging.getLogger(__name__)
 
@@ -73,7 +73,7 @@ class _Experiment:
                 k: v for k, v in given.items() if k in ("data", "seed", "cache_dir", "meteor")
             }
             source = self._folder(start, shared, Path(workdir).parent)
-            if not RunFolder(source).has("results.json"):
+            if not RunFolder(source).results():
                 logger.info("%s starts from %s, which is trained first.", name, start)
                 train.train_and_print(parser, source, self._settings(start, shared))
             chosen["init_from"] = str(source)

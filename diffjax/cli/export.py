@@ -20,6 +20,6 @@ def main(arguments: Sequence[str]) -> None:
     parser.parse(arguments, required=["workdir", "output"])
     flags = parser.values
 
-    from diffjax.workflows.exporting import export
+    from diffjax.workflows.export import export
 
     print(export(flags.workdir, flags.output, trust_code=flags.trust_code))

@@ -16,6 +16,10 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=1))
 
 
+def print_result(value: Any, as_json: bool, as_text: Callable[[Any], str]) -> None:
+    print(json.dumps(value, indent=1) if as_json else as_text(value))
+
+
 class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         return ("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()

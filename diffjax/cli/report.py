@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 from diffjax.cli.parser import Parser
 from diffjax.runs import RunFolder
-from diffjax.settings.stored import stored_settings
+from diffjax.runs.settings import stored_settings
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -26,9 +26,9 @@ def main(arguments: Sequence[str]) -> None:
     folders = [*flags.workdir, *folders]
     if flags.trust_code:  # An outside data set may have published scores to show.
         for run in map(RunFolder, folders):
-            stored_settings(run.config()["settings"], run.path, trust_code=True)
+            stored_settings(run, trust_code=True)
 
-    from diffjax.workflows.reporting import report
+    from diffjax.workflows.report import report
 
     for path in report(folders, flags.output or None, scale=flags.scale):
         print(path)

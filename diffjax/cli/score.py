@@ -6,7 +6,7 @@ Scores any system's captions. Files are JSON, JSON Lines, CSV or .xlsx, and are 
 from collections.abc import Sequence
 
 from diffjax.cli.parser import Parser
-from diffjax.cli.program import print_json
+from diffjax.cli.program import print_result
 from diffjax.metrics.summary import format_summary
 
 
@@ -24,7 +24,7 @@ def main(arguments: Sequence[str]) -> None:
     parser.parse(arguments, required=["predictions", "references"])
     flags = parser.values
 
-    from diffjax.workflows.scoring import score
+    from diffjax.workflows.score import score
 
     summary = score(
         flags.predictions,
@@ -36,7 +36,4 @@ def main(arguments: Sequence[str]) -> None:
         columns=flags.columns,
         encoding=flags.encoding,
     )
-    if flags.json:
-        print_json(summary)
-    else:
-        print(format_summary(summary))
+    print_result(summary, flags.json, format_summary)

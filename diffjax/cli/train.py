@@ -14,17 +14,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from diffjax.cli.allocation import keep_freed_memory
+from diffjax.allocation import keep_freed_memory
 from diffjax.cli.evaluate import format_results
 from diffjax.cli.parser import Parser
 from diffjax.cli.program import print_json
 from diffjax.cli.settings_flags import add_choices, add_general, add_parts
 from diffjax.errors import SettingsError
 from diffjax.options import Values
-from diffjax.runs import RunFolder
+from diffjax.runs import RunFolder, names
+from diffjax.runs.settings import stored_settings
 from diffjax.settings.parts import PARTS
-from diffjax.settings.stored import stored_settings
-from diffjax.workflows.presets import resolve
+from diffjax.settings.presets import resolve
 
 ABOUT_DEFAULTS = """
 Flags and defaults follow the --dataset, --preset, --model and --backbone given with --help. For
@@ -51,10 +51,7 @@ def finish_parser(parser: Parser, base: Values) -> None:
     for folder, parts in ((flags.workdir, PARTS), (chosen.get("init_from"), ("model", "backbone"))):
         if folder and (run := RunFolder(folder)).exists:
             stored = stored_settings(
-                run.config()["settings"],
-                run.path,
-                trust_code=flags.trust_code,
-                needs_data="dataset" in parts,
+                run, trust_code=flags.trust_code, needs_data="dataset" in parts
             )
             chosen = {part: getattr(stored, part) for part in parts} | chosen
             break
@@ -80,7 +77,7 @@ def start_jax(parser: Parser) -> None:
 
 
 def train_and_print(parser: Parser, workdir: Path, chosen: Values) -> None:
-    from diffjax.workflows.training import train
+    from diffjax.workflows.train import train
 
     results = train(workdir, trust_code=parser.values.trust_code, **chosen)
     if results and parser.values.json:
@@ -102,7 +99,7 @@ def main(arguments: Sequence[str]) -> None:
 
 def _closing_words(run: RunFolder, results: dict[str, Any]) -> str:
     lines = ["Some test pairs:"]
-    for example in run.read_json("examples/captions.json", list):
+    for example in run.read_json(names.EXAMPLE_CAPTIONS, list):
         lines += [
             f"  model:      {example['caption']}",
             f"  reference:  {example['reference']}",
@@ -111,13 +108,9 @@ def _closing_words(run: RunFolder, results: dict[str, Any]) -> str:
     tests = {k: v for k, v in results.items() if k != "run" and not k.startswith("val")}
     settings = run.config()["settings"]
     is_outside = any(settings[part] not in PARTS[part].built_in for part in ("model", "backbone"))
-    images = [str(next(run.path.glob(f"examples/{side}.*"))) for side in ("before", "after")]
-    command = [
-        "diffjax",
-        "caption",
-        f"--workdir={run.path}",
-        *["--trust_code"] * is_outside,
-        *images,
-    ]
-    lines += [format_results(tests), "", f"Report: {run.path / 'report.html'}"]
-    return "\n".join([*lines, f"Next, try: {shlex.join(command)} --attention=attention.png"])
+    images = [str(next(run.path.glob(f"{names.EXAMPLES}/{x}.*"))) for x in ("before", "after")]
+    command = ["diffjax", "caption", f"--workdir={run.path}", *["--trust_code"] * is_outside]
+    lines += [format_results(tests), "", f"Report: {run.path / names.REPORT}"]
+    return "\n".join(
+        [*lines, f"Next, try: {shlex.join(command + images)} --attention=attention.png"]
+    )

@@ -53,10 +53,7 @@ BENCHMARK = Benchmark(
     "the one used here. CLIP4IDC's CIDEr is 1.31 to 1.49 under other seeds.",
     by_type=tuple(
         Benchmark(
-            score,
-            _PAIRS,
-            _TYPES,
-            tuple((name, ATTENTION, row) for name, row in rows.items()),
+            score, _PAIRS, _TYPES, tuple((name, ATTENTION, row) for name, row in rows.items())
         )
         for score, rows in _BY_TYPE.items()
     ),

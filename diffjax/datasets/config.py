@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from diffjax.datasets.fitting import FOR_PHOTOGRAPHS, Eyes, fitted_recipe
 from diffjax.datasets.published import Benchmark
 from diffjax.errors import SettingsError
 from diffjax.options import Values
@@ -41,7 +40,7 @@ class DataConfig:
 
     def usual_for(self, data: Dataset, is_steady: Callable[[Dataset], bool]) -> Values:
         """What replaces `usual` for the quick preset, once the pairs have been looked at."""
-        return {} if is_steady(data) else FOR_PHOTOGRAPHS
+        return {} if is_steady(data) else {"model": "dense", "backbone": "dinov2_resnet"}
 
     def recipe(self, preset: str, model: str) -> Values:
         """Any settings that suit this data under a preset. They win over the model's recipe."""
@@ -51,10 +50,9 @@ class DataConfig:
         """`recipe` where no --data is given, for a data set that then generates its own."""
         return self.recipe(preset, model)
 
-    def fitted(self, data: Dataset, model: str, eyes: Eyes) -> Values:
-        """What the quick preset takes from the pairs themselves."""
-        recipe = self.recipe("quick", model)
-        return {k: v for k, v in fitted_recipe(data, model, eyes).items() if k not in recipe}
+    def fitted(self, data: Dataset, model: str, fit: Callable[[], Values]) -> Values:
+        """What the quick preset takes from the pairs themselves; `fit` gives the usual."""
+        return {k: v for k, v in fit().items() if k not in self.recipe("quick", model)}
 
     @property
     def is_augmented(self) -> bool:
@@ -87,7 +85,7 @@ class PublishedConfig(DataConfig):
     def usual_for(self, data: Dataset, is_steady: Callable[[Dataset], bool]) -> Values:
         return {}
 
-    def fitted(self, data: Dataset, model: str, eyes: Eyes) -> Values:
+    def fitted(self, data: Dataset, model: str, fit: Callable[[], Values]) -> Values:
         return {}
 
 

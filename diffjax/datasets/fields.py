@@ -4,8 +4,8 @@ import math
 import re
 from typing import Any
 
+from diffjax.files.captions.cells import MAX_CAPTION_CHARACTERS as MAX_CAPTION_CHARACTERS
 from diffjax.files.problems import quoted
-from diffjax.metrics.caption_cells import MAX_CAPTION_CHARACTERS as MAX_CAPTION_CHARACTERS
 
 MAX_NAME_CHARACTERS = 4_096
 

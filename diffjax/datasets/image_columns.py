@@ -15,7 +15,7 @@ from diffjax.files.problems import quoted
 SIDES = ("before", "after")
 _FOLDER_NAMES = (SIDES, ("A", "B"), ("t1", "t2"), ("pre", "post"), ("im1", "im2"))
 _PARENTS = ("", "{split}/", "images/", "images/{split}/")
-_ENDINGS = ("", ".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp", ".gif")
+ENDINGS = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp", ".gif")
 
 
 class ImageColumns:
@@ -55,7 +55,7 @@ class ImageColumns:
         """A table of names often leaves their file ending out."""
         if posixpath.isabs(name):
             raise ValueError(f"{quoted(name)} is a whole path; give the name that both images bear")
-        paths = (self._finder.find(posixpath.join(folder, name + ending)) for ending in _ENDINGS)
+        paths = (self._finder.find(posixpath.join(folder, name + x)) for x in ("", *ENDINGS))
         first = next(paths)
         found = [] if os.path.lexists(first) else list(filter(os.path.lexists, paths))
         if len(found) > 1:

@@ -5,26 +5,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from diffjax.datasets.image_columns import ImageColumns
-from diffjax.datasets.pairs import LABEL_COLUMNS, pairs_header, table_file
+from diffjax.datasets.image_columns import ENDINGS, ImageColumns
+from diffjax.datasets.pairs import LABEL_COLUMNS, TableLayout, pairs_header, table_file
 from diffjax.errors import DataError
 from diffjax.files.problems import Problems, some
 from diffjax.files.tables import iterate_rows
 
-_ENDINGS = {
-    ".png",
-    ".jpg",
-    ".jpeg",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".bmp",
-    ".gif",
-    ".heic",
-    ".heif",
-    ".avif",
-    ".npy",
-}
+_ENDINGS = {*ENDINGS, ".heic", ".heif", ".avif", ".npy"}
 
 
 class Task(NamedTuple):
@@ -44,19 +31,12 @@ class _AsTasks(Problems):
         self._tasks.append(Task({}, error=f"{place}: {problem}"))
 
 
-def table_tasks(
-    path: Path,
-    *,
-    columns: str = "",
-    encoding: str = "",
-    before_folder: str = "",
-    after_folder: str = "",
-) -> list[Task]:
-    path = table_file(path)
-    images = ImageColumns(path.parent, (before_folder, after_folder))
-    header = pairs_header(False, LABEL_COLUMNS, columns, images.has_folders())
+def table_tasks(path: Path, **layout: str) -> list[Task]:
+    path, options = table_file(path), TableLayout(**layout)
+    images = ImageColumns(path.parent, (options.before_folder, options.after_folder))
+    header = pairs_header(False, LABEL_COLUMNS, options.columns, images.has_folders())
     tasks: list[Task] = []
-    for row in iterate_rows(_AsTasks(path, tasks), header, encoding):
+    for row in iterate_rows(_AsTasks(path, tasks), header, options.encoding):
         cells = _named_apart(row.cells)
         try:
             tasks.append(Task(cells, tuple(map(str, images.read(row.values)[1:]))))

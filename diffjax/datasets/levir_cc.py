@@ -18,9 +18,7 @@ from diffjax.datasets.annotations import (
 from diffjax.datasets.config import PublishedConfig, required
 from diffjax.datasets.fields import MAX_CAPTION_CHARACTERS, as_captions, as_name, as_split, as_text
 from diffjax.datasets.published import SECOND_HAND, Benchmark
-from diffjax.datasets.recipes import (
-    size,
-)
+from diffjax.datasets.recipes import size
 from diffjax.errors import SettingsError
 from diffjax.files.json_files import read_json
 from diffjax.options import Values, option

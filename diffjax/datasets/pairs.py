@@ -6,28 +6,28 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from diffjax.datasets.fields import as_captions, as_split, as_text
 from diffjax.datasets.image_columns import SIDES, ImageColumns
 from diffjax.datasets.splitting import complete_splits
 from diffjax.errors import DataError, SettingsError
+from diffjax.files.captions import column_names as known
+from diffjax.files.captions.cells import CaptionCells, Words
+from diffjax.files.captions.changed_column import ChangedColumn
 from diffjax.files.columns import Header, parse_columns
 from diffjax.files.problems import Problems, printable, quoted
 from diffjax.files.tables import Row, iterate_rows
-from diffjax.metrics.caption_cells import CaptionCells, Words
-from diffjax.metrics.changed_column import ChangedColumn
-from diffjax.metrics.column_names import AFTER, BEFORE, CAPTION, CHANGED, IMAGE, vague_caption_notes
 from diffjax.records import Dataset, Pair
 
 _COLUMNS = {
-    "before": BEFORE,
-    "after": AFTER,
-    "caption": CAPTION,
+    "before": known.BEFORE,
+    "after": known.AFTER,
+    "caption": known.CAPTION,
     "id": ("pairid|imageid",),
-    "image": IMAGE,
+    "image": known.IMAGE,
     "split": ("subset|partition",),
-    "changed": CHANGED,
+    "changed": known.CHANGED,
     "group": ("scene",),
     "mask": ("(change)?mask(path|file|image)?",),
 }
@@ -54,15 +54,17 @@ class _Draft:
     mask: Path | None = None
 
 
+class TableLayout(NamedTuple):
+    """The flags that say how to read a table."""
+
+    columns: str = ""
+    encoding: str = ""
+    before_folder: str = ""
+    after_folder: str = ""
+
+
 def read_pairs(
-    path: Path,
-    split_seed: int = 0,
-    *,
-    columns: str = "",
-    encoding: str = "",
-    before_folder: str = "",
-    after_folder: str = "",
-    stable_splits: bool = True,
+    path: Path, split_seed: int = 0, *, stable_splits: bool = True, **layout: str
 ) -> Dataset:
     """The pairs of a table, in its own splits or, where it gives none, in seeded ones.
 
@@ -70,7 +72,7 @@ def read_pairs(
     columns `changed` and `group`.
     """
     ignored = () if stable_splits else ("changed", "group")
-    table = _Table(path, True, ignored, columns, encoding, (before_folder, after_folder))
+    table = _Table(path, True, ignored, TableLayout(**layout))
     given: dict[str, list[Pair]] = {}
     for split, pair in table.pairs():
         given.setdefault(split or "train", []).append(pair)
@@ -80,41 +82,24 @@ def read_pairs(
     return Dataset("pairs", splits, warnings=(*warnings, *notes))
 
 
-def read_uncaptioned(
-    path: Path,
-    *,
-    columns: str = "",
-    encoding: str = "",
-    before_folder: str = "",
-    after_folder: str = "",
-) -> list[Pair]:
+def read_uncaptioned(path: Path, **layout: str) -> list[Pair]:
     """A pair for each row in order, but for rows that only add a caption to an earlier one."""
-    folders = (before_folder, after_folder)
-    table = _Table(path, False, LABEL_COLUMNS, columns, encoding, folders)
-    return [pair for _, pair in table.pairs()]
+    return [pair for _, pair in _Table(path, False, LABEL_COLUMNS, TableLayout(**layout)).pairs()]
 
 
 class _Table:
     """Reads all rows, merges those of one pair, and raises every fault at once."""
 
-    def __init__(
-        self,
-        path: Path,
-        captioned: bool,
-        ignored: tuple[str, ...],
-        columns: str,
-        encoding: str,
-        folders: tuple[str, str],
-    ) -> None:
+    def __init__(self, path: Path, captioned: bool, ignored: tuple[str, ...], layout: TableLayout):
         path = table_file(Path(path))
         self._captioned = captioned
         self._drafts: dict[tuple[Any, ...], _Draft] = {}
         self._problems = Problems(path)
-        self._images = ImageColumns(path.parent, folders)
+        self._images = ImageColumns(path.parent, (layout.before_folder, layout.after_folder))
         self._cells = CaptionCells()
         self._changed = ChangedColumn(self._problems)
-        header = pairs_header(captioned, ignored, columns, self._images.has_folders())
-        for row in iterate_rows(self._problems, header, encoding):
+        header = pairs_header(captioned, ignored, layout.columns, self._images.has_folders())
+        for row in iterate_rows(self._problems, header, layout.encoding):
             try:
                 self._add(row)
             except ValueError as error:
@@ -126,7 +111,7 @@ class _Table:
             self._problems.raise_if_any()
         if not self._drafts:
             raise DataError(f"{path} has no rows; add one for each caption of a pair")
-        notes = self._cells.settle() + vague_caption_notes(header)
+        notes = self._cells.settle() + known.vague_caption_notes(header)
         self.warnings = self._problems.warnings() + [f"{path}: {note}" for note in notes]
 
     def pairs(self) -> Iterator[tuple[str, Pair]]:

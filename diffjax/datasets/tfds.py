@@ -74,16 +74,9 @@ def make_builder(dataset: Dataset, data_dir: Path, levels: Levels = DEFAULT_LEVE
 
     def examples(pairs: list[Pair]) -> Iterator[tuple[int, dict[str, Any]]]:
         for index, pair in enumerate(pairs):
-            yield (
-                index,
-                {
-                    "id": pair.id,
-                    "before": _png(pair.before, levels),
-                    "after": _png(pair.after, levels),
-                    "captions": list(pair.captions),
-                    "labels": _labels(pair),
-                },
-            )
+            images = {"before": _png(pair.before, levels), "after": _png(pair.after, levels)}
+            texts = {"id": pair.id, "captions": list(pair.captions), "labels": _labels(pair)}
+            yield index, images | texts
 
     # Unregistered, since this class is bound to one data set's pairs.
     with tfds.core.registered.skip_registration():

@@ -6,7 +6,8 @@ from itertools import chain
 
 import numpy as np
 
-from diffjax.decoding.phrasing import LENGTH_SIGMA, ORDERS, Phrasing, Words, phrases_of
+from diffjax.decoding.phrasing import Phrasing
+from diffjax.text.ngrams import LENGTH_SIGMA, ORDERS, Words, phrases_of
 
 
 def mutual_cider(captions: Sequence[Words], phrasing: Phrasing) -> np.ndarray:
@@ -31,8 +32,7 @@ def mutual_cider(captions: Sequence[Words], phrasing: Phrasing) -> np.ndarray:
 
 
 def votes_no_change(samples: Sequence[Words], phrasing: Phrasing) -> bool:
-    unchanged = set(phrasing.unchanged)
-    return 2 * sum(" ".join(words) in unchanged for words in samples) > len(samples)
+    return 2 * sum(phrasing.reader.denies_change(" ".join(x)) for x in samples) > len(samples)
 
 
 def consensus(samples: Sequence[Words], phrasing: Phrasing) -> int:
@@ -41,9 +41,9 @@ def consensus(samples: Sequence[Words], phrasing: Phrasing) -> int:
     The samples first vote on whether anything changed. Otherwise "no change" would win most
     doubtful pairs, because its few wordings agree fully and those of a change never do.
     """
-    texts, unchanged = [" ".join(words) for words in samples], set(phrasing.unchanged)
-    calm = votes_no_change(samples, phrasing)
-    votes = Counter(text for text in texts if (text in unchanged) == calm)
+    texts, calm = [" ".join(words) for words in samples], votes_no_change(samples, phrasing)
+    side = [text for text in texts if phrasing.reader.denies_change(text) == calm]
+    votes = Counter([text for text in side if calm and text in phrasing.unchanged] or side)
     firsts = [texts.index(text) for text in votes]
     agreement = mutual_cider([samples[i] for i in firsts], phrasing)
     # The wordings of "no change" are all true, so how often each was drawn is only noise.

@@ -2,25 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-ORDERS = 4  # CIDEr compares phrases of up to four words
-LENGTH_SIGMA = 6.0
+from diffjax.text.ngrams import Words, phrases_of
+from diffjax.text.no_change import ChangeReader
+
 _MOST_PHRASES = 100_000
-
-Words = Sequence[str]
-
-
-def phrases_of(words: Words) -> Counter[str]:
-    return Counter(
-        " ".join(words[start : start + order])
-        for order in range(1, ORDERS + 1)
-        for start in range(len(words) - order + 1)
-    )
 
 
 @dataclass(frozen=True)
@@ -42,6 +34,10 @@ class Phrasing:
         }
         frequencies = {phrase: -count for count, phrase in ranked[:_MOST_PHRASES]}
         return cls(len(pairs), frequencies, sorted(doubled), sorted(unchanged))
+
+    @functools.cached_property
+    def reader(self) -> ChangeReader:
+        return ChangeReader([(self.unchanged, True)])
 
     def rarity(self, phrase: str) -> float:
         """CIDEr's weight of a phrase: its inverse document frequency."""

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from diffjax.layers.noise import gumbel
-from diffjax.vocabulary import END, PAD, START, UNKNOWN
+from diffjax.text.vocabulary import END, PAD, START, UNKNOWN
 
 Step = Callable[[Any, Array, Array], tuple[Array, Any]]
 """(cache, tokens [batch, beams], position) -> (logits [batch, beams, words], cache)."""

@@ -17,6 +17,7 @@ import struct
 import zlib
 from collections.abc import Callable, Generator, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from filelock import FileLock, Timeout
@@ -76,9 +77,11 @@ class FeatureCache:
         self._entries: dict[bytes, tuple[int, int]] = {}  # row and checksum
         self._count = 0
 
-    def features(self, images: Iterable[ImageRef], extract: Extract) -> CachedFeatures:
+    def features(
+        self, images: Iterable[ImageRef], extract: Extract, key_of: Callable[[Any], str] = image_key
+    ) -> CachedFeatures:
         """Extracts what is not there yet, and maps the rest."""
-        keys = {image: bytes.fromhex(image_key(image)) for image in dict.fromkeys(images)}
+        keys = {image: bytes.fromhex(key_of(image)) for image in dict.fromkeys(images)}
         wanted = {key: image for image, key in keys.items()}
         try:
             for _ in range(_ATTEMPTS + 1):

@@ -1,12 +1,11 @@
 """Centring, scaling and whitening of features, by statistics of the training split."""
 
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
-from jax import Array
 
-Features = TypeVar("Features", Array, np.ndarray)
+Features = TypeVar("Features", bound=Any)  # NumPy's arrays or JAX's
 Normaliser = dict[str, np.ndarray]
 """`mean` [C], and `scale`: a factor for each channel [C], or a whitening matrix [C, C]."""
 

@@ -51,3 +51,8 @@ def softmax(logits: Array) -> Array:
 def cells_of(grid: Array) -> Array:
     """[batch, height, width, C] -> [batch, cells, C], row by row."""
     return grid.reshape(grid.shape[0], -1, grid.shape[-1])
+
+
+def binary_cross_entropy(logits: Array, truth: Array) -> Array:
+    """As optax's, which captioning does without."""
+    return -jax.nn.log_sigmoid(jnp.where(truth, logits, -logits))

@@ -6,11 +6,10 @@ built, even if training showed only the latter.
 
 import jax
 import jax.numpy as jnp
-import optax
 from flax import nnx
 from jax import Array
 
-from diffjax.layers.basic import Linear
+from diffjax.layers.basic import Linear, binary_cross_entropy
 from diffjax.layers.noise import Noise, dropout
 
 _NARROW, _HIDDEN = 32, 48
@@ -66,7 +65,6 @@ def scorer_losses(
     Taught by its highest cells alone, a scorer marks a few spots of a change and not its extent.
     So every cell also takes its pair's label, with `extent_weight`.
     """
-    loss, truth = optax.sigmoid_binary_cross_entropy, changed.astype(jnp.float32)
     # Most cells of a changed pair have not changed, so these are judged more softly and kindly.
-    of_cells = loss(cells / _SHARPNESS + 1, truth[:, None, None]).mean((1, 2))
-    return loss(pairs, truth) + extent_weight * of_cells
+    of_cells = binary_cross_entropy(cells / _SHARPNESS + 1, changed[:, None, None]).mean((1, 2))
+    return binary_cross_entropy(pairs, changed) + extent_weight * of_cells

@@ -1,12 +1,13 @@
 """Whether a caption states the right kind of change, to the right object."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from diffjax.metrics.clevr_parser import parse_caption, says_no_change
+from diffjax.metrics.clevr_parser import parse_caption
 from diffjax.metrics.statistics import Counts, mean_counts
 from diffjax.records import CHANGE_TYPES, Pair
+from diffjax.text.no_change import ChangeReader, says_no_change
 
 UNREADABLE = "unreadable"
 ROLES = ("target", "landmark")
@@ -26,6 +27,22 @@ def true_type(pair: Pair, grammar: str | None) -> str:
 
 def is_unchanged(pair: Pair, grammar: str | None) -> bool:
     return true_type(pair, grammar) == "no_change"
+
+
+def change_reader(pairs: Sequence[Pair], grammar: str | None) -> ChangeReader:
+    return ChangeReader((pair.captions, is_unchanged(pair, grammar)) for pair in pairs)
+
+
+def detection_counts(
+    captions: Sequence[str], unchanged: Sequence[bool], denies_change: Callable[[str], bool]
+) -> Counts:
+    denials = {caption: denies_change(caption) for caption in set(captions)}
+    rows = [(denials[caption], truth) for caption, truth in zip(captions, unchanged, strict=True)]
+    return {
+        "detection": mean_counts([denied == truth for denied, truth in rows]),
+        "missed_changes": mean_counts([None if truth else denied for denied, truth in rows]),
+        "false_alarms": mean_counts([not denied if truth else None for denied, truth in rows]),
+    }
 
 
 def follows_clevr_grammar(captions: Sequence[str]) -> bool:

@@ -9,27 +9,18 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from diffjax.metrics.tokenizer import scoring_tokens
-
-ORDERS = 4
-LENGTH_SIGMA = 6.0
-
-Ngram = tuple[str, ...]
+from diffjax.text.ngrams import LENGTH_SIGMA, ORDERS, phrases_of
+from diffjax.text.tokenizer import scoring_tokens
 
 
 class _Vector(NamedTuple):
-    weights: dict[Ngram, float]  # tf-idf
+    weights: dict[str, float]  # tf-idf
     norms: list[float]  # one for each n-gram order
     length: int
 
 
-def count_ngrams(caption: str) -> Counter[Ngram]:
-    words = " ".join(scoring_tokens(caption)).split()
-    return Counter(
-        tuple(words[start : start + order])
-        for order in range(1, ORDERS + 1)
-        for start in range(len(words) - order + 1)
-    )
+def count_ngrams(caption: str) -> Counter[str]:
+    return phrases_of(" ".join(scoring_tokens(caption)).split())
 
 
 class CiderReferences:
@@ -50,13 +41,13 @@ class CiderReferences:
             for caption, pair in zip(captions, self._references, strict=True)
         ]
 
-    def _vector(self, counts: Counter[Ngram]) -> _Vector:
+    def _vector(self, counts: Counter[str]) -> _Vector:
         weights, squares, bigrams = {}, [0.0] * ORDERS, 0
         for ngram, count in counts.items():
             if weight := count * self._idf.get(ngram, self._unseen_idf):
                 weights[ngram] = weight
-                squares[len(ngram) - 1] += weight**2
-            if len(ngram) == 2:  # the reference implementation measures length in bigrams
+                squares[ngram.count(" ")] += weight**2
+            if ngram.count(" ") == 1:  # the reference implementation measures length in bigrams
                 bigrams += count
         return _Vector(weights, [math.sqrt(square) for square in squares], bigrams)
 
@@ -70,7 +61,7 @@ def prepared_references(references: tuple[tuple[str, ...], ...]) -> CiderReferen
 def _similarity(candidate: _Vector, reference: _Vector) -> float:
     total = 0.0
     for ngram in candidate.weights.keys() & reference.weights.keys():
-        weight, order = reference.weights[ngram], len(ngram) - 1
+        weight, order = reference.weights[ngram], ngram.count(" ")
         overlap = min(candidate.weights[ngram], weight) * weight
         total += overlap / (candidate.norms[order] * reference.norms[order])
     penalty = math.exp(-((candidate.length - reference.length) ** 2) / (2 * LENGTH_SIGMA**2))

@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from diffjax.metrics.tokenizer import ptb_tokenize
+from diffjax.text.no_change import says_no_change
+from diffjax.text.tokenizer import ptb_tokenize
 
 _COLORS = ("gray", "red", "blue", "green", "brown", "purple", "cyan", "yellow")
 # Word -> (attribute, value), with synonyms merged.
@@ -41,39 +42,6 @@ _NOUN_PHRASE = re.compile(
     rf"the (?:other )?(?:(?:{_words_for('size')}) )?(?:(?:{_words_for('color')}) )?"
     rf"(?:(?:{_words_for('material')}) )?(?:{_words_for('shape')}|object|thing)"
 )
-# The whole caption must fit, so that "no change but a new roof" is a change.
-_ANY = r"(?!(?:but|except|besides|apart|other|only|not|no|now|moved|gone|missing)\b)[a-z]+"
-_WHERE = (
-    r"(?: (?:in|between|to|on|of|across|from|since|as)(?: (?:the|this|these|that|both|either))?"
-    rf"(?: two| 2| before and after)? {_ANY}(?: (?:scene|image|picture|photo)s?)?"
-    r"| at all| here| overall| whatsoever){0,2}"
-)
-_HARDLY = (
-    "(?:almost |nearly |virtually |basically |essentially |exactly |absolutely |still |much )?"
-)
-_VISIBLE = (
-    "(?:visible|noticeable|significant|obvious|apparent|discernible|detectable|real|major|notable)"
-)
-_HAPPENED = (
-    r"(?: (?:(?:has|have|was|were|is|are|can) )?(?:been |be )?"
-    r"(?:occurred|happened|made|found|seen|detected|observed|noticed|noted|spotted|exists?"
-    rf"|taken place|{_VISIBLE}))?"
-)
-_NO_CHANGE = re.compile(
-    rf"(?:(?:there (?:is|are|was|were|'s|(?:has|have) been|(?:seems?|appears?) to be) "
-    r"|i (?:can )?see )?"
-    rf"{_HARDLY}no (?:{_VISIBLE} )?(?:change|difference)s?{_HAPPENED}"
-    r"|(?:i (?:ca n't|can not|do n't|do not) (?:see|find|spot)|there (?:is|are) (?:not|n't))"
-    r" any (?:change|difference)s?"
-    rf"|(?:there (?:is|'s) )?{_HARDLY}nothing "
-    r"(?:(?:has|was|is|'s|seems|looks|appears) )?(?:been |to have |to be )?"
-    r"(?:changed|modified|altered|different|moved|happened|new)"
-    rf"|(?:(?:everything|it|they|all|both|(?:the|both|these|this)(?: two| 2)? {_ANY}"
-    r"|images|pictures) "
-    r"(?:(?:has |have )?(?:remain|stay|seem|look|appear)(?:s|ed)?(?: to be)?|is|are|was|were|'s) )?"
-    rf"{_HARDLY}(?:(?:the )?same|identical|unchanged|alike|as (?:it was|they were|before))"
-    rf"|(?:the|this) {_ANY} (?:has|have|did) (?:not|n't) changed?){_WHERE}"
-)
 
 
 @dataclass(frozen=True)
@@ -93,10 +61,6 @@ class Reading:
     relation: str | None = None  # "front", "behind", "left" or "right"
     landmark: Thing | None = None
     grammatical: bool = False  # whether every word is where the grammar puts it
-
-
-def says_no_change(caption: str) -> bool:
-    return _NO_CHANGE.fullmatch(" ".join(ptb_tokenize(caption))) is not None
 
 
 @lru_cache(maxsize=1 << 15)

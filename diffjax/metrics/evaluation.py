@@ -11,17 +11,20 @@ from typing import Any
 import numpy as np
 
 from diffjax.errors import DataError
-from diffjax.metrics.changes import clevr_counts, confusion_matrix, is_unchanged, true_type
+from diffjax.metrics.changes import (
+    change_reader,
+    clevr_counts,
+    confusion_matrix,
+    detection_counts,
+    true_type,
+)
 from diffjax.metrics.cider import CiderReferences, prepared_references
-from diffjax.metrics.detection import ChangeReader, detection_counts
+from diffjax.metrics.confidence import confidence_counts
 from diffjax.metrics.pointing import pointing_counts
 from diffjax.metrics.statistics import Counts, interval, mean_counts, resampled_scores, scores_of
-from diffjax.metrics.text import DEFAULT_METRICS, has_text_metrics, score_text
-from diffjax.metrics.tokenizer import scoring_tokens
-from diffjax.metrics.trust import trust_counts
+from diffjax.metrics.text import DEFAULT_METRICS, score_text
 from diffjax.records import CHANGE_TYPES, Caption, Pair
-
-__all__ = ["Evaluation", "change_reader", "cider_of", "evaluate_captions", "has_text_metrics"]
+from diffjax.text.tokenizer import scoring_tokens
 
 _OF_THE_WHOLE_SET = (
     "changed_cider",
@@ -91,7 +94,7 @@ def evaluate_captions(
     if attention is not None:
         counts |= pointing_counts(pairs, attention)
     if findings:
-        counts |= trust_counts(
+        counts |= confidence_counts(
             findings, unchanged, counts.get("changed_cider", counts.get("cider"))
         )
     if overlaps:
@@ -122,10 +125,6 @@ def evaluate_captions(
 
 def _cider_by_pair(pairs: Sequence[Pair], captions: Sequence[str]) -> list[float]:
     return prepared_references(tuple(tuple(pair.captions) for pair in pairs)).score(captions)
-
-
-def change_reader(pairs: Sequence[Pair], grammar: str | None) -> ChangeReader:
-    return ChangeReader((pair.captions, is_unchanged(pair, grammar)) for pair in pairs)
 
 
 def _own_set_cider(pairs: Sequence[Pair], captions: Sequence[str], rows: np.ndarray) -> np.ndarray:

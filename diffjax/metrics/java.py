@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from diffjax.errors import DiffjaxError
-from diffjax.metrics.tokenizer import PUNCTUATION, one_line
+from diffjax.text.tokenizer import PUNCTUATION, one_line
 
 # The jars parse numbers and text by the user's locale unless told otherwise.
 _FIXED_LOCALE = ("-Duser.language=en", "-Duser.country=US", "-Dfile.encoding=UTF-8")

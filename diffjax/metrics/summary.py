@@ -40,7 +40,7 @@ OWN_SET_NOTE = (
     "Changed CIDEr and CIDEr as own set take their word frequencies from those pairs alone, as "
     "papers do. Plain CIDEr keeps the whole set's."
 )
-TRUST_NOTE = (
+CONFIDENCE_NOTE = (
     "The two halves split the changed pairs by their captions' confidence. The Brier score is the "
     "mean squared error of the change probability, so lower is better."
 )
@@ -75,16 +75,16 @@ def format_summary(summary: Mapping[str, Any]) -> str:
     return "\n\n".join(sections)
 
 
-def floor_of(summary: Mapping[str, Any]) -> dict[str, Any]:
+def baseline_of(summary: Mapping[str, Any]) -> dict[str, Any]:
     """The constant baseline's scores. The changed pairs have a constant caption of their own."""
-    floor = dict(summary.get("constant", {}))
+    baseline = dict(summary.get("constant", {}))
     if changed := summary.get("constant_changed"):
-        floor["changed_cider"] = changed["cider"]
-    return floor
+        baseline["changed_cider"] = changed["cider"]
+    return baseline
 
 
 def _score_table(summary: Mapping[str, Any]) -> str:
-    intervals, constant = summary.get("intervals", {}), floor_of(summary)
+    intervals, constant = summary.get("intervals", {}), baseline_of(summary)
     rows = [["", "score", "95% interval" if intervals else "", "constant" if constant else ""]]
     for key in score_keys([summary]):
         score = "not computed" if summary[key] is None else _number(summary[key])
@@ -115,7 +115,7 @@ def _notes(summary: Mapping[str, Any]) -> list[str]:
     if "by_changed" in summary or "by_type" in summary:
         notes.append(OWN_SET_NOTE)
     if "confident_cider" in summary:
-        notes.append(TRUST_NOTE)
+        notes.append(CONFIDENCE_NOTE)
     if provenance := summary.get("provenance"):
         notes.append(f"Data: {provenance}")
     labels_by_reason: dict[str, list[str]] = {}

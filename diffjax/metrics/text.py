@@ -13,7 +13,7 @@ from diffjax.metrics.java import NO_PYCOCOEVALCAP, JavaError, java_tokenize
 from diffjax.metrics.meteor import meteor_counts, start_meteor
 from diffjax.metrics.spice import spice_classpath, spice_scores
 from diffjax.metrics.statistics import BLEU_KEYS, Counts, mean_counts
-from diffjax.metrics.tokenizer import damaged_words, has_unspaced_script, scoring_tokens
+from diffjax.text.tokenizer import damaged_words, has_unspaced_script, scoring_tokens
 
 KEYS_OF_METRIC = {
     "bleu": BLEU_KEYS,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
@@ -15,14 +15,13 @@ from diffjax.records import Weights
 if TYPE_CHECKING:
     from flax import nnx
 
+    from diffjax.datasets.sizes import DataSize
     from diffjax.models.interface import CaptionModel, Shapes
+    from diffjax.settings import Settings
+    from diffjax.training.objectives import Objective
+    from diffjax.training.self_critical import SelfCritical
 
 WIDEST, DEEPEST = 2**16, 256
-
-
-class MapExploration(NamedTuple):
-    noise: float
-    weight: float
 
 
 class ModelConfig:
@@ -46,16 +45,28 @@ class ModelConfig:
         """
         raise NotImplementedError
 
-    @property
-    def map_exploration(self) -> MapExploration | None:
-        """Whether the self-critical stage also tries other `Encoding.places`, from 0 to 1."""
-        return None
+    def fitted(self, size: DataSize) -> Values:
+        """What the quick preset changes for this model, once it knows how large the data is."""
+        return {}
+
+    def check_settings(self, settings: Settings) -> None:
+        """Raises a `SettingsError` if this model cannot be trained under the general settings."""
+
+    def self_critical_objective(self, usual: SelfCritical) -> Objective:
+        return usual
 
 
 class MemorisingConfig(ModelConfig):
     """A model that is made in one pass over the training pairs, without gradients."""
 
     file: ClassVar[str]  # the run keeps the memory in FILE.safetensors
+
+    def check_settings(self, settings: Settings) -> None:
+        if settings.self_critical_steps or settings.init_from:
+            raise SettingsError(
+                f"--model={settings.model} has no weights, so --self_critical_steps and "
+                "--init_from do not apply."
+            )
 
     def memorise(
         self, grids: Iterable[tuple[np.ndarray, np.ndarray]], tokens: np.ndarray

@@ -35,7 +35,6 @@ class Context:
     change_bias: Array | None = None  # [B], in inference: to be added to `Encoding.change_logit`
     proposals: Array | None = None  # [B, P, D], from `ModelConfig.proposals`
     proposal_rank: Array | None = None  # [B], in inference: describe the n-th likeliest, from 0
-    maps: Array | None = None  # under `ModelConfig.map_exploration`: in place of `Encoding.places`
 
     def total(self, x: Any) -> Any:
         """Sums over the devices that share the batch."""

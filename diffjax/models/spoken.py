@@ -6,8 +6,20 @@ from typing import Any
 from flax import nnx
 from jax import Array
 
-from diffjax.layers.speaker import Speaker
-from diffjax.models.interface import INFERENCE, Context, Encoding, Scores, on_both_images
+from diffjax.layers.speaker import Speaker, SpeakerConfig
+from diffjax.layers.transformer import BlockConfig
+from diffjax.models.config import TransformerConfig
+from diffjax.models.interface import INFERENCE, Context, Encoding, Scores, Shapes, on_both_images
+
+
+def block_of(config: TransformerConfig, pre_norm: bool = True) -> BlockConfig:
+    sizes = (config.width, config.attention_heads, config.feed_forward)
+    return BlockConfig(*sizes, config.dropout, pre_norm)
+
+
+def tied_speaker(config: TransformerConfig, shapes: Shapes, rngs: nnx.Rngs) -> Speaker:
+    layers, words = config.decoder_layers, shapes.vocabulary_size
+    return Speaker(SpeakerConfig(block_of(config), layers, words, tied=True), rngs)
 
 
 class SpeakerModel(nnx.Module, abc.ABC):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from diffjax.errors import DiffjaxError
 from diffjax.metrics.comparison import FEWEST_GROUPS, Difference, compare
-from diffjax.metrics.summary import floor_of, label
+from diffjax.metrics.summary import baseline_of, label
 from diffjax.reports.curves import curves
 from diffjax.reports.markup import SIGNATURE, render_page, section
 from diffjax.reports.scored_run import Run
@@ -75,28 +75,20 @@ def _distinct_names(runs: Sequence[Run]) -> list[str]:
 
 def _score_table(runs: Runs, split: str, title: str, keys: list[str], scale: Scale) -> Table:
     rows: list[list[Cell | str]] = []
-    floors: dict[tuple[Cell, ...], list[str]] = {}
+    baselines: dict[tuple[Cell, ...], list[str]] = {}
     sources: dict[str, list[str]] = {}
     for name, run in runs.items():
         summary = run.summaries[split]
-        model = str(run.settings.get("model", ""))
-        rows.append(
-            [
-                name,
-                model,
-                run.augmentation,
-                *(score_cell(summary, key, scale=scale) for key in keys),
-            ]
-        )
-        if constant := floor_of(summary):
-            floors.setdefault(
-                tuple(score_cell(constant, key, scale=scale) for key in keys), []
-            ).append(name)
+        cells = (score_cell(summary, key, scale=scale) for key in keys)
+        rows.append([name, str(run.settings.get("model", "")), run.augmentation, *cells])
+        if constant := baseline_of(summary):
+            cells = (score_cell(constant, key, scale=scale) for key in keys)
+            baselines.setdefault(tuple(cells), []).append(name)
         source = f"{run.dataset}, {summary['pairs']:,} pairs. {run.provenance(split)}"
         sources.setdefault(source.strip(), []).append(name)
-    for cells, names in floors.items():
+    for scores, names in baselines.items():
         whose = "" if len(names) == len(runs) else f"for {', '.join(names)}"
-        rows.append([Cell("constant caption", whose), "", "", *cells])
+        rows.append([Cell("constant caption", whose), "", "", *scores])
     notes = [f"{scale.note} Each has its 95% bootstrap interval."]
     if len(sources) == 1:
         notes.append(f"Data: {next(iter(sources))}")
@@ -121,23 +113,16 @@ def _difference_tables(
         except DiffjaxError as error:
             found[name] = {}
             notes.append(f"{name} cannot be compared with {baseline_name}. {error}")
-    return [
-        Table(
-            f"{title} on {split}, minus those of {baseline_name}",
-            ["run", "augmentation", *(label(key) for key in keys)],
-            [
-                [
-                    name,
-                    run.augmentation,
-                    *(_difference(found[name].get(key), scale) for key in keys),
-                ]
-                for name, run in others
-            ],
-            notes,
-            text_columns=2,
-        )
-        for title, keys in groups.items()
-    ]
+    tables = []
+    for title, keys in groups.items():
+        rows: list[list[Cell | str]] = [
+            [name, run.augmentation, *(_difference(found[name].get(key), scale) for key in keys)]
+            for name, run in others
+        ]
+        heading = f"{title} on {split}, minus those of {baseline_name}"
+        header = ["run", "augmentation", *map(label, keys)]
+        tables.append(Table(heading, header, rows, notes, text_columns=2))
+    return tables
 
 
 def _difference(found: Difference | None, scale: Scale) -> Cell:

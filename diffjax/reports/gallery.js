@@ -176,7 +176,7 @@ function card(example) {
     { className: example.mistake ? "mistake" : "" },
     make("p", { className: "id" }, example.id, ...badge),
     make("p", { className: "prediction", dir: "auto" }, example.text || "(empty caption)"),
-    make("p", { className: "trust note" }, (example.facts ?? []).join(" · ")),
+    make("p", { className: "confidence note" }, (example.facts ?? []).join(" · ")),
     pictures,
   );
   if (example.attention) {

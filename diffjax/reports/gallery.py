@@ -15,9 +15,9 @@ from diffjax.atomic import write_text
 from diffjax.records import AttentionMaps, Caption
 from diffjax.reports.answers import facts_of, region_values
 from diffjax.reports.heat import caption_heat, to_heat
+from diffjax.runs import names
 
 GALLERY_SIZE = 48
-GALLERY_FILE = "gallery.json"
 GALLERY_FORMAT = 1
 
 _BUDGET = 8_500_000  # bytes, which leaves room for the rest of a 10 MB report
@@ -45,7 +45,7 @@ def save_gallery(run: Path, examples: Sequence[Example]) -> None:
         if (size := _size_in_page(entry)) <= room:
             entries.append(entry)
             room -= size
-    write_text(run / GALLERY_FILE, script_json({"format": GALLERY_FORMAT, "examples": entries}))
+    write_text(run / names.GALLERY, script_json({"format": GALLERY_FORMAT, "examples": entries}))
 
 
 def script_json(value: Any) -> str:

@@ -1,6 +1,6 @@
 """The README of an export: what the model is, how well it does, and where it fails."""
 
-from diffjax.metrics.summary import floor_of, label, score_keys
+from diffjax.metrics.summary import baseline_of, label, score_keys
 from diffjax.reports.scored_run import Run
 from diffjax.reports.tables import PLAIN, Cell, Table, markdown_text, score_cell, to_markdown
 
@@ -35,7 +35,7 @@ and the backbone's weights, which keep their own licence. The training data's te
 
 def model_card(run: Run, backbone_source: str) -> str:
     split, summary = next(iter(run.summaries.items()))
-    settings, floor = run.settings, floor_of(summary)
+    settings, baseline = run.settings, baseline_of(summary)
     seen = settings | run.config["backbone"]  # rounded to what the backbone takes
     source = "weights of the author's own" if settings.get("weights") else backbone_source
     counts = ", ".join(f"{n:,} for {name}" for name, n in run.data.get("pairs", {}).items())
@@ -46,7 +46,7 @@ def model_card(run: Run, backbone_source: str) -> str:
         f"Training: {run.effort.get('steps', 0):,} steps, with seed {settings['seed']}",
     ]
     rows: list[list[Cell | str]] = [
-        [label(key), score_cell(summary, key), score_cell(floor, key)]
+        [label(key), score_cell(summary, key), score_cell(baseline, key)]
         for key in score_keys([summary])
         if summary[key] is not None
     ]

@@ -13,14 +13,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from diffjax.errors import RunError
-from diffjax.metrics.summary import floor_of, label
+from diffjax.metrics.summary import baseline_of, label
 from diffjax.reports.scored_run import Run, read_run
 from diffjax.reports.tables import PLAIN
 
 logger = logging.getLogger(__name__)
 
 _TABLE = re.compile(r"(<!-- table: (?P<keys>[^>]*?) -->\n)(?P<body>.*?)(<!-- end -->)", re.DOTALL)
-_FLOOR = "best constant caption"
+_BASELINE = "best constant caption"
 
 
 def _mean(runs: list[Run], value: Callable[[Run], float]) -> float:
@@ -45,11 +45,11 @@ def _runs(root: Path, names: str) -> list[Run]:
     return list(map(read_run, folders))
 
 
-def _score(run: Run, key: str, of_floor: bool = False) -> float | None:
+def _score(run: Run, key: str, of_baseline: bool = False) -> float | None:
     test, _, rest = key.partition("_")
     split, key = (f"test_{test}", rest) if f"test_{test}" in run.summaries else ("test", key)
     summary = run.summaries.get(split, {})
-    return (floor_of(summary) if of_floor else summary).get(key)
+    return (baseline_of(summary) if of_baseline else summary).get(key)
 
 
 def _cell(scores: list[float | None]) -> str:
@@ -67,7 +67,7 @@ def _table(body: str, keys: list[str], root: Path) -> str:
     first: list[Run] = []
     for line in body.splitlines()[2:]:
         title, names = (cell.strip() for cell in line.split("|")[1:3])
-        if title == _FLOOR:
+        if title == _BASELINE:
             continue
         if not names:  # quoted from elsewhere
             text += line + "\n"
@@ -79,8 +79,8 @@ def _table(body: str, keys: list[str], root: Path) -> str:
             for key in keys
         )
         text += _row([title, names, *cells])
-    floor = (_cell([_score(run, key, of_floor=True) for run in first]) for key in keys)
-    return text + _row([_FLOOR, "", *floor])
+    baseline = (_cell([_score(run, key, of_baseline=True) for run in first]) for key in keys)
+    return text + _row([_BASELINE, "", *baseline])
 
 
 def refill(page: str, runs: Path) -> str:
@@ -91,7 +91,7 @@ def refill(page: str, runs: Path) -> str:
         try:
             return table[1] + _table(table["body"], table["keys"].split(), runs) + table[4]
         except RunError as error:
-            if _FLOOR not in table["body"]:
+            if _BASELINE not in table["body"]:
                 raise
             missing.append(error)
             return table[0]

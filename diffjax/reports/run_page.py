@@ -4,21 +4,14 @@ from collections.abc import Mapping
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from diffjax.metrics.summary import OWN_SET_NOTE, TRUST_NOTE, floor_of, label, score_keys
+from diffjax.metrics.summary import CONFIDENCE_NOTE, OWN_SET_NOTE, baseline_of, label, score_keys
 from diffjax.reports.curves import curves
 from diffjax.reports.gallery import script_json
 from diffjax.reports.heat import PALETTE
 from diffjax.reports.markup import asset, caveat, element, note, render_page, section
 from diffjax.reports.published import published_figures
 from diffjax.reports.scored_run import Run, Summary
-from diffjax.reports.tables import (
-    PLAIN,
-    Cell,
-    Table,
-    score_cell,
-    score_groups,
-    to_html,
-)
+from diffjax.reports.tables import PLAIN, Cell, Table, score_cell, score_groups, to_html
 
 
 def run_page(run: Run) -> str:
@@ -75,10 +68,10 @@ def _scores(run: Run) -> list[Element]:
     for split, summary in run.summaries.items():
         columns.append((split.replace("_", ", "), summary))
         if constant := summary.get("constant"):
-            columns.append(("floor", floor_of(summary)))
+            columns.append(("constant", baseline_of(summary)))
             constants[constant["caption"]] = None
     notes += [
-        f"A floor is the score of one constant caption, “{caption}”, on the split to its left."
+        f"The constant baseline is one caption, “{caption}”, scored on the split to its left."
         for caption in constants
     ]
     rows: list[list[Cell | str]] = [
@@ -88,9 +81,9 @@ def _scores(run: Run) -> list[Element]:
     for key in ("pairs", "distinct_captions"):
         rows.append([key.replace("_", " "), *(str(c.get(key, "")) for _, c in columns)])
     if changed := next(iter(run.summaries.values())).get("constant_changed"):
-        notes.append(f"{OWN_SET_NOTE} The floor of changed CIDEr is “{changed['caption']}”.")
+        notes.append(f"{OWN_SET_NOTE} The constant of changed CIDEr is “{changed['caption']}”.")
     if "confident_cider" in next(iter(run.summaries.values())):
-        notes.append(TRUST_NOTE)
+        notes.append(CONFIDENCE_NOTE)
     warnings = []
     for split, summary in run.summaries.items():
         if tokenizer := summary.get("tokenizer"):

@@ -7,8 +7,9 @@ from typing import Any
 
 from diffjax.errors import RunError
 from diffjax.metrics.summary import LABELS
-from diffjax.reports.gallery import GALLERY_FILE, GALLERY_FORMAT
-from diffjax.runs import EVALUATE_AGAIN, RunFolder
+from diffjax.reports.gallery import GALLERY_FORMAT
+from diffjax.runs import names
+from diffjax.runs.folder import EVALUATE_AGAIN, RunFolder
 
 Summary = dict[str, Any]
 
@@ -49,15 +50,15 @@ class Run:
         return self.summaries[split].get("provenance", self.data.get("provenance", ""))
 
     def statistics(self, split: str) -> dict[str, Any]:
-        return self.files.read_json(f"statistics/{split}.json", remedy=EVALUATE_AGAIN)
+        return self.files.read_json(names.of_split(names.STATISTICS, split), remedy=EVALUATE_AGAIN)
 
     def gallery(self) -> list[dict[str, Any]]:
-        if not self.files.has(GALLERY_FILE):
+        if not self.files.has(names.GALLERY):
             return []
         try:
-            gallery = self.files.read_json(GALLERY_FILE, remedy=EVALUATE_AGAIN)
+            gallery = self.files.read_json(names.GALLERY, remedy=EVALUATE_AGAIN)
             if gallery.get("format") != GALLERY_FORMAT or "examples" not in gallery:
-                path = self.folder / GALLERY_FILE
+                path = self.folder / names.GALLERY
                 raise RunError(f"{path} is in another version's format; {EVALUATE_AGAIN}.")
         except RunError as error:
             logging.getLogger(__name__).warning("The report has no gallery: %s", error)
@@ -77,7 +78,7 @@ def read_run(folder: Path) -> Run:
         )
     for split in splits:
         if not _is_summary(results[split]):
-            path = folder / "results.json"
+            path = folder / names.RESULTS
             raise RunError(f"{path}: {split!r} does not hold scores; {EVALUATE_AGAIN}.")
     return Run(files, config, {split: results[split] for split in splits}, effort)
 

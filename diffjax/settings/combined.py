@@ -52,13 +52,14 @@ class Settings(General):
         self._check()
 
     def __getattr__(self, name: str) -> Any:
-        """A built-in flag of another model or data set reads as its default."""
+        """A flag of another data set or backbone reads as its default; another model's does not."""
         for config in (vars(self).get(attribute) for attribute in _ATTRIBUTES.values()):
             if name in options_of(type(config)):
                 return getattr(config, name)
-        if name in built_in_options():
-            return built_in_options()[name][0].default
-        raise AttributeError(f"There is no setting {name!r}.")
+        option, owners = built_in_options().get(name, (None, [""]))
+        if option is None or owners[0].startswith("--model="):
+            raise AttributeError(f"This run has no setting {name!r}.")
+        return option.default
 
     def options(self) -> dict[str, Option]:
         """Every flag that this run reads."""
@@ -70,7 +71,7 @@ class Settings(General):
         return {name: getattr(self, name) for name in self.options()}
 
     def _check(self) -> None:
-        Framing(self.features, self.align)  # refuses bad --bands, --value_range and --align
+        self.framing()  # refuses bad --bands, --value_range and --align
         if self.beam_size > 1 and self.decode not in ("auto", "beam"):
             raise SettingsError(
                 f"--beam_size={self.beam_size} does not go with --decode={self.decode}."
@@ -81,6 +82,12 @@ class Settings(General):
         levels = Levels(self.bands, self.value_range)
         size = (self.image_height, self.image_width)
         return FeatureSpec(self.backbone_config, *size, self.pool, levels)
+
+    def framing(self, align: bool | None = None, tile: int = 0) -> Framing:
+        """`align` is by default as in training."""
+        proposes = self.model_config.makes_proposals and self.backbone_config.reads_pictures
+        propose = self.model_config.proposals if proposes else None
+        return Framing(self.features, self.align if align is None else align, tile, propose)
 
     @property
     def last_step(self) -> int:

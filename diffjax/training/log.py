@@ -9,7 +9,7 @@ from typing import Any
 from tqdm import tqdm
 
 from diffjax.errors import SettingsError
-from diffjax.runs import RunFolder
+from diffjax.runs import RunFolder, names
 
 logger = logging.getLogger(__name__)
 
@@ -26,14 +26,16 @@ def summary_writer_class() -> Any:
 
 class TrainingLog:
     def __init__(self, workdir: Path, step: int, last_step: int, tensorboard: bool):
-        self._path = workdir / "metrics.jsonl"
+        self._path = workdir / names.LOG
         run = RunFolder(workdir)
         # Without a torn line, or the steps that a resumed run is about to take again.
         kept = (json.dumps(line) + "\n" for line in run.log() if line["step"] <= step)
         run.write_bytes(self._path.name, "".join(kept).encode())
         self._board = None
         if tensorboard:
-            self._board = summary_writer_class()(str(workdir / "tensorboard"), purge_step=step + 1)
+            self._board = summary_writer_class()(
+                str(workdir / names.TENSORBOARD), purge_step=step + 1
+            )
         self._bar = tqdm(total=last_step, initial=step, desc="training", unit="step", disable=None)
         self._last_step, self._last_note = last_step, time.monotonic()
         # Step and time. Estimates count from here, because the first step includes compilation.

@@ -17,13 +17,14 @@ import numpy as np
 from diffjax.devices import on_cpu
 from diffjax.errors import RunError
 from diffjax.records import Weights
+from diffjax.runs import names
+from diffjax.runs.checkpoints import Checkpoints, Progress
 from diffjax.threads import cores, in_order
 from diffjax.training import parallel
-from diffjax.training.checkpoints import Checkpoints
 from diffjax.training.interrupts import Interrupted, deferred_signals
 from diffjax.training.log import TrainingLog
 from diffjax.training.objectives import Metrics
-from diffjax.training.state import Batch, Progress, TrainState
+from diffjax.training.state import Batch, TrainState
 from diffjax.training.step import TrainStep
 from diffjax.training.tables import Table
 
@@ -70,7 +71,7 @@ class Trainer:
     ):
         self._workdir, self._stages = workdir, stages
         self._validate, self._config = validate, config
-        self._checkpoints = Checkpoints(workdir / "checkpoints")
+        self._checkpoints = Checkpoints(workdir / names.CHECKPOINTS)
         self._parallel = parallel.make_parallel(config.parallel, config.devices)
         self._progress = Progress()
         self._state = TrainState({}, None)
@@ -257,7 +258,7 @@ class Trainer:
         waits = on_cpu() and sum(x.nbytes for x in jax.tree.leaves(state)) > _LARGEST_COPY
         if on_cpu() and not waits:
             state = jax.tree.map(np.array, state)
-        self._saving = self._saver.submit(self._checkpoints.save, state, self._progress, spare)
+        self._saving = self._saver.submit(self._checkpoints.save, *state, self._progress, spare)
         if waits:
             self._await_save()
 

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -33,18 +33,6 @@ class Held(NamedTuple):
 CompiledStep = Callable[[Any, Held, Batch, Any], tuple[Any, Any]]
 
 
-class Parallel(Protocol):
-    def place_state(self, state: Any) -> Any: ...
-
-    def hold(self, constants: Any, table: Table | None = None) -> Held: ...
-
-    def place_batch(self, batch: Batch) -> Batch:
-        """Takes this host's share of the batch."""
-
-    def compile(self, step: Step, state: Any) -> CompiledStep:
-        """The result consumes the state that it is given."""
-
-
 def _put(array: Any, sharding: NamedSharding) -> jax.Array:
     if jax.process_count() == 1:
         return jax.device_put(array, sharding)
@@ -71,10 +59,12 @@ class Pmapped:
         return Held(self.place_state(constants), table and table.placed(self._by_device))
 
     def place_batch(self, batch: Batch) -> Batch:
+        """Takes this host's share of the batch."""
         split = jax.tree.map(lambda x: x.reshape(self._mesh.size, -1, *x.shape[1:]), batch)
         return split if _is_light(batch) else jax.device_put(split, self._by_device)
 
     def compile(self, step: Step, state: Any) -> CompiledStep:
+        """The result consumes the state that it is given."""
         # Even among one device, a sum copies every gradient.
         axis_name = _AXIS if self._count > 1 else None
         rows_of = functools.partial(look_up, axis_name=axis_name)
@@ -142,6 +132,9 @@ class Sharded:
             out_shardings=(jax.tree.map(self._sharding, state), self._everywhere),
             donate_argnums=0,
         )
+
+
+Parallel = Pmapped | Sharded
 
 
 def _call(

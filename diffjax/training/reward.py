@@ -7,8 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from diffjax.decoding.phrasing import LENGTH_SIGMA, ORDERS, Phrasing
-from diffjax.vocabulary import UNKNOWN, Vocabulary
+from diffjax.decoding.phrasing import Phrasing
+from diffjax.text.ngrams import LENGTH_SIGMA, ORDERS
+from diffjax.text.vocabulary import UNKNOWN, Vocabulary
 
 _MULTIPLIER = 0x9E3779B1
 _BITS = 2**32

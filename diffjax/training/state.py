@@ -1,6 +1,5 @@
 """What a training step reads and writes."""
 
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from diffjax.records import Weights
@@ -20,17 +19,3 @@ class Batch(NamedTuple):
 class TrainState(NamedTuple):
     params: Weights
     optimizer: Any
-
-
-@dataclass(frozen=True)
-class Progress:
-    """Where a run stands. It is saved with every checkpoint."""
-
-    step: int = 0
-    stage: int = 0
-    stage_start: int = 0
-    best_step: int = 0  # 0 until the first validation
-    best_score: float | None = None
-    validations_without_gain: int = 0
-    stopped_early_under: int = 0  # the step limit at the time, so that a higher one goes on
-    seconds: float = 0.0

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,27 +12,39 @@ from jax import Array
 from diffjax.layers.noise import Noise
 from diffjax.models.interface import CaptionModel, Context
 from diffjax.records import Weights
+from diffjax.text.vocabulary import PAD
 from diffjax.training.objectives import Metrics, Objective
 from diffjax.training.state import Batch, TrainState
-from diffjax.vocabulary import PAD
 
-Forward = Callable[[Weights, Any, Batch, Array], tuple[CaptionModel, Array, Array]]
+
+class Constants(NamedTuple):
+    """The `seed` is among them, so that every seed can use the same compiled step."""
+
+    normaliser: Weights
+    seed: Any = 0
+    backbone: Weights | None = None  # its frozen weights, where batches hold pixels
+
+
+Forward = Callable[[Weights, Constants, Batch, Array], tuple[CaptionModel, Array, Array]]
 """(params, constants, batch, key) -> the model and the batch's two feature grids."""
 
 
 @dataclass(frozen=True)
 class TrainStep:
-    """The `seed` is one of its constants, so that every seed can use the same compiled step."""
-
     forward: Forward
     optimizer: optax.GradientTransformation
     objective: Objective
     accumulate: int = 1
 
     def gradients(
-        self, params: Weights, constants: Any, batch: Batch, step: Array, axis_name: str | None
+        self,
+        params: Weights,
+        constants: Constants,
+        batch: Batch,
+        step: Array,
+        axis_name: str | None,
     ) -> tuple[Weights, Metrics]:
-        key = jax.random.fold_in(jax.random.key(constants.get("seed", 0)), step)
+        key = jax.random.fold_in(jax.random.key(constants.seed), step)
         if axis_name is not None:
             key = jax.random.fold_in(key, jax.lax.axis_index(axis_name))
         # Every part divides by the same count, so that their mean is the mean over tokens.
@@ -69,7 +81,12 @@ class TrainStep:
         return (gradients if axis_name is None else jax.lax.pmean(gradients, axis_name)), metrics
 
     def __call__(
-        self, state: TrainState, constants: Any, batch: Batch, step: Array, axis_name: str | None
+        self,
+        state: TrainState,
+        constants: Constants,
+        batch: Batch,
+        step: Array,
+        axis_name: str | None,
     ) -> tuple[TrainState, Metrics]:
         gradients, metrics = self.gradients(state.params, constants, batch, step, axis_name)
         updates, optimizer = self.optimizer.update(gradients, state.optimizer, state.params)

@@ -1,1 +1,1 @@
-"""The only place where data, models, training and scoring are joined."""
+"""The commands as functions, one a file."""

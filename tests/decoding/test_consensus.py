@@ -6,8 +6,8 @@ from diffjax.decoding.consensus import consensus, mutual_cider
 from diffjax.decoding.phrasing import Phrasing
 from diffjax.features.batches import pad_tokens
 from diffjax.metrics.cider import CiderReferences
+from diffjax.text.vocabulary import Vocabulary
 from diffjax.training.reward import CiderReward
-from diffjax.vocabulary import Vocabulary
 
 WORDS = ["red", "box", "van", "left", "gone"]
 CAPTION = st.lists(st.sampled_from(WORDS), min_size=1, max_size=7)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from diffjax.decoding.search import beam_search, greedy_search, sample
-from diffjax.vocabulary import END
+from diffjax.text.vocabulary import END
 
 WORDS, LENGTH = 9, 14
 

@@ -9,9 +9,9 @@ from PIL import Image, ImageChops
 
 import diffjax
 from diffjax.errors import RunError, SettingsError
+from diffjax.features.store import FeatureStore
 from diffjax.images import load_image
 from diffjax.runs import RunFolder
-from diffjax.workflows.aligning import Aligner
 from tests import yards
 
 UNSEEN = [yards.draw(number) for number in range(500, 524)]
@@ -108,7 +108,9 @@ def test_a_run_trained_with_align_aligns_when_it_captions(yard_run, tmp_path):
     assert "1 of 20 pairs could not be aligned (3)" in results["run"]["warnings"][-1]
     assert any("18.png: no such file" in warning for warning in results["test"]["warnings"])
     captioner = diffjax.load(tmp_path / "run")
-    (pair,) = Aligner(captioner.settings)(diffjax.load_dataset("pairs", table).splits["train"][1:2])
+    (pair,) = FeatureStore(captioner.framing()).aligned(
+        diffjax.load_dataset("pairs", table).splits["train"][1:2]
+    )
     greys = [np.asarray(load_image(x).convert("L")).ravel() for x in (pair.before, pair.after)]
     assert np.corrcoef(*greys)[0, 1] > 0.9
     assert captioner.caption(*UNSEEN[1][:2]).aligned is True
@@ -161,7 +163,7 @@ def test_an_export_loads_by_its_name_on_the_hub(yard_run, tmp_path, monkeypatch)
         diffjax.load("lab/sheds")
 
 
-def test_a_damaged_finder_is_noticed(yard_run, tmp_path):
+def test_a_damaged_detector_is_noticed(yard_run, tmp_path):
     run = shutil.copytree(yard_run, tmp_path / "run")
     content = (run / "finder.safetensors").read_bytes()
     (run / "finder.safetensors").write_bytes(content[:-4000] + bytes(4000))

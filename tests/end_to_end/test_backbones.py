@@ -7,12 +7,13 @@ from diffjax.backbones.catalog import BACKBONES
 from diffjax.backbones.ready_features import ReadyFeatures
 from diffjax.errors import DataError, SettingsError
 from diffjax.features.extractor import Extractor, backbone_features
+from diffjax.features.pair_batches import Inputs
 from diffjax.features.spec import FeatureSpec
+from diffjax.inference.network import Fixed, Network
 from diffjax.models.catalog import MODELS
 from diffjax.models.config import MemorisingConfig
-from diffjax.training.checkpoints import Checkpoints
-from diffjax.workflows.network import Network
-from diffjax.workflows.presets import resolve
+from diffjax.runs.checkpoints import Checkpoints
+from diffjax.settings.presets import resolve
 from tests.boxes import SMALL, draw, write_boxes
 
 NETWORKS = [n for n, c in MODELS.built_in_classes().items() if not issubclass(c, MemorisingConfig)]
@@ -28,7 +29,9 @@ def test_every_model_takes_what_a_backbone_gives(backbone):
     normaliser = dict.fromkeys(("mean", "scale"), np.ones(spec.channels, np.float32))
     for model in NETWORKS:
         network = Network(resolve(chosen | {"model": model}), 9)
-        tokens = jax.eval_shape(network.search, network.template.shapes, normaliser, grid, grid)
+        tokens = jax.eval_shape(
+            network.search, Fixed(network.template.shapes, normaliser), Inputs(grid, grid)
+        )
         assert tokens.shape == (2, 32)
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from diffjax.cli import check
-from diffjax.workflows.checks import agreement
+from diffjax.diagnostics.checks import agreement
 
 
 def test_a_killed_run_resumes_with_no_network(command, tmp_path):

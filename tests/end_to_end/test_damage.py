@@ -12,7 +12,7 @@ from PIL import Image
 import diffjax
 from diffjax.errors import RunError
 from diffjax.runs import RunFolder
-from diffjax.training.checkpoints import Checkpoints
+from diffjax.runs.checkpoints import Checkpoints
 from tests.layouts import write_layout
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from diffjax.workflows.presets import resolve
+from diffjax.settings.presets import resolve
 
 ROOT = Path(__file__).parents[2]
 FILES = [p.stem for p in sorted((ROOT / "experiments").glob("*.py")) if "RUNS" in p.read_text()]

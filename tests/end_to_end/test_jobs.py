@@ -7,8 +7,8 @@ import time
 
 import pytest
 
-from diffjax.workflows.captioner import Captioner
-from diffjax.workflows.job_output import journal_of
+from diffjax.inference.captioner import Captioner
+from diffjax.inference.job_output import journal_of
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pytest
 import diffjax
 from diffjax.errors import RunError, SettingsError
 from diffjax.runs import RunFolder
-from diffjax.training.checkpoints import Checkpoints
+from diffjax.runs.checkpoints import Checkpoints
 from tests.boxes import SMALL, draw, write_boxes
 
 UNSEEN = [draw(number) for number in range(200, 224)]

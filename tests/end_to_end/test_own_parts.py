@@ -15,12 +15,12 @@ from flax import nnx
 
 import diffjax
 from diffjax.errors import RunError, SettingsError
+from diffjax.inference.network import Network
 from diffjax.layers.speaker import Speaker, SpeakerConfig
 from diffjax.layers.transformer import BlockConfig
 from diffjax.models.interface import INFERENCE, Encoding
 from diffjax.models.spoken import SpeakerModel
-from diffjax.workflows.network import Network
-from diffjax.workflows.presets import resolve
+from diffjax.settings.presets import resolve
 from tests.boxes import draw
 
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"

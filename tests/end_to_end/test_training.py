@@ -11,7 +11,7 @@ from diffjax.backbones.resnet_weights import load_resnet_weights
 from diffjax.datasets.catalog import load_dataset
 from diffjax.datasets.tfds import prepare
 from diffjax.errors import SettingsError
-from diffjax.training.checkpoints import Checkpoints
+from diffjax.runs.checkpoints import Checkpoints
 from tests.layouts import write_layout
 
 

@@ -7,7 +7,7 @@ from diffjax.errors import DataError, SettingsError
 from diffjax.metrics.evaluation import evaluate_captions
 from diffjax.metrics.spice_jars import CORENLP, RHINO, Jar, download_jars, usual_folder
 from diffjax.records import Change
-from diffjax.workflows.scoring import score
+from diffjax.workflows.score import score
 
 REFERENCES = [["a red kite rose over the barn"], ["two goats left the yard"]]
 CAPTIONS = ["a kite rose", "the goat is leaving"]

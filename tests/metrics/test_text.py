@@ -9,7 +9,7 @@ from pycocoevalcap.rouge.rouge import Rouge
 from diffjax.metrics import meteor
 from diffjax.metrics.evaluation import cider_of, evaluate_captions
 from diffjax.metrics.summary import format_summary
-from diffjax.workflows.scoring import score
+from diffjax.workflows.score import score
 
 REFERENCES = [
     ["a red kite rose over the barn", "the kite is up"],

@@ -9,16 +9,16 @@ import numpy as np
 import pytest
 
 from diffjax.features.normaliser import fit_normaliser
+from diffjax.inference.network import Network
 from diffjax.models.catalog import MODELS
 from diffjax.models.config import MemorisingConfig
+from diffjax.runs.checkpoints import Checkpoints
 from diffjax.settings import Settings
+from diffjax.text.vocabulary import END, PAD, START
 from diffjax.training import parallel
-from diffjax.training.checkpoints import Checkpoints
 from diffjax.training.loop import LoopConfig, Stage, Trainer
+from diffjax.training.stages import make_step
 from diffjax.training.state import Batch
-from diffjax.vocabulary import END, PAD, START
-from diffjax.workflows.network import Network
-from diffjax.workflows.stages import make_step
 
 WORDS = 12
 TINY = {

@@ -3,12 +3,12 @@ import numpy as np
 import pytest
 
 from diffjax.datasets.catalog import DATASETS
+from diffjax.inference.network import Network
 from diffjax.models.catalog import MODELS
 from diffjax.models.dirl.model import ccr_loss
 from diffjax.models.focus.model import change_map, most_changed, neighbourhoods
 from diffjax.models.interface import Context
-from diffjax.workflows.network import Network
-from diffjax.workflows.presets import resolve
+from diffjax.settings.presets import resolve
 
 
 def paper(dataset, **chosen):

@@ -5,15 +5,16 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from diffjax.inference.network import Network
 from diffjax.layers.noise import Noise
 from diffjax.models.ddla.clusters import find_clusters
 from diffjax.models.interface import Context
+from diffjax.models.mvam.raf import MapReinforcement
 from diffjax.settings import Settings
+from diffjax.text.vocabulary import END, START
 from diffjax.training.objectives import CrossEntropy
-from diffjax.training.self_critical import MapReinforcement, SelfCritical
+from diffjax.training.self_critical import SelfCritical
 from diffjax.training.state import Batch
-from diffjax.vocabulary import END, START
-from diffjax.workflows.network import Network
 
 TINY = {
     "stage": 1,

@@ -4,10 +4,10 @@ import jax
 import numpy as np
 import pytest
 
+from diffjax.inference.network import model_template
 from diffjax.models.interface import INFERENCE, Shapes
+from diffjax.settings.presets import resolve
 from diffjax.training.objectives import model_losses
-from diffjax.workflows.network import model_template
-from diffjax.workflows.presets import resolve
 from tests.parity import torch_layout
 from tests.parity.torch_layout import assert_close
 

@@ -5,8 +5,6 @@ Its two runs read drawn boxes through a ResNet stage with random weights.
 
 import importlib
 import json
-import re
-import runpy
 import shutil
 import subprocess
 import sys
@@ -17,7 +15,8 @@ import pytest
 
 import diffjax
 from diffjax.datasets.pairs import read_pairs
-from diffjax.workflows.presets import resolve
+from diffjax.settings.presets import resolve
+from tests.releases.flags import offered_flags
 
 PINNED = Path(__file__).parent / "8ee308c"
 SETTINGS, FLAGS, EXPECTED = (
@@ -85,12 +84,7 @@ def test_documented_names_import(module):
 
 @pytest.mark.parametrize("command", FLAGS)
 def test_every_flag_is_still_offered(command, monkeypatch, capsys):
-    module, *arguments = command.split()
-    monkeypatch.setattr(sys, "argv", [module, *arguments, "--helpfull"])
-    with pytest.raises(SystemExit, match="0"):
-        runpy.run_module(module, run_name="__main__")
-    offered = re.findall(r"^  --(?:\[no\])?(\w+)", capsys.readouterr().out, re.MULTILINE)
-    assert set(FLAGS[command]) <= set(offered)
+    assert set(FLAGS[command]) <= offered_flags(command, monkeypatch, capsys)
 
 
 @pytest.mark.parametrize("name", ["focus", "nearest"])

@@ -10,7 +10,7 @@ import pytest
 
 from diffjax.atomic import write_json
 from diffjax.records import AttentionMaps, Caption, Region
-from diffjax.workflows.reporting import report
+from diffjax.workflows.report import report
 from tests.reports.synthetic_runs import MARKUP, evaluation, example, write_run
 
 # The cell under the clearest pixel of each canvas; null where it is blank or evenly dimmed.
@@ -151,7 +151,7 @@ def test_regions_lie_on_the_after_image_and_can_be_hidden(show, tmp_path):
     shares = [(box["x"] - image["x"]) / image["width"], (box["y"] - image["y"]) / image["height"]]
     shares += [box[side] / image[side] for side in ("width", "height")]
     assert shares == pytest.approx([0.5, 0.25, 0.25, 0.5], abs=0.01)
-    assert page.locator(".trust").all_text_contents() == [
+    assert page.locator(".confidence").all_text_contents() == [
         "confidence 0.25 · change probability 0.90 · unlike the training images",
         "",
     ]

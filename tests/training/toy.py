@@ -11,13 +11,14 @@ import numpy as np
 from diffjax.cli.compilation import keep_compiled_programs
 from diffjax.cli.hosts import join_hosts
 from diffjax.features.normaliser import fit_normaliser
+from diffjax.inference.network import Network
 from diffjax.settings import Settings
 from diffjax.training import parallel
 from diffjax.training.loop import LoopConfig, Stage, Trainer
+from diffjax.training.stages import make_step
 from diffjax.training.state import Batch
+from diffjax.training.step import Constants
 from diffjax.training.tables import Table
-from diffjax.workflows.network import Network
-from diffjax.workflows.stages import make_step
 
 # The feed-forward matrices are large enough to be split among devices.
 SETTINGS = {"stage": 1, "image_height": 16, "image_width": 16, "dropout": 0.0, "width": 16}
@@ -41,7 +42,7 @@ def stage(model="dirl", **changes):
     rng = np.random.default_rng(0)
     shapes = network.template.shapes
     weights = {k: rng.normal(0, 0.2, v.shape).astype("f4") for k, v in shapes.items()}
-    constants = {"normaliser": fit_normaliser("none", [], 64)}
+    constants = Constants(fit_normaliser("none", [], 64))
     return Stage("toys", make_step(network), constants, batch, lambda best: best or weights)
 
 

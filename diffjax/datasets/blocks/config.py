@@ -1,6 +1,6 @@
 """The flags, recipes, extra tests and published scores of BLOCKS."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,15 +10,8 @@ from diffjax.datasets.blocks.reader import read_blocks
 from diffjax.datasets.blocks.relabelling import relabel, restore_names, shuffled_copies
 from diffjax.datasets.blocks.renderer import Board
 from diffjax.datasets.config import ExtraTest, PublishedConfig
-from diffjax.datasets.fitting import Eyes
 from diffjax.datasets.published import ATTENTION, Benchmark
-from diffjax.datasets.recipes import (
-    DIFF_FAMILY,
-    LEAN,
-    LEAN_MCCFORMERS,
-    UNTIL_NO_GAIN,
-    size,
-)
+from diffjax.datasets.recipes import DIFF_FAMILY, LEAN, LEAN_MCCFORMERS, UNTIL_NO_GAIN, size
 from diffjax.errors import SettingsError
 from diffjax.options import Values, option
 from diffjax.records import Dataset, Pair
@@ -123,7 +116,7 @@ class BlocksConfig(PublishedConfig):
         is_demo = (preset, model) == ("quick", "focus")
         return _QUICK_FOCUS_IN_THE_WORLD if is_demo else self.recipe(preset, model)
 
-    def fitted(self, data: Dataset, model: str, eyes: Eyes) -> Values:
+    def fitted(self, data: Dataset, model: str, fit: Callable[[], Values]) -> Values:
         """Drawn copies are not mixed with the official images unless the user asks."""
         return {} if isinstance(data.splits["train"][0].before, Board) else {"augment": 0}
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from diffjax.datasets.blocks.names import find_blocks
 from diffjax.datasets.blocks.relation import relation_holds
-from diffjax.metrics.tokenizer import ptb_tokenize
 from diffjax.records import Move
+from diffjax.text.tokenizer import ptb_tokenize
 
 DIRECTION_WORDS = frozenset({
     "left", "right", "above", "below", "up", "down", "top", "bottom", "upper", "lower", "under",

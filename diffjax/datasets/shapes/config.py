@@ -6,13 +6,7 @@ from pathlib import Path
 from diffjax.datasets import clevr_change_scores, clevr_dc
 from diffjax.datasets.config import PublishedConfig
 from diffjax.datasets.published import Benchmark
-from diffjax.datasets.recipes import (
-    DIFF_FAMILY,
-    LEAN,
-    LEAN_MCCFORMERS,
-    NARROW,
-    size,
-)
+from diffjax.datasets.recipes import DIFF_FAMILY, LEAN, LEAN_MCCFORMERS, NARROW, size
 from diffjax.datasets.shapes.world import DISTRACTORS, make_shapes
 from diffjax.errors import SettingsError
 from diffjax.options import Values, option

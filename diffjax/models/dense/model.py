@@ -7,20 +7,18 @@ scorers, which err on different pairs, decide whether anything changed, and tell
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from flax import nnx
 from jax import Array
 
-from diffjax.layers.basic import Linear, cells_of, embedding, layer_norm
+from diffjax.layers.basic import Linear, binary_cross_entropy, cells_of, embedding, layer_norm
 from diffjax.layers.cell_scorer import COSINE_GAIN, CellScorer, cosine, scorer_losses
 from diffjax.layers.difference_attention import DifferenceAttention
 from diffjax.layers.noise import Noise, dropout
 from diffjax.layers.positions import GridPositions
-from diffjax.layers.speaker import Speaker, SpeakerConfig
-from diffjax.layers.transformer import BlockConfig, TransformerEncoder
+from diffjax.layers.transformer import TransformerEncoder
 from diffjax.models.dense.config import DenseConfig
 from diffjax.models.interface import INFERENCE, Context, Encoding, Loss, Shapes
-from diffjax.models.spoken import SpeakerModel
+from diffjax.models.spoken import SpeakerModel, block_of, tied_speaker
 
 DECIDING_REGIONS = 3  # few, so that one small change is enough
 
@@ -63,19 +61,14 @@ class Dense(SpeakerModel):
         self.config, self.grid = config, shapes.grid
         self.side = -(-max(shapes.grid) // config.regions)
         width = config.width
-        block = BlockConfig(
-            width, config.attention_heads, config.feed_forward, config.dropout, pre_norm=True
-        )
         self.comparer = Comparer(config, shapes.channels, rngs)
         self.norm = layer_norm(width, rngs)
         self.scorer = Linear(width, 1, rngs)
         self.cell_scorer = CellScorer(shapes.channels, rngs)
         self.verdict = embedding(2, width, 0.5, rngs)
         self.positions = GridPositions((config.regions,) * 2, width, rngs, deviation=0.1)
-        self.encoder = TransformerEncoder(block, config.encoder_layers, rngs)
-        self.speaker = Speaker(
-            SpeakerConfig(block, config.decoder_layers, shapes.vocabulary_size, tied=True), rngs
-        )
+        self.encoder = TransformerEncoder(block_of(config), config.encoder_layers, rngs)
+        self.speaker = tied_speaker(config, shapes, rngs)
 
     def encode(self, before: Array, after: Array, context: Context = INFERENCE) -> Encoding:
         config, noise = self.config, context.noise
@@ -92,7 +85,7 @@ class Dense(SpeakerModel):
         if context.changed is not None:
             # The decoder learns from the truth, and so never learns to doubt what it is told.
             changed = context.changed
-            loss = optax.sigmoid_binary_cross_entropy(logit, changed.astype(jnp.float32))
+            loss = binary_cross_entropy(logit, changed)
             loss += scorer_losses(cells, second_opinion, changed, extent_weight=0.5)
             losses["change_loss"] = Loss(context.mean(loss), config.change_weight)
 

@@ -8,19 +8,15 @@ from diffjax.layers.basic import Linear, cells_of
 from diffjax.layers.difference_attention import DifferenceAttention
 from diffjax.layers.noise import dropout
 from diffjax.layers.positions import add_sinusoids
-from diffjax.layers.speaker import Speaker, SpeakerConfig
-from diffjax.layers.transformer import BlockConfig, TransformerEncoder
+from diffjax.layers.transformer import TransformerEncoder
 from diffjax.models.diff.config import DiffConfig
 from diffjax.models.interface import INFERENCE, Context, Encoding, Shapes
-from diffjax.models.spoken import SpeakerModel
+from diffjax.models.spoken import SpeakerModel, block_of, tied_speaker
 
 
 class DiffTransformer(SpeakerModel):
     def __init__(self, config: DiffConfig, shapes: Shapes, rngs: nnx.Rngs):
         self.config = config
-        block = BlockConfig(
-            config.width, config.attention_heads, config.feed_forward, config.dropout, pre_norm=True
-        )
         self.attention = DifferenceAttention(
             shapes.channels,
             config.heads,
@@ -30,10 +26,8 @@ class DiffTransformer(SpeakerModel):
         )
         cells = shapes.grid[0] * shapes.grid[1]
         self.to_word = Linear(cells * shapes.channels, config.width, rngs)
-        self.encoder = TransformerEncoder(block, config.encoder_layers, rngs)
-        self.speaker = Speaker(
-            SpeakerConfig(block, config.decoder_layers, shapes.vocabulary_size, tied=True), rngs
-        )
+        self.encoder = TransformerEncoder(block_of(config), config.encoder_layers, rngs)
+        self.speaker = tied_speaker(config, shapes, rngs)
 
     def visual_words(self, attended: Array) -> Array:
         """Equation 6: h [B, H, N, C] -> V [B, H, width]."""

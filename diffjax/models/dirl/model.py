@@ -12,8 +12,8 @@ from diffjax.layers.speaker import Speaker, SpeakerConfig
 from diffjax.layers.transformer import BlockConfig, CrossEncoder, FeedForward
 from diffjax.models.dirl.config import DirlConfig
 from diffjax.models.interface import INFERENCE, Context, Encoding, Loss, Scores, Shapes
-from diffjax.models.spoken import SpeakerModel
-from diffjax.vocabulary import PAD
+from diffjax.models.spoken import SpeakerModel, block_of
+from diffjax.text.vocabulary import PAD
 
 
 def dirl_loss(before: Array, after: Array, alpha: float, context: Context = INFERENCE) -> Array:
@@ -72,7 +72,7 @@ class Dirl(SpeakerModel):
         self.memory_norm = layer_norm(width, rngs) if config.input_norms else None
         self.speaker = Speaker(
             SpeakerConfig(
-                BlockConfig(width, heads, config.feed_forward, rate, pre_norm=False),
+                block_of(config, pre_norm=False),
                 config.decoder_layers,
                 shapes.vocabulary_size,
                 word_width=config.word_width,

@@ -14,11 +14,10 @@ from diffjax.layers.basic import Linear, layer_norm, softmax
 from diffjax.layers.difference_attention import DifferenceAttention
 from diffjax.layers.noise import Noise, dropout
 from diffjax.layers.positions import GridPositions
-from diffjax.layers.speaker import Speaker, SpeakerConfig
-from diffjax.layers.transformer import BlockConfig, TransformerEncoder
+from diffjax.layers.transformer import TransformerEncoder
 from diffjax.models.focus.config import FocusConfig
 from diffjax.models.interface import INFERENCE, Context, Encoding, Shapes
-from diffjax.models.spoken import SpeakerModel
+from diffjax.models.spoken import SpeakerModel, block_of, tied_speaker
 
 LOOK_RADIUS = 1  # a word reads the features of 3x3 cells
 CHANGE_RADIUS = 3  # and how much each of 7x7 cells changed
@@ -96,9 +95,6 @@ class Focus(SpeakerModel):
     def __init__(self, config: FocusConfig, shapes: Shapes, rngs: nnx.Rngs):
         self.config = config
         width, channels = config.width, shapes.channels
-        block = BlockConfig(
-            width, config.attention_heads, config.feed_forward, config.dropout, pre_norm=True
-        )
         self.attention = DifferenceAttention(
             channels,
             config.heads,
@@ -113,10 +109,8 @@ class Focus(SpeakerModel):
         self.to_word = Linear((7 if config.match else 5) * width, width, rngs)
         self.positions = GridPositions(shapes.grid, width, rngs, deviation=0.1)
         self.offset_bias = OffsetBias(config.attention_heads, rngs)
-        self.encoder = TransformerEncoder(block, config.encoder_layers, rngs)
-        self.speaker = Speaker(
-            SpeakerConfig(block, config.decoder_layers, shapes.vocabulary_size, tied=True), rngs
-        )
+        self.encoder = TransformerEncoder(block_of(config), config.encoder_layers, rngs)
+        self.speaker = tied_speaker(config, shapes, rngs)
 
     def encode(self, before: Array, after: Array, context: Context = INFERENCE) -> Encoding:
         _, height, width, _ = before.shape

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from diffjax.models.config import MapExploration, RecurrentConfig
+from diffjax.errors import SettingsError
+from diffjax.models.config import RecurrentConfig
 from diffjax.options import Values, option
 
 
@@ -13,9 +14,14 @@ class MvamConfig(RecurrentConfig):
     raf_noise: float = option(0.1, "The deviation of the noise with which RAF tries other maps.")
     raf_weight: float = option(1.0, "Weight of RAF's loss.")
 
-    @property
-    def map_exploration(self) -> MapExploration | None:
-        return MapExploration(self.raf_noise, self.raf_weight) if self.raf else None
+    def check_settings(self, settings: Any) -> None:
+        if self.raf and not settings.self_critical_steps:
+            raise SettingsError("--raf is part of the self-critical stage, so that needs steps.")
+
+    def self_critical_objective(self, usual: Any) -> Any:
+        from diffjax.models.mvam.raf import MapReinforcement
+
+        return MapReinforcement(usual, self.raf_noise, self.raf_weight) if self.raf else usual
 
     def recipe(self, preset: str) -> Values:
         """DUDA's, since none was published."""

@@ -25,8 +25,10 @@ class Mvam(DynamicSpeakerModel):
         self.norms = nnx.List([layer_norm(width, rngs) for _ in range(5)])
         super().__init__(config, len(self.norms), width, shapes.vocabulary_size, rngs)
 
-    def encode(self, before: Array, after: Array, context: Context = INFERENCE) -> Encoding:
-        """`places` [B, 2, N] is the chance that each cell has changed.
+    def encode(
+        self, before: Array, after: Array, context: Context = INFERENCE, maps: Array | None = None
+    ) -> Encoding:
+        """`places` [B, 2, N] is the chance that each cell has changed, unless `maps` gives it.
 
         The memory is what changed in either image, what stayed in either, and their difference.
         """
@@ -36,8 +38,8 @@ class Mvam(DynamicSpeakerModel):
         cosines = jnp.stack([cosines, cosines.swapaxes(1, 2)], 1)
         matching = softmax(jnp.exp(self.log_sharpness[...]) * cosines)
         changed = jax.nn.sigmoid(-(self.slope[...] * cosines.max(-1) + self.offset[...]))
-        if context.maps is not None:
-            changed = context.maps.astype(changed.dtype)
+        if maps is not None:
+            changed = maps.astype(changed.dtype)
 
         def pooled(weights: Array, values: Array) -> Array:
             return jnp.einsum("bin,binw->ibw", weights, values) / weights.shape[-1]

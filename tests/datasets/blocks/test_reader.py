@@ -7,7 +7,7 @@ from PIL import Image
 from diffjax.datasets.blocks.reader import read_blocks
 from diffjax.datasets.inspection import require_usable
 from diffjax.errors import DataError
-from diffjax.workflows.presets import resolve
+from diffjax.settings.presets import resolve
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,30 @@
+"""How large a training split and its images are, which the quick recipes are fitted to."""
+
+import math
+from dataclasses import dataclass
+
+from diffjax.datasets.recipes import size
+from diffjax.options import Values
+
+
+@dataclass(frozen=True)
+class DataSize:
+    pairs: int
+    captions: int
+    width: float  # of a usual image
+    height: float
+    backbone_pixels: int  # the most that the backbone can afford
+
+    @property
+    def affordable_pixels(self) -> int:
+        """Few images can afford more pixels, which small changes need."""
+        return 480 * 360 if self.pairs <= 2000 else 320 * 240 if self.pairs <= 10_000 else 224**2
+
+    def image_size(self, most_pixels: int, most_zoom: float = 2) -> Values:
+        """Keeps the images' shape."""
+        zoom = min(most_zoom, math.sqrt(most_pixels / (self.width * self.height)))
+        sides = (8 * round(side * zoom / 8) for side in (self.height, self.width))
+        return size(*(min(2048, max(32, side)) for side in sides))
+
+    def captions_per_pair(self, most: int) -> int:
+        return min(most, max(1, round(self.captions / self.pairs)))

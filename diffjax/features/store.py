@@ -1,0 +1,76 @@
+"""The images of a data set and all that is made from them, each made once."""
+
+import functools
+import hashlib
+import json
+import logging
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from tqdm import tqdm
+
+from diffjax.backbones.weights import weights_digest
+from diffjax.features.cache import CachedFeatures, FeatureCache
+from diffjax.features.extractor import Extractor, load_pixels
+from diffjax.features.scenes import CANNOT_ALIGN, Framing, Scene
+from diffjax.files.problems import some
+from diffjax.images import image_key
+from diffjax.images.alignment import AlignedImage
+from diffjax.locations import cache_root
+from diffjax.records import ImageRef, Pair, Weights, images_of
+from diffjax.threads import cores, in_order
+
+logger = logging.getLogger(__name__)
+
+_MOST_THREADS = 8  # each holds two whole photographs
+
+
+class FeatureStore:
+    def __init__(self, framing: Framing, cache_dir: Path | str | None = None):
+        self._framing, self._spec, self._root = framing, framing.spec, cache_root(cache_dir)
+        self.key: Callable[[ImageRef], str] = functools.cache(image_key)
+        self._scene: Callable[..., Scene] = functools.cache(framing.stored_scene)
+        self._moved: dict[tuple[ImageRef, ImageRef], ImageRef] = {}
+        self.warnings: list[str] = []
+
+    def fingerprint(self, pairs: Iterable[Pair]) -> str:
+        """Changes with the pixels and the captions, and not with where the files lie."""
+        digest = hashlib.sha256()
+        for pair in pairs:
+            content = [self.key(pair.before), self.key(pair.after), pair.captions]
+            digest.update(json.dumps(content).encode())
+        return digest.hexdigest()
+
+    def aligned(self, pairs: Sequence[Pair]) -> list[Pair]:
+        """Under --align, with each before image moved onto its after image."""
+        if not self._framing.align:
+            return list(pairs)
+        new = {(p.before, p.after): p.id for p in pairs if (p.before, p.after) not in self._moved}
+        moved = in_order(self._move, new, min(_MOST_THREADS, cores()))
+        bar = tqdm(moved, "aligning", len(new), disable=None if new else True)
+        self._moved.update(zip(new, bar, strict=True))
+        if failed := [name for images, name in new.items() if self._moved[images] is images[0]]:
+            self.warnings.append(
+                f"{len(failed):,} of {len(new):,} pairs could not be aligned ({some(failed, 3)}): "
+                f"{CANNOT_ALIGN}."
+            )
+            logger.warning("%s", self.warnings[-1])
+        return [replace(pair, before=self._moved[pair.before, pair.after]) for pair in pairs]
+
+    def _move(self, images: tuple[ImageRef, ImageRef]) -> ImageRef:
+        motion = self._framing.motion(*images)
+        return images[0] if motion is None else AlignedImage(*images, self._spec.levels, motion)
+
+    def scenes(self, pairs: Iterable[Pair]) -> list[Scene]:
+        return [self._scene(pair.before, pair.after) for pair in pairs]
+
+    def features(self, pairs: Iterable[Pair], backbone: Weights) -> CachedFeatures:
+        cache = FeatureCache(self._root, self._spec, weights_digest(backbone))
+        return cache.features(images_of(pairs), Extractor(self._spec, backbone), self.key)
+
+    def pixels(self, pairs: Sequence[Pair]) -> CachedFeatures:
+        cache = FeatureCache(self._root, self._spec, "", self._spec.read(pairs[0].before))
+        return cache.features(
+            images_of(pairs), functools.partial(load_pixels, self._spec), self.key
+        )

@@ -1,0 +1,1 @@
+"""Captions in the files that people and other systems write."""

@@ -1,0 +1,224 @@
+"""One side of a scoring, predictions or references, read from a file or from memory."""
+
+import os
+import re
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+from diffjax.errors import DataError
+from diffjax.files.captions.cells import MAX_CAPTION_CHARACTERS, CaptionCells, Words
+from diffjax.files.captions.changed_column import ChangedColumn
+from diffjax.files.captions.column_names import AFTER, BEFORE, CAPTION, CHANGED, vague_caption_notes
+from diffjax.files.columns import Columns, Header, plain
+from diffjax.files.json_files import is_json_lines, parse_json
+from diffjax.files.paths import tidy_path
+from diffjax.files.problems import Problems, printable, quoted
+from diffjax.files.tables import Row, object_rows, text_rows, workbook_rows
+from diffjax.files.text import read_text, split_lines
+from diffjax.records import Change
+
+CaptionSource = str | os.PathLike[str] | Mapping[Any, Any] | Sequence[Any]
+
+_ROLES = {
+    "prediction": (
+        "predictions|hypothesis",
+        "(?:pred|predicted|generated|candidate)(?:caption|text)?s?|hypotheses|hyps?",
+    ),
+    "reference": (
+        "references",
+        "(?:ref|reference|gt|groundtruth|gold|true)(?:caption|text|answer)?s?",
+    ),
+}
+# What serves where no column bears the role's name.
+_CAPTIONS = {
+    "prediction": ("captions|text|sentences?|sents", "description|output|response|answer|result"),
+    "reference": ("captions|text|sentences?|sents", "description", *CAPTION[1:], "target|label"),
+}
+_IDS = ("id", "imgid|uid|pairid", "image|filename")
+_NAMES = ("imagename|imagepath|imagefile|file|img", "questionid|key", "name")  # ids of last resort
+_WRAPPERS = ("annotations", "predictions", "results", "images", "pairs", "data")
+_ID_THEN_CAPTION = re.compile(r"[^\s,;|]*\d[^\s,;|]*[,;|]|\S+\t")
+
+
+@dataclass
+class Captions:
+    name: str
+    by_id: dict[str, list[tuple[str, str]]]  # id -> (place, caption)
+    has_ids: bool  # otherwise the rows are numbered from 1
+    columns: Sequence[str]  # all of the file's, where it has any
+    used: set[str]  # those that the captions came from
+    changes: dict[str, Change] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+def read_captions(
+    source: CaptionSource, role: str, chosen: Columns, encoding: str, by_order: bool
+) -> Captions:
+    """`role` is "prediction" or "reference", and `chosen` holds the user's names for columns."""
+    return _Reader(source, role, chosen, encoding, by_order).read()
+
+
+class _Reader:
+    def __init__(
+        self, source: CaptionSource, role: str, chosen: Columns, encoding: str, by_order: bool
+    ) -> None:
+        self._source, self._role, self._encoding, self._by_order = source, role, encoding, by_order
+        path = source if isinstance(source, str | os.PathLike) else f"the {role}s"
+        self._problems = Problems(Path(os.path.expanduser(path)))  # noqa: PTH111 (never raises)
+        # Two files seldom name their ids alike, so the user's name only comes first.
+        self._ids = (*map(plain, chosen.get("id", ())), "imageid")
+        self._optional: dict[str, Sequence[str]] = {
+            "id": (*self._ids, *_IDS),
+            "caption": (*map(plain, chosen.get("caption", ())), "caption", *_CAPTIONS[role]),
+            "before": BEFORE,
+            "after": AFTER,
+            "name": _NAMES,
+            "changed": CHANGED,
+        }
+        own = ("reference", "before", "after", "changed") if role == "reference" else (role,)
+        self._header = Header(
+            {role: _ROLES[role]},
+            self._optional,
+            chosen={column: chosen[column] for column in own if column in chosen},
+            stand_ins={"caption": [role], "before": [], "after": [], "name": ["id"]},
+            prose=(role, "caption"),
+            numbered=(role, "caption") if role == "reference" else (),
+        )
+        self._cells = CaptionCells()
+        self._id_of_images: dict[str, str] = {}
+
+    def read(self) -> Captions:
+        by_id: dict[str, list[tuple[str, list[Any]]]] = {}
+        changed = ChangedColumn(self._problems)
+        without_id = []
+        for number, row in enumerate(self._rows(), start=1):
+            try:
+                if not (id_ := self._id(row.values)):
+                    without_id.append(row.place)
+                id_ = id_ or str(number)
+                by_id.setdefault(id_, []).append((row.place, self._items(row.values)))
+                changed.add(id_, row.place, row.values.get("changed"))
+            except ValueError as error:
+                self._problems.add(row.place, str(error))
+        if without_id and len(without_id) < number:
+            for place in without_id:
+                self._problems.add(place, "there is no id, though other rows have one; add it")
+        changes = changed.changes() if self._role == "reference" else {}
+        self._problems.raise_if_any()
+        name = printable(self._problems.path)
+        if not by_id:
+            raise DataError(f"There are no captions in {name}; add image_id and caption rows.")
+        notes = self._cells.settle(one_each=self._role == "prediction")
+        if self._role == "reference" and "reference" not in self._header.found:
+            notes += vague_caption_notes(self._header)
+        texts = {
+            id_: [(place, text) for place, items in rows for text in self._cells.texts(items)]
+            for id_, rows in by_id.items()
+        }
+        names, found = self._header.names, self._header.found
+        used = {names[index] for index in found.get(self._role) or found.get("caption", [])}
+        warnings = [f"{name}: {note}." for note in notes] + self._problems.warnings()
+        return Captions(name, texts, not without_id, names, used, changes, warnings)
+
+    def _rows(self) -> Iterator[Row]:
+        if not isinstance(self._source, str | os.PathLike):
+            return self._value_rows(self._source)
+        path = self._problems.path
+        if zipfile.is_zipfile(path):
+            return workbook_rows(self._header, self._problems)
+        text = read_text(path, self._encoding)
+        is_json = re.match(r'\s*(\{|\[\s*["{[\]])', text) or path.suffix.lower() == ".json"
+        if is_json and not is_json_lines(text, path):
+            return self._value_rows(parse_json(text, path))
+        return self._table_rows(text)
+
+    def _table_rows(self, text: str) -> Iterator[Row]:
+        """A table, or, where no line is a header, one caption a line."""
+        try:
+            yield from text_rows(text, self._header, self._problems)
+            return
+        except DataError as error:
+            has_header = not self._header.missing() or {"id", "name"} & self._header.found.keys()
+            if has_header or self._problems.found or not text.strip():
+                raise
+            lines = split_lines(text.removesuffix("\n"), self._problems.path)
+            if all(_ID_THEN_CAPTION.match(line) for line in lines if line):
+                raise DataError(f"{error}, or add the header image_id, caption") from None
+            if not self._by_order:
+                raise DataError(
+                    f"{error}. If the file has no ids, only one caption a line, add --by_order"
+                ) from None
+        for number, line in enumerate(lines, start=1):
+            yield Row(f"line {number}", {"line": line.strip()})
+
+    def _value_rows(self, value: Any) -> Iterator[Row]:
+        value = self._unwrapped(value)
+        if isinstance(value, Mapping):
+            unit, items = "id", [(quoted(key), item) for key, item in value.items()]
+            ids = [{"id": key} for key in value]
+        elif isinstance(value, list | tuple):
+            unit, items = "item", [(str(n), item) for n, item in enumerate(value, start=1)]
+            ids = [{}] * len(items)
+        else:
+            raise DataError(f"{self._problems.path}: expected captions, not {quoted(value)}")
+        for (key, item), id_ in zip(items, ids, strict=True):
+            if isinstance(item, Mapping):
+                for row in object_rows(unit, [(key, item)], self._header, self._problems):
+                    yield Row(row.place, row.values | id_)
+            else:
+                yield Row(f"{unit} {key}", {"line": item} | id_)
+
+    def _unwrapped(self, value: Any) -> Any:
+        """The rows inside COCO's, Karpathy's and similar objects."""
+        if not isinstance(value, Mapping):
+            return value
+        if "image_id" in value or {"id", "caption"} <= value.keys():  # JSON Lines of one line
+            return [value]
+        own = "|".join([self._role, *_ROLES[self._role]])
+        keys = [key for key in value if re.fullmatch(own, plain(key))] + list(_WRAPPERS)
+        key = next((k for k in keys if isinstance(value.get(k), Mapping | list | tuple)), None)
+        if key == "images":  # its imgid only counts the images
+            self._optional["id"] = (*self._ids, "filename", *_IDS)
+        return value if key is None else value[key]
+
+    def _id(self, values: Mapping[str, Any]) -> str:
+        """A table of pairs gives the ids that training gives. Empty where there is none."""
+        images = [values.get("before"), values.get("after")]
+        id_ = values.get("id")
+        if isinstance(id_, list):
+            images, id_ = id_, None
+        if not all(isinstance(image, str) and image for image in images):
+            return next((_id_text(values[key]) for key in ("id", "name") if key in values), "")
+        name = "|".join(tidy_path(str(image)) for image in images)
+        if id_ in (None, ""):
+            return self._id_of_images.get(name, name)
+        self._id_of_images.setdefault(name, _id_text(id_))
+        return _id_text(id_)
+
+    def _items(self, values: Mapping[str, Any]) -> list[Any]:
+        column = next(column for column in (self._role, "caption", "line") if column in values)
+        cells = values[column] if column in self._header.numbered else [values[column]]
+        filled = [cell for cell in cells if cell not in (None, "")] or cells[:1]
+        return [_checked(item) for cell in filled for item in self._cells.read(cell)]
+
+
+def _id_text(value: Any) -> str:
+    if isinstance(value, Real) and not isinstance(value, bool) and value == value:
+        return str(value).removesuffix(".0")
+    if isinstance(value, str) and value.strip():
+        return value.strip()
+    raise ValueError(f"the id is {quoted(value)}; write a number or a text as image_id")
+
+
+def _checked(text: Any) -> str | Words:
+    if not isinstance(text, str | Words):
+        raise ValueError(f'the caption is {quoted(text)}; write text, or "" for an empty one')
+    if len(text) > MAX_CAPTION_CHARACTERS:
+        raise ValueError(
+            f"a caption has {len(text):,} characters; shorten it to {MAX_CAPTION_CHARACTERS:,}"
+        )
+    return text

@@ -1,0 +1,1 @@
+"""From two images to a caption. Nothing here needs the trainer."""

@@ -1,0 +1,98 @@
+"""From a batch of features to tokens, in the way that the settings ask for."""
+
+import functools
+import operator
+import zlib
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+
+from diffjax.decoding.consensus import consensus, votes_no_change
+from diffjax.devices import Copies, on_all_devices
+from diffjax.features.normaliser import Normaliser, normalise
+from diffjax.features.pair_batches import Inputs
+from diffjax.inference.network import Fixed, Network
+from diffjax.records import Weights
+from diffjax.runs.artifacts import Artifacts
+from diffjax.settings import Settings
+
+FIRST_SAMPLES, _SAMPLES_FOR_CONFIDENCE = 32, 16
+
+
+@dataclass(frozen=True)
+class MemoryPredictor:
+    """It has neither probabilities nor attention."""
+
+    config: Any  # a `MemorisingConfig`
+    weights: Weights
+    normaliser: Normaliser
+
+    def predict(self, inputs: Inputs, count: int, with_samples: bool) -> tuple[np.ndarray, None]:
+        grids = (normalise(self.normaliser, grid) for grid in (inputs.before, inputs.after))
+        return self.config.recall(self.weights, *grids), None
+
+    def maps(self, inputs: Inputs, tokens: np.ndarray) -> None:
+        return None
+
+
+class NetworkPredictor:
+    def __init__(self, network: Network, params: Weights, artifacts: Artifacts, settings: Settings):
+        self._network, self._fixed = network, Copies(Fixed(params, artifacts.normaliser))
+        self.weights, self._settings = params, settings
+        self._vocabulary, self._phrasing = artifacts.vocabulary, artifacts.phrasing
+        doubled = np.isin(self._vocabulary.words, self._phrasing.doubled)
+        self._may_double = doubled if settings.repeat_guard else None
+
+    def predict(self, inputs: Inputs, count: int, with_samples: bool) -> tuple[np.ndarray, Any]:
+        """Tokens [B, T], of which `count` matter; and samples [B, K, T] or None."""
+        settings = self._settings
+        if settings.decoding == "consensus":
+            drawn = self._draw(inputs, min(settings.samples, FIRST_SAMPLES))
+            chosen = [self._consensus(inputs, i, drawn[i].tolist()) for i in range(count)]
+            tokens = np.array(chosen).take(range(len(drawn)), 0, mode="clip")
+            return tokens, drawn if with_samples else None
+        if settings.decoding == "sample":
+            tokens = self._draw(inputs, 1)[:, 0]
+        else:
+            options = (settings.beams if settings.decoding == "beam" else 1, self._may_double)
+            tokens = np.asarray(self._network.search(self._fixed.here(), inputs, *options))
+        return tokens, self._draw(inputs, _SAMPLES_FOR_CONFIDENCE) if with_samples else None
+
+    def _consensus(self, inputs: Inputs, row: int, samples: list[list[int]]) -> list[int]:
+        words, more = (
+            list(map(self._vocabulary.decode, samples)),
+            self._settings.samples - len(samples),
+        )
+        if more and not votes_no_change(words, self._phrasing):
+            # Only a change is worth many samples. Alone, they need not wait for other pairs'.
+            alone = jax.tree.map(operator.itemgetter(slice(row, row + 1)), inputs)
+            # In two halves side by side, since one does not keep two cores busy.
+            halves = on_all_devices(functools.partial(self._draw, alone, -(-more // 2)), (1, 2))
+            samples += np.concatenate(list(halves), 1)[0, :more].tolist()
+            words = list(map(self._vocabulary.decode, samples))
+        return samples[consensus(words, self._phrasing)]
+
+    def _draw(self, inputs: Inputs, count: int, turn: int = 0) -> np.ndarray:
+        # Seeded by its own features, a pair gets the same caption alone and in any batch.
+        seeds = [
+            zlib.crc32(one.tobytes() + other.tobytes(), self._settings.seed) ^ turn
+            for one, other in zip(inputs.before, inputs.after, strict=True)
+        ]
+        options = (count, np.array(seeds, np.uint32), self._may_double)
+        return np.asarray(self._network.sample(self._fixed.here(), inputs, *options))
+
+    def maps(self, inputs: Inputs, tokens: np.ndarray) -> Any:
+        return jax.device_get(self._network.explain(self._fixed.here(), inputs, tokens))
+
+
+Predictor = MemoryPredictor | NetworkPredictor
+
+
+def predictor_of(
+    network: Network | None, params: Weights, artifacts: Artifacts, settings: Settings
+) -> Predictor:
+    if network is None:
+        return MemoryPredictor(settings.model_config, params, artifacts.normaliser)
+    return NetworkPredictor(network, params, artifacts, settings)

@@ -1,0 +1,71 @@
+"""Loading a trained run for captioning."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from diffjax.detection.detector import ChangeDetector
+from diffjax.errors import SettingsError
+from diffjax.features.pair_batches import Inputs
+from diffjax.inference.captioner import Captioner
+from diffjax.inference.generation import predictor_of
+from diffjax.inference.network import network_of
+from diffjax.options import options_of
+from diffjax.runs import RunFolder, names
+from diffjax.runs.artifacts import (
+    Artifacts,
+    best_params,
+    require_shapes,
+    split_params,
+    weights_name,
+)
+from diffjax.runs.hub import run_or_download
+from diffjax.runs.settings import stored_settings
+from diffjax.settings import Settings
+from diffjax.settings.combined import with_decoding
+from diffjax.settings.general import Decoding
+
+
+def with_chosen_decoding(settings: Settings, decoding: dict[str, Any]) -> Settings:
+    if unknown := sorted(decoding.keys() - options_of(Decoding).keys()):
+        known = ", ".join(options_of(Decoding))
+        raise SettingsError(f"{', '.join(unknown)} cannot be set for a trained run; {known} can.")
+    chosen = {name: value for name, value in decoding.items() if value is not None}
+    return replace(settings, **with_decoding({}, chosen))
+
+
+def restore(run: RunFolder, settings: Settings) -> Captioner:
+    artifacts = Artifacts.read(run, settings)
+    params, tuned = split_params(best_params(run, settings))
+    network = network_of(settings, len(artifacts.vocabulary))
+    predictor = predictor_of(network, params, artifacts, settings)
+    if network is not None:
+        require_shapes(run, network.template.shapes, params)
+    else:
+        blank = np.zeros((1, *settings.features.shape), np.float32)
+        try:
+            artifacts.vocabulary.decode(predictor.predict(Inputs(blank, blank), 1, False)[0][0])
+        except (LookupError, ValueError, TypeError):
+            raise run.damaged(names.arrays(weights_name(settings))) from None
+    detector = ChangeDetector.read(run, artifacts.normaliser, tuned)
+    return Captioner(settings, artifacts, predictor, tuned, detector)
+
+
+def load(
+    workdir: Path | str,
+    *,
+    cache_dir: Path | str | None = None,
+    trust_code: bool = False,
+    **decoding: Any,
+) -> Captioner:
+    """The best model of a run, of an export, or of an export's OWNER/NAME on the hub.
+
+    It needs nothing but that folder, and so no `cache_dir`. `decoding` replaces the run's
+    own: decode="beam", beam_size=3 and so on. `trust_code` allows importing a model or backbone
+    that the run names and that is not part of diffjax.
+    """
+    run = run_or_download(workdir)
+    settings = stored_settings(run, trust_code=trust_code, needs_data=False)
+    return restore(run, with_chosen_decoding(settings, decoding))

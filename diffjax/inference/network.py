@@ -1,0 +1,119 @@
+"""A run's model as compiled functions of feature grids."""
+
+import functools
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from diffjax.decoding.search import beam_search, greedy_search, sample
+from diffjax.errors import SettingsError
+from diffjax.features.normaliser import Normaliser, fit_normaliser, normalise
+from diffjax.features.pair_batches import Inputs
+from diffjax.layers.template import Template
+from diffjax.models.config import MemorisingConfig
+from diffjax.models.interface import CaptionModel, Context, Encoding, Shapes
+from diffjax.records import Weights
+from diffjax.runs.artifacts import split_params
+from diffjax.settings import Settings
+from diffjax.text.vocabulary import START
+
+_LEAST_PROBABILITY = 0.005  # below this lies what label smoothing spreads over all words
+_INTERFACE = ("encode", "score", "start", "step", "locate")
+
+
+def model_template(settings: Settings, shapes: Shapes) -> Template[CaptionModel]:
+    """Refuses a model that training would get wrong."""
+    template = Template(functools.partial(settings.model_config.build, shapes))
+    model = f"--model={settings.model}"
+    if lacking := [name for name in _INTERFACE if not hasattr(template.outline, name)]:
+        raise SettingsError(
+            f"{model} lacks {', '.join(lacking)}. With a transformer decoder, derive it from "
+            "diffjax.models.spoken.SpeakerModel, which needs only `encode`."
+        )
+    if untrainable := template.untrainable:
+        raise SettingsError(
+            f"{model} holds arrays that are not parameters: {', '.join(untrainable[:6])}. diffjax "
+            "keeps no other state between steps. In place of nnx.BatchNorm, whose statistics "
+            "would also differ between devices, use nnx.LayerNorm or nnx.GroupNorm. Wrap an "
+            "array in nnx.Param to train it, or compute a constant where it is used."
+        )
+    if split_params(template.shapes)[1]:
+        raise SettingsError(f"{model} has an attribute `backbone`, a name that --fine_tune needs.")
+    return template
+
+
+class Fixed(NamedTuple):
+    """What a trained network reads besides its inputs."""
+
+    params: Weights
+    normaliser: Normaliser
+
+
+class Network:
+    def __init__(self, settings: Settings, vocabulary_size: int):
+        self.settings = settings
+        self.shapes = Shapes(settings.features.grid, settings.features.channels, vocabulary_size)
+        self.template = model_template(settings, self.shapes)
+        self.search = jax.jit(self._search, static_argnums=2)
+        self.sample = jax.jit(self._sample, static_argnums=2)
+        self.change_logits = jax.jit(lambda *given: self.encode(*given)[1].change_logit)
+        self.explain = jax.jit(self._explain)
+
+    @functools.cached_property
+    def decides_change(self) -> bool:
+        """Whether the model has a `change_logit`, and so listens to the detector."""
+        spec, framing = self.settings.features, self.settings.framing()
+        pixels, grid = np.zeros((*spec.size, 3), np.uint8), np.zeros((1, *spec.shape), np.float16)
+        proposals = framing.propose(pixels, pixels)[None] if framing.propose else None
+        fixed = Fixed(self.template.shapes, fit_normaliser("none", [], spec.channels))
+        return jax.eval_shape(self.change_logits, fixed, Inputs(grid, grid, proposals)) is not None
+
+    def encode(self, fixed: Fixed, inputs: Inputs) -> tuple[CaptionModel, Encoding]:
+        model = self.template.build(fixed.params)
+        before, after = (normalise(fixed.normaliser, x) for x in (inputs.before, inputs.after))
+        context = Context(
+            change_bias=inputs.change_bias,
+            proposals=inputs.proposals,
+            proposal_rank=inputs.proposal_rank,
+        )
+        return model, model.encode(before, after, context)
+
+    def _search(
+        self, fixed: Fixed, inputs: Inputs, beams: int = 1, may_double: Array | None = None
+    ) -> Array:
+        """Tokens [B, max_length]."""
+        model, encoding = self.encode(fixed, inputs)
+        length, alpha = self.settings.max_length, self.settings.length_penalty
+        shared, cache = model.start(encoding, beams, length)
+        step = functools.partial(model.step, shared)
+        if beams == 1:
+            return greedy_search(step, cache, len(inputs.before), length, may_double)
+        return beam_search(step, cache, len(inputs.before), length, beams, alpha, may_double)
+
+    def _sample(
+        self, fixed: Fixed, inputs: Inputs, samples: int, seeds: Array, may_double: Array | None
+    ) -> Array:
+        """Tokens [B, samples, max_length], from one seed a pair."""
+        model, encoding = self.encode(fixed, inputs)
+        length, temperature = self.settings.max_length, self.settings.sample_temperature
+        shared, cache = model.start(encoding, samples, length)
+        step, keys = functools.partial(model.step, shared), jax.vmap(jax.random.key)(seeds)
+        return sample(
+            step, cache, keys, samples, length, temperature, may_double, _LEAST_PROBABILITY
+        )
+
+    def _explain(self, fixed: Fixed, inputs: Inputs, tokens: Array) -> tuple[Array, Any, Any]:
+        """Where the model looked for each decoded token [B, T, 2, N]; its heads; its matching."""
+        model, encoding = self.encode(fixed, inputs)
+        earlier = jnp.pad(tokens[:, :-1], ((0, 0), (1, 0)), constant_values=START)
+        attention = model.score(encoding, earlier[:, None]).attention
+        return model.locate(encoding, attention)[:, 0], encoding.heads, encoding.matching
+
+
+def network_of(settings: Settings, vocabulary_size: int) -> Network | None:
+    """None for a model that memorises."""
+    is_memory = isinstance(settings.model_config, MemorisingConfig)
+    return None if is_memory else Network(settings, vocabulary_size)

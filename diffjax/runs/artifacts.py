@@ -1,0 +1,101 @@
+"""What a run folder holds, as the objects that training and captioning work with."""
+
+import dataclasses
+import typing
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from diffjax.backbones.weights import weights_digest
+from diffjax.decoding.phrasing import Phrasing
+from diffjax.errors import RunError
+from diffjax.features.normaliser import Normaliser
+from diffjax.models.config import MemorisingConfig
+from diffjax.records import Weights
+from diffjax.runs import RunFolder, names
+from diffjax.settings import Settings
+from diffjax.text.spelling import Spelling
+from diffjax.text.vocabulary import SPECIAL_WORDS, Vocabulary
+
+BACKBONE_PREFIX = "backbone."
+
+
+def split_params(params: Weights) -> tuple[Weights, Weights]:
+    """A checkpoint's params -> the model's, and those of the backbone that were fine-tuned."""
+    model = {k: v for k, v in params.items() if not k.startswith(BACKBONE_PREFIX)}
+    tuned = {k.removeprefix(BACKBONE_PREFIX): v for k, v in params.items() if k not in model}
+    return model, tuned
+
+
+def weights_name(settings: Settings) -> str:
+    """Of the arrays that hold a model outside checkpoints."""
+    config = settings.model_config
+    return config.file if isinstance(config, MemorisingConfig) else names.EXPORTED_MODEL
+
+
+def best_params(run: RunFolder, settings: Settings) -> Weights:
+    if run.is_export or isinstance(settings.model_config, MemorisingConfig):
+        return run.read_arrays(weights_name(settings))
+    from diffjax.runs.checkpoints import Checkpoints  # and with it orbax, which is slow to import
+
+    return Checkpoints(run.checkpoints).best_params()
+
+
+def require_shapes(run: RunFolder, shapes: dict[str, Any], weights: Weights) -> None:
+    for name, wanted in shapes.items():
+        found = weights[name].shape if name in weights else "no such array"
+        if found != wanted.shape:
+            raise RunError(
+                f"{run.path}/config.json does not fit the run's weights: its settings need {name} "
+                f"to be {wanted.shape}, but found {found}. Undo any edits to the run's files, or "
+                "to the code of its model."
+            )
+
+
+def _record(run: RunFolder, name: str, kind: Any) -> Any:
+    """A dataclass from a JSON file, whose fields have the types of `kind`'s annotations."""
+    if not run.has(name):  # the first runs have neither file
+        return kind()
+    values, hints = run.read_json(name), typing.get_type_hints(kind)
+    for key, value in values.items():
+        hint = hints.get(key, type(None))
+        items = (
+            value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        )
+        is_sound = isinstance(value, typing.get_origin(hint) or hint)
+        if not is_sound or not all(isinstance(item, typing.get_args(hint)[-1]) for item in items):
+            raise run.damaged(name)
+    return kind(**values)
+
+
+@dataclass(frozen=True)
+class Artifacts:
+    """What is settled before the first step, and kept beside the checkpoints."""
+
+    vocabulary: Vocabulary
+    phrasing: Phrasing
+    backbone: Weights
+    normaliser: Normaliser
+
+    @classmethod
+    def read(cls, run: RunFolder, settings: Settings) -> "Artifacts":
+        backbone, normaliser = run.read_arrays(names.BACKBONE), run.read_arrays(names.NORMALISER)
+        if weights_digest(backbone) != run.recorded("backbone", "weights_sha256"):
+            raise run.damaged(names.arrays(names.BACKBONE))
+        require_shapes(run, settings.backbone_config.weight_shapes(), backbone)
+        channels, scale = (settings.features.channels,), normaliser.get("scale", np.zeros(()))
+        if np.shape(normaliser.get("mean", 0)) != channels or not (scale.all() or scale.ndim == 2):
+            raise run.damaged(names.arrays(names.NORMALISER))
+        words = run.read_json(names.VOCABULARY, list)
+        if tuple(words[:4]) != SPECIAL_WORDS or not all(isinstance(word, str) for word in words):
+            raise run.damaged(names.VOCABULARY)
+        vocabulary = Vocabulary(words, _record(run, names.SPELLING, Spelling))
+        return cls(vocabulary, _record(run, names.PHRASING, Phrasing), backbone, normaliser)
+
+    def write(self, run: RunFolder) -> None:
+        run.write_json(names.VOCABULARY, self.vocabulary.words)
+        run.write_json(names.PHRASING, dataclasses.asdict(self.phrasing), indent=None)
+        run.write_json(names.SPELLING, dataclasses.asdict(self.vocabulary.spelling), indent=None)
+        run.write_arrays(names.BACKBONE, self.backbone)
+        run.write_arrays(names.NORMALISER, self.normaliser)

@@ -1,0 +1,44 @@
+"""A run as a small folder to share."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from diffjax.datasets.catalog import DATASETS
+from diffjax.options import Values, options_of, values_of
+from diffjax.runs import RunFolder, names
+from diffjax.runs.artifacts import Artifacts, best_params, weights_name
+from diffjax.runs.folder import FORMAT_VERSION
+from diffjax.settings import Settings
+from diffjax.settings.general import General
+
+_PATHS = ("data", "weights", "init_from", "cache_dir", "spice_jars")
+
+
+def write_export(run: RunFolder, settings: Settings, card: str, output: Path) -> None:
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".export-", dir=output.parent) as scratch:
+        shared = RunFolder(Path(scratch, "export"))
+        Artifacts.read(run, settings).write(shared)
+        shared.write_arrays(weights_name(settings), best_params(run, settings))
+        if run.has(names.arrays(names.DETECTOR)):
+            shared.write_arrays(names.DETECTOR, run.read_arrays(names.DETECTOR))
+        shared.write_bytes(names.MODEL_CARD, card.encode())
+        shared.write_json(names.CONFIG, _config(run, settings))
+        shared.path.replace(output.resolve())
+
+
+def _config(run: RunFolder, settings: Settings) -> dict[str, Any]:
+    """Built from what captioning needs, so that nothing else can slip through."""
+    values: Values = {name: getattr(settings, name) for name in options_of(General)}
+    values |= dict.fromkeys(_PATHS, "")
+    values |= values_of(settings.model_config) | values_of(settings.backbone_config)
+    if settings.dataset not in DATASETS.built_in:
+        values["dataset"] = General.dataset
+    return {
+        "format_version": FORMAT_VERSION,
+        "exported": True,
+        "settings": values | {"stable_splits": True},
+        "backbone": {"weights_sha256": run.recorded("backbone", "weights_sha256")},
+        "versions": run.config().get("versions", {}),
+    }

@@ -1,0 +1,19 @@
+"""Every file name in a run or an export; docs/training.md says what each holds."""
+
+CONFIG, RESULTS, LOG, LOCK = "config.json", "results.json", "metrics.jsonl", ".lock"
+VOCABULARY, PHRASING, SPELLING = "vocabulary.json", "phrasing.json", "spelling.json"
+REPORT, GALLERY, MODEL_CARD = "report.html", "gallery.json", "README.md"
+# Arrays, which are in NAME.safetensors.
+BACKBONE, NORMALISER, DETECTOR, EXPORTED_MODEL = "backbone", "normaliser", "finder", "model"
+FOLDERS = ("checkpoints", "tensorboard", "predictions", "statistics", "examples")
+CHECKPOINTS, TENSORBOARD, PREDICTIONS, STATISTICS, EXAMPLES = FOLDERS
+EXAMPLE_CAPTIONS = f"{EXAMPLES}/captions.json"
+OTHER_DATA, OTHER_DECODING = "other-data", "other-decoding"
+
+
+def arrays(name: str) -> str:
+    return f"{name}.safetensors"
+
+
+def of_split(folder: str, split: str) -> str:
+    return f"{folder}/{split}.json"

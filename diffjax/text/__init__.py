@@ -1,0 +1,1 @@
+"""Sentences as words: tokens, vocabulary, spelling, n-grams, and what says "no change"."""

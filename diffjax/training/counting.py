@@ -1,0 +1,68 @@
+"""What is counted in the training split before the first step."""
+
+import logging
+from dataclasses import replace
+
+from diffjax.decoding.phrasing import Phrasing
+from diffjax.errors import DataError
+from diffjax.features.store import FeatureStore
+from diffjax.files.problems import some
+from diffjax.metrics.changes import change_reader
+from diffjax.records import Dataset, Pair, images_of
+from diffjax.settings import Settings
+from diffjax.text.spelling import Spelling
+from diffjax.text.vocabulary import Vocabulary, caption_words, words_of
+
+logger = logging.getLogger(__name__)
+
+
+def training_warnings(dataset: Dataset, settings: Settings, store: FeatureStore) -> list[str]:
+    """What would make a run worse than it could be, or its scores better than they are."""
+    used = {split: set(map(store.key, images_of(own))) for split, own in dataset.splits.items()}
+    warnings = [
+        f"{count:,} images of {split} are also in train, so its scores may be too high."
+        for split in ("val", "test")
+        if (count := len(used[split] & used["train"]))
+    ]
+    if twice := [p.id for p in dataset.pairs if store.key(p.before) == store.key(p.after)]:
+        warnings.append(f"{len(twice):,} pairs are one image twice: {some(twice, 3)}.")
+    texts = [text for pair in dataset.splits["train"] for text in pair.captions]
+    if cut := sum(len(caption_words(text)) > settings.max_length for text in texts):
+        warnings.append(
+            f"{cut:,} of {len(texts):,} training captions are cut at "
+            f"--max_length={settings.max_length} words."
+        )
+    for warning in warnings:
+        logger.warning("%s", warning)
+    return warnings
+
+
+def training_pairs(dataset: Dataset, settings: Settings) -> list[Pair]:
+    """What the data set trains on, without its empty captions."""
+    pairs = dataset.splits["train"]
+    if wordless := sum(not any(map(caption_words, pair.captions)) for pair in pairs):
+        logger.warning("Skipping %d training pairs that have only empty captions.", wordless)
+    if wordless == len(pairs):
+        raise DataError(f"No training caption in {settings.data} holds a word.")
+    worded = (
+        replace(pair, captions=tuple(filter(caption_words, pair.captions)))
+        for pair in settings.data_config.training_pairs(dataset)
+    )
+    return [pair for pair in worded if pair.captions]
+
+
+def count_vocabulary(dataset: Dataset, settings: Settings) -> Vocabulary:
+    """On the real captions: copies would lift every misspelling over the threshold."""
+    texts = [text for pair in dataset.splits["train"] for text in pair.captions]
+    texts += list(settings.data_config.added_words()) * settings.min_word_count
+    words = list(map(caption_words, texts))
+    counted = Vocabulary.count(words, settings.min_word_count, settings.max_vocabulary)
+    spelling = Spelling.count(zip(texts, words, strict=True), set(counted.words))
+    return Vocabulary(counted.words, spelling)
+
+
+def count_phrasing(dataset: Dataset) -> Phrasing:
+    pairs = dataset.splits["train"]
+    unchanged = change_reader(pairs, dataset.grammar).unchanged_sentences()
+    captions = [list(map(caption_words, pair.captions)) for pair in pairs]
+    return Phrasing.count(captions, (" ".join(words_of(tokens)) for tokens in unchanged))

@@ -1,0 +1,60 @@
+"""A run's change detector: fitted once, and calibrated beside each model that decides with it."""
+
+import functools
+import logging
+import random
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+
+from diffjax.detection.detector import ChangeDetector
+from diffjax.detection.fitting import Labelled, calibrated, fit_detector
+from diffjax.features.pair_batches import feature_batches
+from diffjax.features.scenes import views_of
+from diffjax.inference.network import Fixed, Network
+from diffjax.metrics.changes import is_unchanged
+from diffjax.records import Pair, Weights
+from diffjax.training.training_set import TrainingSet
+
+logger = logging.getLogger(__name__)
+
+_MOST_PAIRS = 8000
+
+
+class DetectorFitting:
+    """On the features that the backbone gives with the `tuned` weights."""
+
+    def __init__(self, training: TrainingSet, tuned: Weights):
+        self._training, self._backbone = training, training.artifacts.backbone | tuned
+        self._train, self._val = (_known(training.dataset.splits[x]) for x in ("train", "val"))
+
+    def _labelled(self, pairs: Sequence[Pair]) -> Labelled:
+        changed = np.array([not is_unchanged(p, self._training.dataset.grammar) for p in pairs])
+        features = self._training.store.features(pairs, self._backbone)
+        return Labelled([(pair.before, pair.after) for pair in pairs], changed, features)
+
+    @functools.cached_property
+    def alone(self) -> ChangeDetector:
+        logger.info("Learning where changes are, and what is familiar.")
+        settings, normaliser = self._training.settings, self._training.artifacts.normaliser
+        train, val = self._labelled(self._train), self._labelled(self._val)
+        groups = settings.backbone_config.channel_groups()
+        return fit_detector(train, val, normaliser, settings.seed, groups)
+
+    def beside(self, network: Network | None, params: Weights) -> ChangeDetector | None:
+        """None for a model that does not decide whether anything changed."""
+        if network is None or not network.decides_change:
+            return None
+        if "calibration" not in self.alone.weights:
+            return self.alone
+        val, fixed = self._labelled(self._val), jax.device_put(Fixed(params, self.alone.normaliser))
+        views = views_of(self._training.store.scenes(self._val))
+        batches = feature_batches(views, val.features, self._training.settings.features)
+        logits = [network.change_logits(fixed, inputs)[:count] for count, inputs in batches]
+        return calibrated(self.alone, np.concatenate(logits), val)
+
+
+def _known(split: Sequence[Pair]) -> list[Pair]:
+    known = [pair for pair in split if pair.change or any(pair.captions)] or list(split)
+    return known if len(known) <= _MOST_PAIRS else random.Random(0).sample(known, _MOST_PAIRS)

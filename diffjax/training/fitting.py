@@ -1,0 +1,112 @@
+"""How a model comes to be, by gradients or by memorising the pairs; and its detector."""
+
+import logging
+from typing import Any
+
+import jax
+
+from diffjax.errors import SettingsError
+from diffjax.features.normaliser import normalise
+from diffjax.features.pair_batches import feature_batches
+from diffjax.features.scenes import View
+from diffjax.inference.captioner import Captioner
+from diffjax.inference.generation import predictor_of
+from diffjax.inference.network import Network
+from diffjax.runs import RunFolder
+from diffjax.runs.artifacts import best_params, split_params
+from diffjax.training import parallel
+from diffjax.training.detector import DetectorFitting
+from diffjax.training.loop import LoopConfig, Trainer
+from diffjax.training.stages import make_stages
+from diffjax.training.training_set import TrainingSet
+from diffjax.training.validation import make_validation
+
+logger = logging.getLogger(__name__)
+
+
+def training_devices(network: Network) -> tuple[int, int]:
+    """How many devices train, and in how many parts each takes its share of a batch."""
+    settings = network.settings
+    if settings.by_scene and settings.accumulate > 1:
+        raise SettingsError("--by_scene takes its batch in two halves; leave --accumulate out.")
+    if settings.accumulate > 1 and getattr(network.template.outline, "couples_pairs", False):
+        raise SettingsError(
+            f"--accumulate={settings.accumulate} would change the losses of {settings.model}, "
+            "which compare the pairs of a batch. Lower --batch_size or use more devices."
+        )
+    flags = ("batch_size", *["fine_tune_batch_size"] * settings.fine_tune)
+    sizes = {flag: getattr(settings, flag) for flag in flags}
+    parts = 2 if settings.by_scene else settings.accumulate
+    return parallel.devices_for(sizes, parts, settings.devices), parts
+
+
+class Fitting:
+    """`network` is None for a model that memorises."""
+
+    def __init__(self, run: RunFolder, training: TrainingSet, network: Network | None):
+        self._run, self._training, self._network = run, training, network
+        self._detector = DetectorFitting(training, {})
+
+    def train(self) -> dict[str, Any]:
+        """Leaves the model in the run, and returns what results.json says of the effort."""
+        if (network := self._network) is None:
+            return self._memorise()
+        settings, training = network.settings, self._training
+        logger.info(
+            "%s on %s has %.2f M parameters and knows %d words.",
+            *(settings.model, settings.backbone, network.template.size / 1e6),
+            network.shapes.vocabulary_size,
+        )
+        (devices, parts), present = training_devices(network), jax.devices()
+        if devices < len(present) and not settings.devices:
+            logger.warning(
+                "Only %d of the %d devices train, because no more can share the batch evenly. "
+                "A --batch_size of a multiple of %d would use them all.",
+                *(devices, len(present), len(present) * parts),
+            )
+        loop = LoopConfig(
+            settings.last_step,
+            settings.eval_every or training.batch_plan.steps_per_epoch,
+            settings.patience,
+            settings.checkpoint_every,
+            settings.log_every,
+            settings.parallel,
+            settings.tensorboard,
+            devices,
+        )
+        stages = make_stages(training, network, devices)
+        validate = make_validation(training, network, self._detector)
+        progress = Trainer(self._run.path, stages, validate, loop).run()
+        return {
+            "train_seconds": round(progress.seconds, 1),
+            "steps": progress.step,
+            "best_step": progress.best_step,
+            "parameters": network.template.size,
+            "device": present[0].device_kind,
+            "devices": devices,
+        }
+
+    def _memorise(self) -> dict[str, Any]:
+        training, normaliser = self._training, self._training.artifacts.normaliser
+        config: Any = training.settings.model_config
+        views = (View(pair.before, pair.after) for pair in training.pairs)
+        grids = (
+            [normalise(normaliser, grid[:count]) for grid in inputs[:2]]
+            for count, inputs in feature_batches(
+                views, training.features, training.settings.features
+            )
+        )
+        tokens = training.encode([pair.captions[0] for pair in training.pairs])
+        if parallel.is_first_host():
+            self._run.write_arrays(config.file, config.memorise(grids, tokens))
+        return {"train_seconds": 0.0, "steps": 0, "best_step": 0, "parameters": 0}
+
+    def calibrate(self) -> Captioner:
+        """Leaves the best model's detector in the run, and returns the two together."""
+        settings, artifacts = self._training.settings, self._training.artifacts
+        params, tuned = split_params(best_params(self._run, settings))
+        fitting = DetectorFitting(self._training, tuned) if tuned else self._detector
+        detector = fitting.beside(self._network, params) or fitting.alone
+        detector.write(self._run, tuned)
+        predictor = predictor_of(self._network, params, artifacts, settings)
+        return Captioner(settings, artifacts, predictor, tuned, detector)

@@ -1,0 +1,81 @@
+"""Writing the report of one run, or the comparison of several."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from diffjax.atomic import write_bytes
+from diffjax.errors import RunError, SettingsError
+from diffjax.reports.comparison import comparison_files
+from diffjax.reports.markup import SIGNATURE
+from diffjax.reports.run_page import run_page
+from diffjax.reports.scored_run import read_run
+from diffjax.reports.tables import Scale
+from diffjax.runs import RunFolder
+from diffjax.runs.names import REPORT
+
+_COMPARISON = "comparison.html"
+
+
+def report(
+    workdirs: Sequence[Path | str], output: Path | str | None = None, *, scale: int = 1
+) -> list[Path]:
+    """Writes one run's report.html, or comparison.html, .md and .tex for several, and lists them.
+
+    `output` is an .html file or a folder; by default, the first run's folder. Other runs are
+    compared with the first. `scale` is 1 or 100, for a comparison's tables.
+    """
+    if isinstance(workdirs, str | Path):
+        workdirs = [workdirs]
+    given = [Path(workdir).expanduser() for workdir in workdirs]
+    folders = list({folder.resolve(): folder for folder in given}.values())
+    if not folders:
+        raise SettingsError("There is no run to report on; give at least one --workdir.")
+    runs = [read_run(folder) for folder in folders]
+
+    single = len(runs) == 1
+    if scale not in ((1,) if single else (1, 100)):
+        raise SettingsError(f"--scale={scale} must be 1 or, in a comparison of several runs, 100.")
+    page = _page_path(Path(output or folders[0]).expanduser(), REPORT if single else _COMPARISON)
+    own = single and page.resolve() == (folders[0] / REPORT).resolve()
+    if not own and page.name.lower() == REPORT and RunFolder(page.parent).exists:
+        raise RunError(f"{page} is that run's own report; choose another name for --output.")
+    try:
+        texts = {".html": run_page(runs[0])} if single else comparison_files(runs, Scale(scale))
+    except (LookupError, TypeError, ValueError, AttributeError) as error:
+        raise RunError(
+            f"A results.json, gallery.json or config.json in {', '.join(map(str, folders))} does "
+            f"not have the form that diffjax writes ({error!r}). Restore it, or delete the first "
+            "two and run `diffjax evaluate`."
+        ) from error
+    files = {page: texts.pop(".html")} | {page.with_suffix(s): t for s, t in texts.items()}
+
+    try:
+        for path in () if own else files:
+            _refuse_to_replace_other_work(path)
+        for path, text in files.items():
+            write_bytes(path, text.encode("utf-8", "replace"))  # a folder's name may not be Unicode
+    except OSError as error:
+        raise RunError(
+            f"Cannot write {path}: {error.strerror}. Choose another place with --output."
+        ) from None
+    return list(files)
+
+
+def _page_path(output: Path, default_name: str) -> Path:
+    suffix = "" if output.is_dir() else output.suffix.lower()
+    if suffix in (".md", ".tex", ".pdf"):
+        raise SettingsError(
+            f"--output={output} should be an .html file or a folder. A comparison's Markdown and "
+            "LaTeX tables are written beside its page."
+        )
+    return output if suffix in (".html", ".htm") else output / default_name
+
+
+def _refuse_to_replace_other_work(path: Path) -> None:
+    if path.exists():
+        with path.open("rb") as file:
+            start = file.read(300)
+        if start and SIGNATURE.encode() not in start:
+            raise RunError(
+                f"{path} exists and is not a diffjax report; move it, or choose another --output."
+            )

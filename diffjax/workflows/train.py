@@ -1,0 +1,47 @@
+"""Training a run, from the flags to the report."""
+
+from pathlib import Path
+from typing import Any
+
+from diffjax.evaluation.evaluator import Evaluator
+from diffjax.evaluation.slow_metrics import SlowMetrics
+from diffjax.runs import RunFolder, names
+from diffjax.training import parallel
+from diffjax.training.fitting import Fitting
+from diffjax.training.plan import plan_run
+from diffjax.training.preparation import opened, prepare
+from diffjax.training.stopwatch import Stopwatch
+from diffjax.workflows.report import report
+
+
+def train(workdir: Path | str, *, trust_code: bool = False, **chosen: Any) -> dict[str, Any]:
+    """Trains or resumes a run, and returns what results.json holds.
+
+    The keywords are the flags of `diffjax train`; `model`, `dataset` and `backbone` also take a
+    config or its class. On all hosts but the first, the result is empty.
+    """
+    watch, run = Stopwatch(), RunFolder(workdir)
+    plan = plan_run(run, chosen, trust_code)
+    slow = SlowMetrics(plan.settings.meteor, plan.settings.spice, plan.settings.spice_jars)
+    with opened(run, plan, trust_code):
+        watch.add_earlier(run)
+        watch.finished("reading")
+
+        fitting = Fitting(run, prepare(run, plan), plan.network)
+        watch.finished("features")
+
+        effort = fitting.train() | {"warnings": plan.warnings + plan.store.warnings}
+        watch.finished("training")
+        if not parallel.is_first_host():
+            return {}
+
+        captioner = fitting.calibrate()
+        watch.finished("finder")
+
+        results = Evaluator(captioner, plan.dataset, plan.store, run).evaluate_new_model(slow)
+        watch.finished("scoring")
+
+        results["run"] = effort | watch.times()
+        run.write_json(names.RESULTS, results)
+        report([run.path])
+        return results

@@ -1,0 +1,96 @@
+"""What commit 446cfa7 promised. That commit wrote the files in 446cfa7/; never write them again.
+
+Its run and that run's export read drawn boxes through a ResNet stage with random weights.
+"""
+
+import csv
+import importlib
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import diffjax
+from diffjax.reports.answers import caption_values
+from tests.releases.flags import offered_flags
+
+PINNED = Path(__file__).parent / "446cfa7"
+FLAGS, EXPECTED = (json.loads((PINNED / f"{x}.json").read_text()) for x in ("flags", "expected"))
+ROWS = list(csv.reader((PINNED / "pairs.csv").read_text().splitlines()))[1:]
+PAIRS = list(dict.fromkeys((PINNED / before, PINNED / after) for before, after, _ in ROWS))
+DOCUMENTED = {
+    "diffjax": "changes export ModelConfig DataConfig ExtraTest Backbone option load_dataset "
+    "Dataset Pair Region",
+    "diffjax.backbones.catalog": "ResNet18",
+    "diffjax.features.batches": "pad_tokens",
+    "diffjax.features.extractor": "Extractor",
+    "diffjax.features.spec": "FeatureSpec",
+    "diffjax.layers.noise": "Noise dropout",
+    "diffjax.layers.positions": "GridPositions",
+    "diffjax.layers.template": "Template",
+    "diffjax.models.dirl.config": "DirlConfig",
+    "diffjax.runs": "RunFolder",
+    "diffjax.training.objectives": "model_losses",
+    "diffjax.vocabulary": "Vocabulary PAD START END words_of",
+    "diffjax.workflows.data": "usable_dataset",
+}
+
+
+@pytest.mark.parametrize("module", DOCUMENTED)
+def test_documented_names_import(module):
+    found = importlib.import_module(module)
+    assert [name for name in DOCUMENTED[module].split() if not hasattr(found, name)] == []
+
+
+@pytest.mark.parametrize("command", FLAGS)
+def test_every_flag_is_still_offered(command, monkeypatch, capsys):
+    assert set(FLAGS[command].split()) <= offered_flags(command, monkeypatch, capsys)
+
+
+@pytest.mark.parametrize("name", ["dense", "export"])
+def test_its_run_and_its_export_give_the_same_answers(name):
+    answers = map(caption_values, diffjax.load(PINNED / name).caption_many(PAIRS))
+    for answer, then in zip(answers, EXPECTED["answers"], strict=True):
+        assert (answer["caption"], answer["unfamiliar"]) == (then["caption"], then["unfamiliar"])
+        assert answer["change_probability"] == pytest.approx(then["change_probability"], abs=0.01)
+        assert [r["box"] for r in answer["regions"]] == [r["box"] for r in then["regions"]]
+
+
+def test_its_run_decodes_otherwise_and_scores_the_same(tmp_path):
+    run = shutil.copytree(PINNED / "dense", tmp_path / "dense")
+    assert [c.text for c in diffjax.load(run, decode="beam").caption_many(PAIRS)] == EXPECTED[
+        "beam"
+    ]
+    assert "Only the mistakes" in diffjax.report([run])[0].read_text("utf-8")
+    stored = json.loads((run / "results.json").read_text())["test"]
+    again = diffjax.evaluate(run, data=PINNED / "pairs.csv", meteor=False)["test"]
+    assert again["cider"] == pytest.approx(stored["cider"]) and not (run / "other-data").exists()
+
+
+def test_a_job_keeps_its_columns_and_an_export_needs_no_trainer(tmp_path):
+    output = tmp_path / "captions.csv"
+    flags = (
+        f"--workdir={PINNED / 'export'}",
+        f"--data={PINNED / 'pairs.csv'}",
+        f"--output={output}",
+    )
+    command = [sys.executable, "-X", "importtime", "-m", "diffjax", "caption", *flags]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "diffjax.inference" in imported
+    assert " orbax" not in imported and "diffjax.training" not in imported
+    assert output.read_text().startswith(EXPECTED["job_header"])
+
+
+def test_its_run_resumes_with_the_same_losses(tmp_path, monkeypatch):
+    monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "1")  # Dropout's masks depend on the devices.
+    run = shutil.copytree(PINNED / "dense", tmp_path / "dense")
+    flags = json.loads((run / "config.json").read_text())["command"].split()[1:]
+    moved = [f"--workdir={run}", f"--data={PINNED / 'pairs.csv'}", "--max_steps=165"]
+    subprocess.run([sys.executable, *flags, *moved], check=True)
+    lines = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
+    losses = [line["loss"] for line in lines if line["step"] > 150]
+    np.testing.assert_allclose(losses, EXPECTED["losses_after_resuming"], rtol=1e-3)
