@@ -3,6 +3,7 @@ import json
 import logging
 import math
 import os
+import shutil
 from importlib import metadata
 from pathlib import Path
 
@@ -64,6 +65,12 @@ def _logging_as_it_was():
     logger = logging.getLogger("diffjax")
     logger.handlers, logger.propagate = [], True
     logger.setLevel(logging.NOTSET)
+
+
+@pytest.fixture
+def java():
+    if shutil.which("java") is None:
+        pytest.skip("needs Java")
 
 
 @pytest.fixture

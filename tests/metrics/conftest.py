@@ -1,14 +1,6 @@
-import shutil
-
 import pytest
 
 from diffjax.metrics import meteor
-
-
-@pytest.fixture
-def java():
-    if shutil.which("java") is None:
-        pytest.skip("needs Java")
 
 
 @pytest.fixture
