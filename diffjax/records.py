@@ -120,6 +120,7 @@ class Caption:
     regions: tuple[Region, ...] | None = None  # the best first
     aligned: bool | None = None  # whether alignment succeeded, if it was asked for
     tiles: tuple[Tile, ...] | None = None
+    reversed: bool | None = None  # the change runs against all that training showed
 
     def __str__(self) -> str:
         return self.text

@@ -27,6 +27,7 @@ class Detection(NamedTuple):
     unfamiliar: bool
     regions: tuple[Region, ...]  # in shares of the image's width and height
     change_bias: float = 0.0  # for a model that decides whether anything changed
+    reversed: bool | None = None
 
 
 def _mark(tuned: Weights) -> np.ndarray:

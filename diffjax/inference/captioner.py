@@ -154,10 +154,8 @@ class Captioner:
             words = tuple(self.vocabulary.decode(tokens[i].tolist()))
             caption = Caption(self.vocabulary.sentence(words), words)
             if found:
-                probability, unfamiliar, regions, _ = found[i]
-                caption = replace(
-                    caption, change_probability=probability, unfamiliar=unfamiliar, regions=regions
-                )
+                told = {k: v for k, v in found[i]._asdict().items() if k != "change_bias"}
+                caption = replace(caption, **told)
             if samples is not None:
                 drawn, denies = samples[i].tolist(), self.denies_change(caption)
                 others = list(map(self.vocabulary.decode, drawn))
