@@ -80,14 +80,15 @@ def test_a_run_killed_while_saving_ends_like_an_unbroken_one(command, run, pairs
 def test_two_hosts_start_a_run_that_one_device_finishes(command, pairs_csv, tmp_path):
     flags = ("train", f"--data={pairs_csv}", f"--workdir={tmp_path}", *command.tiny_flags)
     cluster = (f"--coordinator=127.0.0.1:{free_port()}", "--processes=2", "--max_steps=10")
-    hosts = [command.start(*flags, *cluster, "--json", f"--process_id={i}") for i in range(2)]
+    hosts = [command.start(*flags, *cluster, f"--process_id={i}") for i in range(2)]
     try:
         (first, errors), (second, more) = (host.communicate(timeout=600) for host in hosts)
     finally:
         for host in hosts:
             host.kill()
     assert [host.returncode for host in hosts] == [0, 0], errors + more
-    assert json.loads(first)["run"]["devices"] == 2 and not second
+    assert RunFolder(tmp_path).results()["run"]["devices"] == 2
+    assert "Report:" in first and "Report:" not in second
     begun = RunFolder(tmp_path).log()
     alone = json.loads(command.output(*flags, "--json"))["run"]
     assert (alone["devices"], alone["steps"]) == (1, 30)
@@ -140,6 +141,11 @@ def test_a_mistake_gives_one_message_and_no_folder(command, pairs_csv, tmp_path,
     flags = ("train", f"--data={pairs_csv}", f"--workdir={tmp_path / 'run'}", flag)
     assert message in command.error(*flags, HF_HUB_OFFLINE="1")
     assert not (tmp_path / "run").exists()
+
+
+def test_a_run_given_as_weights_gets_advice(run, pairs_csv, tmp_path):
+    with pytest.raises(diffjax.DiffjaxError, match="--init_from"):
+        diffjax.train(tmp_path, data=pairs_csv, weights=run)
 
 
 def test_inspect_reports_the_bad_images_that_train_refuses(command, tmp_path):

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from diffjax.features.normaliser import fit_normaliser
-from diffjax.inference.network import Network
+from diffjax.features.pair_batches import Inputs
+from diffjax.inference.network import Fixed, Network
 from diffjax.models.catalog import MODELS
 from diffjax.models.config import MemorisingConfig
 from diffjax.runs.checkpoints import Checkpoints
@@ -19,6 +20,7 @@ from diffjax.training import parallel
 from diffjax.training.loop import LoopConfig, Stage, Trainer
 from diffjax.training.stages import make_step
 from diffjax.training.state import Batch
+from diffjax.training.step import Constants
 
 WORDS = 12
 TINY = {
@@ -39,7 +41,7 @@ TINY = {
     "label_smoothing": 0.0,
     "entropy_weight": 0.001,
 }
-CONSTANTS = {"normaliser": fit_normaliser("none", [], 64)}
+CONSTANTS = Constants(fit_normaliser("none", [], 64))
 
 TRAINABLE = [n for n, c in MODELS.built_in_classes().items() if not issubclass(c, MemorisingConfig)]
 pytestmark = pytest.mark.parametrize("name", [*TRAINABLE, "own_model:Config"])
@@ -120,6 +122,7 @@ def test_each_word_has_a_map_of_both_images(name):
     assert (maps >= 0).all() and (maps.sum((-1, -2)) > 0).all()
 
 
+@pytest.mark.slow
 def test_four_devices_give_the_loss_and_gradients_of_one(name):
     step, weights = make_step(network_of(name)), weights_of(name)
     alone = jax.jit(step.gradients, static_argnums=4)(weights, CONSTANTS, BATCH, 1, None)
@@ -154,9 +157,10 @@ def train(name, workdir, steps):
     return Checkpoints(workdir / "checkpoints").params(steps)
 
 
+@pytest.mark.slow
 def test_a_tiny_batch_is_overfitted_and_resuming_changes_nothing(name, tmp_path):
     unbroken = train(name, tmp_path, 200)
-    decoded = network_of(name).search(unbroken, CONSTANTS["normaliser"], *BATCH[:2])
+    decoded = network_of(name).search(Fixed(unbroken, CONSTANTS.normaliser), Inputs(*BATCH[:2]))
     np.testing.assert_array_equal(decoded, BATCH.tokens[:, 0, 1:])
 
     shutil.rmtree(tmp_path / "checkpoints" / "200")

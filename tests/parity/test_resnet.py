@@ -51,12 +51,9 @@ def test_a_resnet101_file_loads_as_that_and_as_nothing_else(tmp_path):
             load_resnet_weights(other, 4, path)
 
 
-def test_a_run_or_the_transformers_librarys_file_gets_advice_of_its_own(tmp_path):
+def test_the_transformers_librarys_file_gets_advice_of_its_own(tmp_path):
     save_file(
         {"resnet.embedder.embedder.convolution.weight": np.ones(1)}, tmp_path / "model.safetensors"
     )
     with pytest.raises(WeightsError, match="names of the transformers library"):
-        load_resnet_weights("resnet50", 4, str(tmp_path))
-    (tmp_path / "backbone.safetensors").touch()
-    with pytest.raises(WeightsError, match="--init_from"):
         load_resnet_weights("resnet50", 4, str(tmp_path))

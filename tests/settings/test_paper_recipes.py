@@ -80,6 +80,7 @@ def test_each_half_of_a_batch_has_losses_of_its_own():
 
 
 @pytest.mark.parametrize(("keeps", "counts"), [(False, [1]), (True, [3, 1])])
+@pytest.mark.slow
 def test_a_second_stage_can_keep_adams_state_while_new_weights_start_theirs(
     tmp_path, keeps, counts
 ):

@@ -2,9 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from diffjax.settings.data import caption_words
 from diffjax.text.spelling import Spelling
-from diffjax.text.vocabulary import sentence_of
+from diffjax.text.vocabulary import caption_words, sentence_of
 
 
 def learned(*texts):

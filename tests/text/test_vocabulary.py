@@ -1,7 +1,6 @@
 import pytest
 
-from diffjax.settings.data import caption_words
-from diffjax.text.vocabulary import END, START, UNKNOWN, Vocabulary, sentence_of
+from diffjax.text.vocabulary import END, START, UNKNOWN, Vocabulary, caption_words, sentence_of
 
 
 @pytest.mark.parametrize(

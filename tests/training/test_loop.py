@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from diffjax.errors import RunError
+from diffjax.runs import checkpoints
 from diffjax.runs.checkpoints import Checkpoints
-from diffjax.training import checkpoints
 from diffjax.training.interrupts import Interrupted
 from tests.training import toy
 
