@@ -32,7 +32,7 @@ def mutual_cider(captions: Sequence[Words], phrasing: Phrasing) -> np.ndarray:
 
 
 def votes_no_change(samples: Sequence[Words], phrasing: Phrasing) -> bool:
-    return 2 * sum(phrasing.reader.denies_change(" ".join(x)) for x in samples) > len(samples)
+    return 2 * sum(phrasing.is_calm(" ".join(words)) for words in samples) > len(samples)
 
 
 def consensus(samples: Sequence[Words], phrasing: Phrasing) -> int:
@@ -42,7 +42,7 @@ def consensus(samples: Sequence[Words], phrasing: Phrasing) -> int:
     doubtful pairs, because its few wordings agree fully and those of a change never do.
     """
     texts, calm = [" ".join(words) for words in samples], votes_no_change(samples, phrasing)
-    side = [text for text in texts if phrasing.reader.denies_change(text) == calm]
+    side = [text for text in texts if phrasing.is_calm(text) == calm]
     votes = Counter([text for text in side if calm and text in phrasing.unchanged] or side)
     firsts = [texts.index(text) for text in votes]
     agreement = mutual_cider([samples[i] for i in firsts], phrasing)

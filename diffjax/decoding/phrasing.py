@@ -39,6 +39,10 @@ class Phrasing:
     def reader(self) -> ChangeReader:
         return ChangeReader([(self.unchanged, True)])
 
+    def is_calm(self, caption: str) -> bool:
+        """Whether it votes for no change. Without unchanged training pairs, there is no vote."""
+        return bool(self.unchanged) and self.reader.denies_change(caption)
+
     def rarity(self, phrase: str) -> float:
         """CIDEr's weight of a phrase: its inverse document frequency."""
         return math.log(max(self.pairs, 2) / self.frequencies.get(phrase, 1))
