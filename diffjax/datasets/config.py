@@ -40,7 +40,7 @@ class DataConfig:
 
     def usual_for(self, data: Dataset, is_steady: Callable[[Dataset], bool]) -> Values:
         """What replaces `usual` for the quick preset, once the pairs have been looked at."""
-        return {} if is_steady(data) else {"model": "dense", "backbone": "dinov2_resnet"}
+        return {"model": "closeup"} | ({} if is_steady(data) else {"backbone": "dinov2_resnet"})
 
     def recipe(self, preset: str, model: str) -> Values:
         """Any settings that suit this data under a preset. They win over the model's recipe."""

@@ -7,9 +7,14 @@ from diffjax.datasets.recipes import size
 from diffjax.options import Values
 
 
+def usual_steps(pairs: int) -> int:
+    return min(30_000, max(300, 100 * round(0.7 * math.sqrt(pairs))))
+
+
 @dataclass(frozen=True)
 class DataSize:
     pairs: int
+    changed_pairs: int
     captions: int
     width: float  # of a usual image
     height: float

@@ -38,7 +38,7 @@ class Framing:
     spec: FeatureSpec
     align: bool = False
     tile: int = 0
-    propose: Callable[[np.ndarray, np.ndarray], np.ndarray] | None = None  # the model's
+    propose: Callable[[Any, Any], np.ndarray] | None = None  # the model's
 
     def __post_init__(self) -> None:
         if self.tile and not (isinstance(self.tile, int) and self.tile >= _SMALLEST_TILE):
@@ -58,8 +58,10 @@ class Framing:
         return before, after, False if self.align else None
 
     def view(self, before: Any, after: Any) -> View:
-        before, after = self.spec.read(before), self.spec.read(after)
-        return View(before, after, self.propose(before, after) if self.propose else None)
+        return View(self.spec.read(before), self.spec.read(after), self._proposals(before, after))
+
+    def _proposals(self, before: Any, after: Any) -> np.ndarray | None:
+        return self.propose(before, after) if self.propose else None
 
     def scene(self, pair: Any) -> Scene:
         if isinstance(pair, str | bytes) or len(pair) != 2:
@@ -77,8 +79,8 @@ class Framing:
 
     def stored_scene(self, before: Any, after: Any) -> Scene:
         """Of images whose features are at hand, so that only proposals need their pixels."""
-        proposals = self.view(before, after).proposals if self.propose else None
-        return Scene([(0, 0, *self.spec.size_of(after))], [View(before, after, proposals)])
+        view = View(before, after, self._proposals(before, after))
+        return Scene([(0, 0, *self.spec.size_of(after))], [view])
 
 
 def tiles_of(size: tuple[int, int], side: int) -> list[Box]:

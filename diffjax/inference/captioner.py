@@ -17,7 +17,7 @@ from diffjax.errors import SettingsError
 from diffjax.features.extractor import Extractor
 from diffjax.features.pair_batches import Features, Inputs, feature_batches, proposals_of
 from diffjax.features.scenes import Framing, Scene, View
-from diffjax.inference.confidence import with_confidence
+from diffjax.inference.confidence import Confidence
 from diffjax.inference.generation import Predictor
 from diffjax.records import AttentionMaps, Box, Caption, Tile, Weights
 from diffjax.runs.artifacts import Artifacts
@@ -40,7 +40,7 @@ class Captioner:
         self.is_fine_tuned = bool(tuned)
         self.backbone = artifacts.backbone | tuned
         self._predictor, self._detector = predictor, detector
-        self._reader = artifacts.phrasing.reader
+        self._reader, self._confidence = artifacts.phrasing.reader, Confidence(artifacts)
 
     @functools.cached_property
     def extractor(self) -> Extractor:
@@ -148,6 +148,7 @@ class Captioner:
         bias[: len(found)] = [each.change_bias for each in found]
         inputs = inputs._replace(change_bias=bias.astype(np.float32))
         tokens, samples = self._predictor.predict(inputs, count, confidence)
+        chances = self._predictor.word_chances(inputs) if confidence else None
         maps = self._predictor.maps(inputs, tokens) if attention else None
         captions = []
         for i in range(count):
@@ -157,9 +158,8 @@ class Captioner:
                 told = {k: v for k, v in found[i]._asdict().items() if k != "change_bias"}
                 caption = replace(caption, **told)
             if samples is not None:
-                drawn, denies = samples[i].tolist(), self.denies_change(caption)
-                others = list(map(self.vocabulary.decode, drawn))
-                caption = with_confidence(caption, others, denies, self.vocabulary)
+                own = None if chances is None else chances[i]
+                caption = self._confidence(caption, samples[i], own)
             if maps is not None:
                 caption = replace(caption, attention=self._maps_of(maps, i, len(words)))
             captions.append(caption)

@@ -1,25 +1,44 @@
 """How sure a caption is."""
 
-from collections.abc import Sequence
 from dataclasses import replace
+
+import numpy as np
 
 from diffjax.decoding.consensus import support
 from diffjax.records import Caption
-from diffjax.text.ngrams import Words
-from diffjax.text.vocabulary import Vocabulary
+from diffjax.runs.artifacts import Artifacts
 
 _ALTERNATIVES = 3
 # On photographs, doubt about the change foretells a poor caption better than doubt about words.
 _WEIGHT_OF_WORDING = 0.25
 
 
-def with_confidence(
-    caption: Caption, samples: Sequence[Words], denies_change: bool, vocabulary: Vocabulary
-) -> Caption:
-    confidence, others = support(caption.words, samples)
-    if (changed := caption.change_probability) is not None:
-        # All wordings of "no change" are equally true, so doubt between them does not count.
-        sign, wording = (-1, 1) if denies_change else (1, confidence)
-        confidence = max(0.0, sign * (2 * changed - 1)) * wording**_WEIGHT_OF_WORDING
-    alternatives = tuple(map(vocabulary.sentence, others[:_ALTERNATIVES]))
-    return replace(caption, confidence=round(confidence, 4), alternatives=alternatives)
+class Confidence:
+    def __init__(self, artifacts: Artifacts):
+        self._vocabulary, self._reader = artifacts.vocabulary, artifacts.phrasing.reader
+        # Words that few pairs have are those that carry facts.
+        self._weights = np.square(list(map(artifacts.phrasing.rarity, self._vocabulary.words)))
+
+    def __call__(
+        self, caption: Caption, samples: np.ndarray, chances: np.ndarray | None
+    ) -> Caption:
+        """From the pair's sampled tokens [K, T], and any `Encoding.word_chances` [V]."""
+        drawn = list(map(self._vocabulary.decode, samples.tolist()))
+        confidence, others = support(caption.words, drawn)
+        denies = self._reader.denies_change(" ".join(caption.words))
+        if (changed := caption.change_probability) is not None:
+            # All wordings of "no change" are equally true, so doubt between them does not count.
+            sign, wording = (-1, 1) if denies else (1, confidence)
+            confidence = max(0.0, sign * (2 * changed - 1)) * wording**_WEIGHT_OF_WORDING
+        if chances is not None and not denies:
+            confidence *= self._overlap(caption, chances)
+        if caption.reversed and not denies:
+            confidence = 0.0
+        alternatives = tuple(map(self._vocabulary.sentence, others[:_ALTERNATIVES]))
+        return replace(caption, confidence=round(confidence, 4), alternatives=alternatives)
+
+    def _overlap(self, caption: Caption, chances: np.ndarray) -> float:
+        """Between the words that the caption uses and those that the images call for."""
+        used = np.isin(self._vocabulary.words, caption.words)
+        both, either = (self._weights @ f(used, chances) for f in (np.minimum, np.maximum))
+        return float((both + 1e-6) / (either + 1e-6))

@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 from diffjax.decoding.consensus import consensus, votes_no_change
+from diffjax.decoding.repertoire import forecast
 from diffjax.devices import Copies, on_all_devices
 from diffjax.features.normaliser import Normaliser, normalise
 from diffjax.features.pair_batches import Inputs
@@ -36,11 +37,25 @@ class MemoryPredictor:
     def maps(self, inputs: Inputs, tokens: np.ndarray) -> None:
         return None
 
+    def word_chances(self, inputs: Inputs) -> None:
+        return None
+
 
 class NetworkPredictor:
-    def __init__(self, network: Network, params: Weights, artifacts: Artifacts, settings: Settings):
+    def __init__(
+        self,
+        network: Network,
+        params: Weights,
+        artifacts: Artifacts,
+        settings: Settings,
+        repertoire: Weights | None = None,
+    ):
         self._network, self._fixed = network, Copies(Fixed(params, artifacts.normaliser))
-        self.weights, self._settings = params, settings
+        self._settings, self._repertoire = (
+            settings,
+            repertoire if settings.decoding == "calibrated" else None,
+        )
+        self.weights = params | (self._repertoire or {})
         self._vocabulary, self._phrasing = artifacts.vocabulary, artifacts.phrasing
         doubled = np.isin(self._vocabulary.words, self._phrasing.doubled)
         self._may_double = doubled if settings.repeat_guard else None
@@ -48,9 +63,10 @@ class NetworkPredictor:
     def predict(self, inputs: Inputs, count: int, with_samples: bool) -> tuple[np.ndarray, Any]:
         """Tokens [B, T], of which `count` matter; and samples [B, K, T] or None."""
         settings = self._settings
-        if settings.decoding == "consensus":
+        if settings.decoding in ("consensus", "calibrated"):
             drawn = self._draw(inputs, min(settings.samples, FIRST_SAMPLES))
-            chosen = [self._consensus(inputs, i, drawn[i].tolist()) for i in range(count)]
+            summary = self.summary(inputs) if self._repertoire else ()
+            chosen = [self._choose(inputs, i, drawn[i].tolist(), summary) for i in range(count)]
             tokens = np.array(chosen).take(range(len(drawn)), 0, mode="clip")
             return tokens, drawn if with_samples else None
         if settings.decoding == "sample":
@@ -60,12 +76,19 @@ class NetworkPredictor:
             tokens = np.asarray(self._network.search(self._fixed.here(), inputs, *options))
         return tokens, self._draw(inputs, _SAMPLES_FOR_CONFIDENCE) if with_samples else None
 
-    def _consensus(self, inputs: Inputs, row: int, samples: list[list[int]]) -> list[int]:
-        words, more = (
-            list(map(self._vocabulary.decode, samples)),
-            self._settings.samples - len(samples),
-        )
-        if more and not votes_no_change(words, self._phrasing):
+    def summary(self, inputs: Inputs) -> Any:
+        return jax.device_get(self._network.summary(self._fixed.here(), inputs))
+
+    def word_chances(self, inputs: Inputs) -> Any:
+        return jax.device_get(self._network.word_chances(self._fixed.here(), inputs))
+
+    def _choose(self, inputs: Inputs, row: int, samples: list[list[int]], summary: Any) -> Any:
+        words = list(map(self._vocabulary.decode, samples))
+        is_change = not votes_no_change(words, self._phrasing)
+        if is_change and self._repertoire:
+            scores = forecast(self._repertoire, [part[row] for part in summary])
+            return self._repertoire["tokens"][scores.argmax()]
+        if is_change and (more := self._settings.samples - len(samples)):
             # Only a change is worth many samples. Alone, they need not wait for other pairs'.
             alone = jax.tree.map(operator.itemgetter(slice(row, row + 1)), inputs)
             # In two halves side by side, since one does not keep two cores busy.
@@ -75,9 +98,12 @@ class NetworkPredictor:
         return samples[consensus(words, self._phrasing)]
 
     def _draw(self, inputs: Inputs, count: int, turn: int = 0) -> np.ndarray:
-        # Seeded by its own features, a pair gets the same caption alone and in any batch.
+        # Either way, a pair gets the same caption alone and in any batch. With the same draws for
+        # all pairs, a nearly identical one gets nearly the same samples.
+        is_shared = self._settings.decoding == "calibrated"
         seeds = [
-            zlib.crc32(one.tobytes() + other.tobytes(), self._settings.seed) ^ turn
+            zlib.crc32(b"" if is_shared else one.tobytes() + other.tobytes(), self._settings.seed)
+            ^ turn
             for one, other in zip(inputs.before, inputs.after, strict=True)
         ]
         options = (count, np.array(seeds, np.uint32), self._may_double)
@@ -91,8 +117,12 @@ Predictor = MemoryPredictor | NetworkPredictor
 
 
 def predictor_of(
-    network: Network | None, params: Weights, artifacts: Artifacts, settings: Settings
+    network: Network | None,
+    params: Weights,
+    artifacts: Artifacts,
+    settings: Settings,
+    repertoire: Weights,
 ) -> Predictor:
     if network is None:
         return MemoryPredictor(settings.model_config, params, artifacts.normaliser)
-    return NetworkPredictor(network, params, artifacts, settings)
+    return NetworkPredictor(network, params, artifacts, settings, repertoire)

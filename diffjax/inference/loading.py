@@ -17,6 +17,7 @@ from diffjax.runs import RunFolder, names
 from diffjax.runs.artifacts import (
     Artifacts,
     best_params,
+    read_fitted,
     require_shapes,
     split_params,
     weights_name,
@@ -40,7 +41,8 @@ def restore(run: RunFolder, settings: Settings) -> Captioner:
     artifacts = Artifacts.read(run, settings)
     params, tuned = split_params(best_params(run, settings))
     network = network_of(settings, len(artifacts.vocabulary))
-    predictor = predictor_of(network, params, artifacts, settings)
+    repertoire = read_fitted(run, names.REPERTOIRE, params)
+    predictor = predictor_of(network, params, artifacts, settings, repertoire)
     if network is not None:
         require_shapes(run, network.template.shapes, params)
     else:

@@ -60,6 +60,8 @@ class Network:
         self.search = jax.jit(self._search, static_argnums=2)
         self.sample = jax.jit(self._sample, static_argnums=2)
         self.change_logits = jax.jit(lambda *given: self.encode(*given)[1].change_logit)
+        self.summary = jax.jit(lambda *given: self.encode(*given)[1].summary)
+        self.word_chances = jax.jit(lambda *given: self.encode(*given)[1].word_chances)
         self.explain = jax.jit(self._explain)
 
     @functools.cached_property

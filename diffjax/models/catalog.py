@@ -12,6 +12,7 @@ MODELS = Registry(
         "no_attention": "diffjax.models.diff.config:NoAttentionConfig",
         "focus": "diffjax.models.focus.config:FocusConfig",
         "dense": "diffjax.models.dense.config:DenseConfig",
+        "closeup": "diffjax.models.closeup.config:CloseupConfig",
         "dirl": "diffjax.models.dirl.config:DirlConfig",
         "duda": "diffjax.models.duda.config:DudaConfig",
         "mccformers": "diffjax.models.mccformers.config:MccFormersConfig",

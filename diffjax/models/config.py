@@ -30,6 +30,7 @@ class ModelConfig:
     # The largest image that is chosen without being asked: most models pay for every cell.
     most_pixels: ClassVar[int] = 224 * 224
     makes_proposals: ClassVar[bool] = False
+    proposes_at_full_size: ClassVar[bool] = False  # and not from the pixels that the backbone reads
 
     def build(self, shapes: Shapes, rngs: nnx.Rngs) -> CaptionModel:
         raise NotImplementedError
@@ -39,7 +40,7 @@ class ModelConfig:
         return {}
 
     def proposals(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        """With `makes_proposals`: what may have changed, from the pixels that the backbone reads.
+        """With `makes_proposals`: what may have changed, from two images' pixels.
 
         One row [P, D] for each candidate, and rows of zeros where there are fewer.
         """
@@ -104,6 +105,16 @@ class TransformerConfig(NetworkConfig):
     def recipe(self, preset: str) -> Values:
         sizes = {"width": 512, "attention_heads": 8, "feed_forward": 2048, "encoder_layers": 2}
         return sizes if preset == "paper" else {}
+
+
+@dataclass(frozen=True)
+class CellWordsConfig(TransformerConfig):
+    most_pixels = 480 * 360  # it pays only for the cells that it keeps
+
+    cells: int = option(40, "How many cells become visual words.", least=1)
+    heads: int = option(2, "H, the images on the way from before to after.", least=2, most=DEEPEST)
+    difference_attention: bool = option(True, "Use difference attention.")
+    match: bool = option(True, "Match the two images' cells, for a moving camera.")
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,14 @@ class Loss(NamedTuple):
     weight: float
 
 
+class Summary(NamedTuple):
+    """A change as a whole. Each is [B, any size]."""
+
+    before: Array
+    after: Array
+    geometry: Array
+
+
 @dataclass(frozen=True)
 class Encoding:
     memory: Array  # [B, M, width]: what the decoder reads
@@ -67,6 +75,8 @@ class Encoding:
     matching: Array | None = None  # [B, 2, N, N]
     losses: dict[str, Loss] = field(default_factory=dict)
     change_logit: Array | None = None  # [B], from a model that decides whether anything changed
+    summary: Summary | None = None  # from which --decode=calibrated may choose a known sentence
+    word_chances: Array | None = None  # [B, V]: a second opinion on which words a change calls for
 
 
 @dataclass(frozen=True)

@@ -99,3 +99,18 @@ class Artifacts:
         run.write_json(names.SPELLING, dataclasses.asdict(self.vocabulary.spelling), indent=None)
         run.write_arrays(names.BACKBONE, self.backbone)
         run.write_arrays(names.NORMALISER, self.normaliser)
+
+
+def write_fitted(run: RunFolder, name: str, arrays: Weights, fitted_to: Weights) -> None:
+    """Arrays that hold only as long as other weights do, which further training changes."""
+    run.write_arrays(name, arrays | {"tuned": _mark(fitted_to)})
+
+
+def read_fitted(run: RunFolder, name: str, fitted_to: Weights) -> Weights:
+    """Empty if there are none, or if they were fitted to other weights."""
+    arrays = run.read_arrays(name) if run.has(names.arrays(name)) else {}
+    return arrays if arrays and np.array_equal(arrays.pop("tuned", ()), _mark(fitted_to)) else {}
+
+
+def _mark(weights: Weights) -> np.ndarray:
+    return np.frombuffer(bytes.fromhex(weights_digest(weights)), np.uint8)

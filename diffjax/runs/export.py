@@ -21,8 +21,9 @@ def write_export(run: RunFolder, settings: Settings, card: str, output: Path) ->
         shared = RunFolder(Path(scratch, "export"))
         Artifacts.read(run, settings).write(shared)
         shared.write_arrays(weights_name(settings), best_params(run, settings))
-        if run.has(names.arrays(names.DETECTOR)):
-            shared.write_arrays(names.DETECTOR, run.read_arrays(names.DETECTOR))
+        for name in (names.DETECTOR, names.REPERTOIRE):
+            if run.has(names.arrays(name)):
+                shared.write_arrays(name, run.read_arrays(name))
         shared.write_bytes(names.MODEL_CARD, card.encode())
         shared.write_json(names.CONFIG, _config(run, settings))
         shared.path.replace(output.resolve())

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from diffjax.backbones.interface import Backbone
 from diffjax.datasets.config import DataConfig
 from diffjax.errors import SettingsError
@@ -85,9 +87,15 @@ class Settings(General):
 
     def framing(self, align: bool | None = None, tile: int = 0) -> Framing:
         """`align` is by default as in training."""
-        proposes = self.model_config.makes_proposals and self.backbone_config.reads_pictures
-        propose = self.model_config.proposals if proposes else None
-        return Framing(self.features, self.align if align is None else align, tile, propose)
+        model, spec = self.model_config, self.features
+        read = spec.picture if model.proposes_at_full_size else spec.read
+
+        def propose(before: Any, after: Any) -> np.ndarray:
+            return model.proposals(np.asarray(read(before)), np.asarray(read(after)))
+
+        proposes = model.makes_proposals and spec.backbone.reads_pictures
+        align = self.align if align is None else align
+        return Framing(spec, align, tile, propose if proposes else None)
 
     @property
     def last_step(self) -> int:

@@ -1,6 +1,5 @@
 """The quick recipe for data that nobody has tuned one for, from the pairs themselves."""
 
-import math
 import statistics
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,7 +7,8 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image
 
-from diffjax.datasets.sizes import DataSize
+from diffjax.datasets.sizes import DataSize, usual_steps
+from diffjax.metrics.changes import is_unchanged
 from diffjax.options import Values
 from diffjax.records import Dataset, ImageRef
 from diffjax.settings.combined import Settings
@@ -37,9 +37,10 @@ def fitted_recipe(data: Dataset, settings: Settings) -> Values:
     pairs, captions = len(train), sum(len(pair.captions) for pair in train)
     sizes = [spec.size_of(pair.before) for pair in train[:: max(1, pairs // 50)]]
     width, height = (statistics.median(sides) for sides in zip(*sizes, strict=True))
-    size = DataSize(pairs, captions, width, height, spec.backbone.most_pixels)
+    changed = sum(not is_unchanged(pair, data.grammar) for pair in train)
+    size = DataSize(pairs, changed, captions, width, height, spec.backbone.most_pixels)
     pixels = min(size.affordable_pixels, size.backbone_pixels, settings.model_config.most_pixels)
-    steps = min(30_000, max(300, 100 * round(0.7 * math.sqrt(pairs))))
+    steps = usual_steps(pairs)
     recipe = size.image_size(pixels) | {
         "steps": steps,
         "eval_every": steps // (3 if steps < 1000 else 8),

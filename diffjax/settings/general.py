@@ -103,8 +103,9 @@ class Decoding:
 
     decode: str = option(
         "auto",
-        "How a caption is chosen. auto: beam if --beam_size is over 1, else greedy.",
-        choices=("auto", "greedy", "beam", "sample", "consensus"),
+        "How a caption is chosen. auto: beam if --beam_size is over 1, else greedy. calibrated: "
+        "consensus, or a choice among the training captions where that did better on validation.",
+        choices=("auto", "greedy", "beam", "sample", "consensus", "calibrated"),
     )
     beam_size: int = option(1, "Beams; --decode=beam alone takes 5.", least=1, most=100)
     length_penalty: float = option(0.6, "Beam scores are divided by ((5 + length) / 6)^this.")

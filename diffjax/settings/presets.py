@@ -88,7 +88,9 @@ def _suited(data: Any, dataset: Dataset, usual: Values, flags: Values) -> Values
         only_its_own = own.keys() - other.keys() | ({"weights"} if part == "backbone" else set())
         return any(flags.get(name, "") != "" for name in only_its_own)
 
-    return {part: name for part, name in suited.items() if not is_wanted(part)}
+    suited = {part: name for part, name in suited.items() if not is_wanted(part)}
+    # That flag belongs to the earlier default for photographs alone.
+    return suited | ({"model": "dense"} if "regions" in flags else {})
 
 
 def _recipes(general: General, model: Any, name: str, data: Any, flags: Values) -> Values:

@@ -12,11 +12,12 @@ from diffjax.features.scenes import View
 from diffjax.inference.captioner import Captioner
 from diffjax.inference.generation import predictor_of
 from diffjax.inference.network import Network
-from diffjax.runs import RunFolder
-from diffjax.runs.artifacts import best_params, split_params
+from diffjax.runs import RunFolder, names
+from diffjax.runs.artifacts import best_params, split_params, write_fitted
 from diffjax.training import parallel
 from diffjax.training.detector import DetectorFitting
 from diffjax.training.loop import LoopConfig, Trainer
+from diffjax.training.repertoire import useful_repertoire
 from diffjax.training.stages import make_stages
 from diffjax.training.training_set import TrainingSet
 from diffjax.training.validation import make_validation
@@ -102,11 +103,15 @@ class Fitting:
         return {"train_seconds": 0.0, "steps": 0, "best_step": 0, "parameters": 0}
 
     def calibrate(self) -> Captioner:
-        """Leaves the best model's detector in the run, and returns the two together."""
+        """Leaves the best model's detector and repertoire in the run, and returns them all."""
         settings, artifacts = self._training.settings, self._training.artifacts
         params, tuned = split_params(best_params(self._run, settings))
         fitting = DetectorFitting(self._training, tuned) if tuned else self._detector
         detector = fitting.beside(self._network, params) or fitting.alone
         detector.write(self._run, tuned)
-        predictor = predictor_of(self._network, params, artifacts, settings)
+        repertoire = {}
+        if self._network and settings.decoding == "calibrated":
+            repertoire = useful_repertoire(self._training, self._network, params, tuned)
+            write_fitted(self._run, names.REPERTOIRE, repertoire, params)
+        predictor = predictor_of(self._network, params, artifacts, settings, repertoire)
         return Captioner(settings, artifacts, predictor, tuned, detector)

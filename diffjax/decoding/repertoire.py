@@ -1,0 +1,91 @@
+"""Choosing among the training captions, by a linear forecast of each one's CIDEr.
+
+From a few hundred freely worded pairs, a decoder learns little but the commonest wording. A ridge
+regression on what changed learns more from them, and its choice does not hang on random draws.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from diffjax.decoding.phrasing import Phrasing
+from diffjax.records import Weights
+from diffjax.text.ngrams import LENGTH_SIGMA, ORDERS, Words, phrases_of
+
+_MOST_SENTENCES, _MOST_DIRECTIONS = 2000, 128
+_RIDGE = 2.5
+_DISCOUNT = 0.65  # of a sentence's mean score: what suits every pair says little about this one
+_PART_WEIGHTS = (1.0, 1.0, 0.3)  # of the parts of a summary
+
+
+def _cider(
+    sentences: Sequence[Words], references: Sequence[Words], phrasing: Phrasing
+) -> np.ndarray:
+    """[sentences, references], without CIDEr's clipping of repeated phrases."""
+    from scipy import sparse  # which is slow to import
+
+    columns: dict[str, int] = {}
+    entries = []
+    for row, words in enumerate([*sentences, *references]):
+        for order in range(1, ORDERS + 1):
+            weights = {k: n * phrasing.rarity(k) for k, n in phrases_of(words, [order]).items()}
+            norm = np.linalg.norm(list(weights.values())) + 1e-9
+            entries += [
+                (w / norm, row, columns.setdefault(k, len(columns))) for k, w in weights.items()
+            ]
+    values, *places = zip(*entries, strict=True)
+    table, count = sparse.csr_array((values, places), dtype=np.float32), len(sentences)
+    gaps = np.subtract.outer(list(map(len, sentences)), list(map(len, references)))
+    similarity = (table[:count] @ table[count:].T).toarray()
+    return (
+        10 / ORDERS * similarity * np.exp(-(gaps.astype(np.float32) ** 2) / (2 * LENGTH_SIGMA**2))
+    )
+
+
+def fit_repertoire(
+    summaries: Sequence[np.ndarray],
+    captions: Sequence[Sequence[Words]],
+    sentences: Sequence[Words],
+    phrasing: Phrasing,
+) -> tuple[list[Words], Weights]:
+    """The best of `sentences`, and their forecast. `summaries` are parts [pairs, any size]."""
+    scores = np.zeros((len(captions), len(sentences)))
+    references = [words for own in captions for words in own]
+    owners = np.repeat(np.arange(len(captions)), list(map(len, captions)))
+    matches = _cider(sentences, references, phrasing)
+    # A sentence gets no credit for being its own pair's caption, only for being one again.
+    first = {tuple(words): i for i, words in reversed(list(enumerate(references)))}
+    matches[np.arange(len(sentences)), [first[tuple(words)] for words in sentences]] = 0
+    np.add.at(scores, owners, matches.T)
+    scores /= np.bincount(owners)[:, None]
+    kept = np.argsort(-scores.mean(0), kind="stable")[:_MOST_SENTENCES]
+    scores, mean = scores[:, kept], scores[:, kept].mean(0)
+
+    scale = np.concatenate(
+        [
+            np.full(part.shape[1], np.sqrt(weight / (part.var(0).sum() + 1e-9)))
+            for part, weight in zip(summaries, _PART_WEIGHTS, strict=True)
+        ]
+    ) / np.sqrt(sum(_PART_WEIGHTS))
+    joined = np.concatenate(summaries, 1)
+    left, spreads, directions = np.linalg.svd(
+        (joined - joined.mean(0)) * scale, full_matrices=False
+    )
+    left, spreads, directions = (
+        left[:, :_MOST_DIRECTIONS],
+        spreads[:_MOST_DIRECTIONS],
+        directions[:_MOST_DIRECTIONS],
+    )
+    weights = {
+        "centre": joined.mean(0),
+        "directions": (directions * scale).T,
+        "slopes": (spreads / (spreads**2 + _RIDGE))[:, None] * left.T @ (scores - mean),
+        "offsets": (1 - _DISCOUNT) * mean,
+    }
+    return [sentences[i] for i in kept], {k: v.astype(np.float32) for k, v in weights.items()}
+
+
+def forecast(repertoire: Weights, summary: Sequence[np.ndarray]) -> np.ndarray:
+    """Each sentence's score, from the parts of one pair's summary."""
+    along = (np.concatenate(summary) - repertoire["centre"]) @ repertoire["directions"]
+    return along @ repertoire["slopes"] + repertoire["offsets"]

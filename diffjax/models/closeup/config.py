@@ -1,0 +1,47 @@
+"""The flags and recipes of `closeup`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from diffjax.datasets.sizes import DataSize, usual_steps
+from diffjax.models.closeup.proposals import find_proposals
+from diffjax.models.config import CellWordsConfig
+from diffjax.options import Values, option
+
+
+@dataclass(frozen=True)
+class CloseupConfig(CellWordsConfig):
+    makes_proposals = proposes_at_full_size = True
+
+    closeups: int = option(4, "How many places are looked at closely.", least=1, most=64)
+    change_weight: float = option(
+        0.5, "Weight of the loss on whether anything changed.", least=1e-6
+    )
+    word_weight: float = option(0.1, "Weight of the loss on which words each close-up supports.")
+    cell_dropout: float = option(0.5, "How often training hides the cells.", most=1)
+
+    def proposals(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        return find_proposals(before, after, self.closeups)
+
+    def recipe(self, preset: str) -> Values:
+        decoding = {"decode": "calibrated", "samples": 64, "sample_temperature": 1.0}
+        return decoding | (super().recipe(preset) if preset == "paper" else {"learning_rate": 2e-3})
+
+    def fitted(self, size: DataSize) -> Values:
+        steps = usual_steps(size.changed_pairs)
+        pixels = min(self.most_pixels, size.affordable_pixels, size.backbone_pixels)
+        return size.image_size(pixels) | {
+            "steps": steps,
+            "eval_every": steps,  # CIDEr on a small split would often pick an early, timid model
+            "checkpoint_every": min(1000, steps // 3),
+            "cell_dropout": round(min(0.6, 100 / max(1, size.changed_pairs)), 2),
+            "visits_per_epoch": 1,
+            "group_by_length": False,  # which would sort unchanged pairs into batches of their own
+        }
+
+    def build(self, shapes: Any, rngs: Any) -> Any:
+        from diffjax.models.closeup.model import Closeup
+
+        return Closeup(self, shapes, rngs)

@@ -1,0 +1,130 @@
+"""What each proposal shows, and where: a visual word, and evidence for the words of a caption."""
+
+import functools
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jax import Array
+
+from diffjax.layers.basic import Linear, binary_cross_entropy, layer_norm
+from diffjax.layers.noise import Noise, dropout
+from diffjax.models.closeup.proposals import CROP, MEASURES
+
+_SEEN = 32  # of a crop's pixels a side
+_LOOK = 96  # the width of what the network sees in it
+_PARTS = (2, 3, 5)  # people name a place by halves and thirds
+PLACE_WIDTH = 2 * sum(_PARTS) + 3 * 3 + 2
+_EDGE = 0.004  # of the image: how softly one part passes into the next
+_RARE = -4.0  # most words are in no given caption
+_QUICKLY = 30  # Adam moves a weight by about 1 in a whole run, and a word's usual logit must go far
+
+
+def place_code(centres: Array) -> Array:
+    """[..., 2] in shares of the image -> [..., PLACE_WIDTH]: in which parts of it each lies."""
+
+    def parts(x: Array, count: int) -> Array:
+        edges = np.r_[-1, np.arange(1, count) / count, 2].astype(np.float32)
+        past = jax.nn.sigmoid((x[..., None] - jnp.expand_dims(edges, range(x.ndim))) / _EDGE)
+        return past[..., :-1] - past[..., 1:]
+
+    x, y = (centres[..., axis].astype(jnp.float32) for axis in (0, 1))
+    ninths = (parts(y, 3)[..., None] * parts(x, 3)[..., None, :]).reshape(*x.shape, -1)
+    strips = [parts(axis, count) for count in _PARTS for axis in (x, y)]
+    return jnp.concatenate([2 * ninths, *strips, 2 * centres - 1], -1).astype(centres.dtype)
+
+
+def _turned(crops: Array, flips: Array) -> Array:
+    """crops [N, side, side, C], each mirrored and transposed as its three `flips` say."""
+    flips = flips[:, :, None, None, None]
+    crops = jnp.where(flips[:, 0], crops[:, ::-1], crops)
+    crops = jnp.where(flips[:, 1], crops[:, :, ::-1], crops)
+    return jnp.where(flips[:, 2], crops.swapaxes(1, 2), crops)
+
+
+class CropNetwork(nnx.Module):
+    """Blind to direction, so that few examples go far; the measures tell upright from lying."""
+
+    def __init__(self, rngs: nnx.Rngs):
+        # Small before a norm, weights learn faster: the crops get as few steps as the decoder.
+        small = nnx.initializers.variance_scaling(0.02, "fan_in", "normal")
+        conv = functools.partial(nnx.Conv, strides=2, padding="VALID", kernel_init=small, rngs=rngs)
+        self.first, self.second = conv(6, 24, (4, 4)), conv(24, 48, (3, 3))
+        self.third = nnx.Linear(7 * 7 * 48, _LOOK, kernel_init=small, rngs=rngs)
+        self.norms = nnx.List([layer_norm(size, rngs) for size in (24, 48, _LOOK)])
+
+    def __call__(self, crops: Array, noise: Noise | None) -> Array:
+        """[N, CROP, CROP, 6] -> [N, _LOOK]. Outside training, the mean of all 8 turns."""
+        count, slack = len(crops), CROP - _SEEN
+        if noise is None:
+            crops = crops[:, slack // 2 : -slack // 2, slack // 2 : -slack // 2].repeat(8, 0)
+            flips = jnp.tile(np.array(list(np.ndindex(2, 2, 2)), bool), (count, 1))
+        else:
+            corners = noise.keep((count, 2, slack), 0.5).sum(-1)
+            cut = jax.vmap(lambda x, at: jax.lax.dynamic_slice(x, (*at, 0), (_SEEN, _SEEN, 6)))
+            crops, flips = cut(crops, corners), noise.keep((count, 3), 0.5)
+        before, after = jnp.split(_turned(crops, flips), 2, -1)
+        x = jnp.concatenate([before - after, before + after], -1)
+        x = jax.nn.relu(self.norms[0](self.first(x)))
+        x = jax.nn.relu(self.norms[1](self.second(x)))
+        x = jax.nn.relu(self.norms[2](self.third(x.reshape(len(x), -1))))
+        return x.reshape(count, -1, _LOOK).mean(1)
+
+
+class Closeups(NamedTuple):
+    words: Array  # [B, P, width]
+    centres: Array  # [B, P, 2]
+    reality: Array  # [B, P]: the logit that a caption would mention it
+    evidence: Array  # [B, P, V]: if so, the logit that it would use each word
+
+
+class CloseupReader(nnx.Module):
+    def __init__(self, width: int, words: int, dropout_rate: float, rngs: nnx.Rngs):
+        self.dropout_rate, seen = dropout_rate, _LOOK + MEASURES - 4
+        self.network = CropNetwork(rngs)
+        self.reality = Linear(seen, 1, rngs)
+        self.evidence = Linear(seen + PLACE_WIDTH, words, rngs)
+        self.evidence.kernel[...] *= 0.1
+        self.anyway = nnx.Param(jnp.zeros((2, words)))
+        self.to_word = Linear(seen + PLACE_WIDTH, width, rngs)
+        self.order = Linear(5, width, rngs)
+
+    def __call__(self, proposals: Array, embeddings: Array, noise: Noise | None) -> Closeups:
+        """`embeddings` [V, width] are the decoder's, in which a close-up names its own words."""
+        centres, is_found = proposals[..., :2], proposals[..., 2] > 0
+        looks = self.network(proposals[..., MEASURES:].reshape(-1, CROP, CROP, 6), noise)
+        looks = dropout(looks.reshape(*is_found.shape, -1), self.dropout_rate, noise)
+        seen = jnp.concatenate([looks, 2 * proposals[..., 4:MEASURES]], -1)
+        reality = jnp.where(is_found, self.reality(seen)[..., 0], -20)
+        placed = jnp.concatenate([seen, 2 * place_code(centres)], -1)
+        evidence = 3 * self.evidence(placed) + _RARE
+
+        real = jax.lax.stop_gradient(jax.nn.sigmoid(reality))
+        named = jax.lax.stop_gradient(jax.nn.sigmoid(evidence)) @ embeddings
+        # How many others lie left, above, right and below, for the order in which they are told.
+        offsets = centres[:, None] - centres[:, :, None]
+        sides = jnp.concatenate([offsets < 0, offsets > 0], -1)
+        order = jnp.concatenate([(sides * real[:, None, :, None]).sum(2), real[..., None]], -1)
+        words = 0.3 * self.to_word(placed) + 8 * named + 3 * self.order(order)
+        return Closeups(words * real[..., None], centres, reality, evidence)
+
+    def unsaid(self, closeups: Closeups, changed: Array) -> Array:
+        """[B, V]: the log probability that a pair's captions lack each word.
+
+        A word is used if any real close-up calls for it, or else `anyway`. So no caption needs
+        to say which of its words belong to which place.
+        """
+        reality, evidence = (x.astype(jnp.float32) for x in (closeups.reality, closeups.evidence))
+        anyway = _QUICKLY * self.anyway[...].astype(jnp.float32)[changed.astype(int)] + _RARE
+        chances = jax.nn.sigmoid(reality)[..., None] * jax.nn.sigmoid(evidence)
+        return jnp.log1p(-0.999 * chances).sum(1) + jax.nn.log_sigmoid(-anyway) - 1e-4
+
+    def word_losses(self, closeups: Closeups, said: Array, changed: Array) -> Array:
+        """[B], from which words [B, V] each pair's captions use."""
+        unsaid = self.unsaid(closeups, changed)
+        words = -jnp.where(said, jnp.log(-jnp.expm1(unsaid)), unsaid).sum(-1)
+        return words + 3 * binary_cross_entropy(
+            closeups.reality.max(-1).astype(jnp.float32), changed
+        )
