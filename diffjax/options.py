@@ -25,10 +25,14 @@ def option(
     least: float = 0,
     most: float = 2**31 - 1,
     free: bool = False,
+    listed: bool = False,
 ) -> Any:
-    """A config field with help and limits. A `free` one may differ when a run is resumed."""
+    """A config field with help and limits. A `free` one may differ when a run is resumed.
+
+    A `listed` one is a text of names between commas, which Python may also give as a list.
+    """
     metadata = {"help": help, "choices": choices, "least": least, "most": most, "free": free}
-    return dataclasses.field(default=default, metadata=metadata)
+    return dataclasses.field(default=default, metadata=metadata | {"listed": listed})
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,6 +46,7 @@ class Option:
     least: float = float("-inf")
     most: float = float("inf")
     free: bool = False
+    listed: bool = False
 
     def checked(self, value: Any) -> Any:
         """The value as a plain Python one, which NumPy's numbers and paths are not."""
@@ -49,6 +54,8 @@ class Option:
             return _literal(self.name, value)
         if isinstance(value, os.PathLike):
             value = os.fspath(value)
+        elif self.listed and isinstance(value, list | tuple):
+            value = ",".join(map(str, value))
         elif isinstance(value, numbers.Number) or hasattr(value, "dtype"):
             value = getattr(value, "item", lambda: value)()
         if type(value) is not self.kind and (self.kind, type(value)) != (float, int):

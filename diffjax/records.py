@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
@@ -19,6 +19,9 @@ Weights = dict[str, Any]
 
 Box = tuple[float, float, float, float]
 """x, y, width and height, in pixels of the image at its true size."""
+
+Facts = Mapping[str, Mapping[str, tuple[str, ...]]]
+"""The phrases that a true caption states, by column and then by pair id."""
 
 
 @runtime_checkable
@@ -83,6 +86,7 @@ class Dataset:
     provenance: str = ""  # printed with every result; says when images or captions are generated
     warnings: tuple[str, ...] = ()
     grammar: str | None = None  # "clevr" where captions follow CLEVR-Change's templates
+    facts: Facts = field(default_factory=dict)  # apart from the pairs, which training is handed
 
     @property
     def pairs(self) -> list[Pair]:

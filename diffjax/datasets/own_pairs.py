@@ -25,6 +25,12 @@ class PairsConfig(SplittingConfig):
         "", "Where the before images are, from the table; {split} is a row's split.", free=True
     )
     after_folder: str = option("", "Likewise for the after images.", free=True)
+    facts: str = option(
+        "",
+        "Columns of phrases that a true caption states: kind,place. Only for scoring.",
+        free=True,
+        listed=True,
+    )
 
     def load(self, path: Path | None) -> Dataset:
         table = required(path, "pairs", "a CSV with before, after and caption")

@@ -3,7 +3,7 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,10 +15,11 @@ from diffjax.errors import DataError, SettingsError
 from diffjax.files.captions import column_names as known
 from diffjax.files.captions.cells import CaptionCells, Words
 from diffjax.files.captions.changed_column import ChangedColumn
+from diffjax.files.captions.fact_columns import FactColumns
 from diffjax.files.columns import Header, parse_columns
 from diffjax.files.problems import Problems, printable, quoted
 from diffjax.files.tables import Row, iterate_rows
-from diffjax.records import Dataset, Pair
+from diffjax.records import Dataset, Facts, Pair
 
 _COLUMNS = {
     "before": known.BEFORE,
@@ -64,22 +65,27 @@ class TableLayout(NamedTuple):
 
 
 def read_pairs(
-    path: Path, split_seed: int = 0, *, stable_splits: bool = True, **layout: str
+    path: Path,
+    split_seed: int = 0,
+    *,
+    stable_splits: bool = True,
+    facts: str | Sequence[str] = "",
+    **layout: str,
 ) -> Dataset:
     """The pairs of a table, in its own splits or, where it gives none, in seeded ones.
 
     Without `stable_splits` they are as older runs had them: in the old splits, and without the
-    columns `changed` and `group`.
+    columns `changed` and `group`. `facts` names the columns that captions are checked against.
     """
     ignored = () if stable_splits else ("changed", "group")
-    table = _Table(path, True, ignored, TableLayout(**layout))
+    table = _Table(path, True, ignored, TableLayout(**layout), facts)
     given: dict[str, list[Pair]] = {}
     for split, pair in table.pairs():
         given.setdefault(split or "train", []).append(pair)
-    warnings = table.warnings
+    warnings, phrases = table.warnings, table.facts
     del table
     splits, notes = complete_splits(given, split_seed, stable_splits=stable_splits)
-    return Dataset("pairs", splits, warnings=(*warnings, *notes))
+    return Dataset("pairs", splits, warnings=(*warnings, *notes), facts=phrases)
 
 
 def read_uncaptioned(path: Path, **layout: str) -> list[Pair]:
@@ -90,7 +96,14 @@ def read_uncaptioned(path: Path, **layout: str) -> list[Pair]:
 class _Table:
     """Reads all rows, merges those of one pair, and raises every fault at once."""
 
-    def __init__(self, path: Path, captioned: bool, ignored: tuple[str, ...], layout: TableLayout):
+    def __init__(
+        self,
+        path: Path,
+        captioned: bool,
+        ignored: tuple[str, ...],
+        layout: TableLayout,
+        facts: str | Sequence[str] = "",
+    ):
         path = table_file(Path(path))
         self._captioned = captioned
         self._drafts: dict[tuple[Any, ...], _Draft] = {}
@@ -98,12 +111,14 @@ class _Table:
         self._images = ImageColumns(path.parent, (layout.before_folder, layout.after_folder))
         self._cells = CaptionCells()
         self._changed = ChangedColumn(self._problems)
+        self._facts = FactColumns(facts, self._problems)
         header = pairs_header(captioned, ignored, layout.columns, self._images.has_folders())
         for row in iterate_rows(self._problems, header, layout.encoding):
             try:
                 self._add(row)
             except ValueError as error:
                 self._problems.add(row.place, str(error))
+        self.facts = self._facts_by_id(header) if self._drafts else {}
         self._check_ids_and_splits()
         self._changes = self._changed.changes()
         if self._problems.found:
@@ -168,6 +183,16 @@ class _Table:
             self._problems.warn(row.place, _EMPTY_CAPTION)
             captions = [""]  # kept, so that `inspect` counts it
         draft.captions += captions
+        self._facts.add(key, row)
+
+    def _facts_by_id(self, header: Header) -> Facts:
+        captions = [header.names[index] for index in header.found.get("caption", ())]
+        return {
+            column: {
+                self._drafts[key].id or self._drafts[key].name: own for key, own in by_key.items()
+            }
+            for column, by_key in self._facts.phrases(captions).items()
+        }
 
     def _check_ids_and_splits(self) -> None:
         has_splits = any(draft.split for draft in self._drafts.values())

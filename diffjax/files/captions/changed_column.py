@@ -10,7 +10,7 @@ from diffjax.records import Change
 _YES = ("1", "true", "t", "yes", "y", "change", "changed", "wahr", "vrai", "verdadero", "vero")
 _NO = ("0", "false", "f", "no", "n", "no change", "unchanged", "falsch", "faux", "falso")
 _TYPES = dict.fromkeys(_YES, "change") | dict.fromkeys(_NO, "no_change")
-_GAPS = ("", "none", "nan", "<na>", "na", "n/a", "null")
+GAPS = ("", "none", "nan", "<na>", "na", "n/a", "null")
 
 
 class ChangedColumn:
@@ -22,7 +22,7 @@ class ChangedColumn:
 
     def add(self, pair: Any, place: str, value: Any) -> None:
         text = str(value).strip().casefold().replace("_", " ")
-        if text not in _GAPS:
+        if text not in GAPS:
             with suppress(ValueError):  # 1.0, 1,00 or 1.00E+00
                 text = f"{float(text.replace(',', '.')):g}"
             self._cells.append((pair, place, text))

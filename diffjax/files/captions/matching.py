@@ -12,7 +12,7 @@ from diffjax.files.captions.markers import marker_warnings, without_markers
 from diffjax.files.captions.sources import Captions, CaptionSource, read_captions
 from diffjax.files.columns import parse_columns, plain
 from diffjax.files.problems import listed, printable, quoted, some
-from diffjax.records import Change
+from diffjax.records import Change, Facts
 
 _COLUMNS = ("id", "prediction", "reference", "caption", "before", "after", "changed")
 _ID = re.compile("(?:image|img|pair|u)?id|image|filename")
@@ -30,6 +30,7 @@ class Matched:
     references: list[tuple[str, ...]]
     warnings: list[str]
     changes: dict[str, Change] = field(default_factory=dict)  # by id, where the references say
+    facts: Facts = field(default_factory=dict)  # of all the references, predicted or not
 
 
 def read_matched(
@@ -40,13 +41,14 @@ def read_matched(
     by_order: bool = False,
     columns: str = "",
     encoding: str = "",
+    facts: str | Sequence[str] = "",
 ) -> Matched:
     """Raises one DataError that names every missing, extra or conflicting id."""
     chosen = parse_columns(columns, _COLUMNS)
     if twice := [c for c, names in chosen.items() if names[1:] and c not in ("id", "reference")]:
         raise SettingsError(f"--columns names {twice[0]} twice; choose one column.")
     said = read_captions(predictions, "prediction", chosen, encoding, by_order)
-    truth = read_captions(references, "reference", chosen, encoding, by_order)
+    truth = read_captions(references, "reference", chosen, encoding, by_order, facts)
     seen = {plain(name) for name in (*said.columns, *truth.columns)}
     for name in (*chosen.get("id", ()), *chosen.get("caption", ())):
         if plain(name) not in seen:
@@ -81,6 +83,7 @@ def read_matched(
         references=[tuple(map(without_markers, group)) for group in texts],
         warnings=warnings,
         changes=truth.changes,
+        facts=truth.facts,
     )
 
 

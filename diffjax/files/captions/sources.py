@@ -13,13 +13,14 @@ from diffjax.errors import DataError
 from diffjax.files.captions.cells import MAX_CAPTION_CHARACTERS, CaptionCells, Words
 from diffjax.files.captions.changed_column import ChangedColumn
 from diffjax.files.captions.column_names import AFTER, BEFORE, CAPTION, CHANGED, vague_caption_notes
+from diffjax.files.captions.fact_columns import FactColumns
 from diffjax.files.columns import Columns, Header, plain
 from diffjax.files.json_files import is_json_lines, parse_json
 from diffjax.files.paths import tidy_path
 from diffjax.files.problems import Problems, printable, quoted
 from diffjax.files.tables import Row, object_rows, text_rows, workbook_rows
 from diffjax.files.text import read_text, split_lines
-from diffjax.records import Change
+from diffjax.records import Change, Facts
 
 CaptionSource = str | os.PathLike[str] | Mapping[Any, Any] | Sequence[Any]
 
@@ -53,13 +54,19 @@ class Captions:
     used: set[str]  # those that the captions came from
     changes: dict[str, Change] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
+    facts: Facts = field(default_factory=dict)
 
 
 def read_captions(
-    source: CaptionSource, role: str, chosen: Columns, encoding: str, by_order: bool
+    source: CaptionSource,
+    role: str,
+    chosen: Columns,
+    encoding: str,
+    by_order: bool,
+    facts: str | Sequence[str] = "",
 ) -> Captions:
     """`role` is "prediction" or "reference", and `chosen` holds the user's names for columns."""
-    return _Reader(source, role, chosen, encoding, by_order).read()
+    return _Reader(source, role, chosen, encoding, by_order).read(facts)
 
 
 class _Reader:
@@ -91,9 +98,10 @@ class _Reader:
         self._cells = CaptionCells()
         self._id_of_images: dict[str, str] = {}
 
-    def read(self) -> Captions:
+    def read(self, fact_columns: str | Sequence[str]) -> Captions:
         by_id: dict[str, list[tuple[str, list[Any]]]] = {}
         changed = ChangedColumn(self._problems)
+        facts = FactColumns(fact_columns, self._problems)
         without_id = []
         for number, row in enumerate(self._rows(), start=1):
             try:
@@ -102,11 +110,15 @@ class _Reader:
                 id_ = id_ or str(number)
                 by_id.setdefault(id_, []).append((row.place, self._items(row.values)))
                 changed.add(id_, row.place, row.values.get("changed"))
+                facts.add(id_, row)
             except ValueError as error:
                 self._problems.add(row.place, str(error))
         if without_id and len(without_id) < number:
             for place in without_id:
                 self._problems.add(place, "there is no id, though other rows have one; add it")
+        names, found = self._header.names, self._header.found
+        used = {names[index] for index in found.get(self._role) or found.get("caption", [])}
+        phrases = facts.phrases(list(used)) if by_id else {}
         changes = changed.changes() if self._role == "reference" else {}
         self._problems.raise_if_any()
         name = printable(self._problems.path)
@@ -119,10 +131,8 @@ class _Reader:
             id_: [(place, text) for place, items in rows for text in self._cells.texts(items)]
             for id_, rows in by_id.items()
         }
-        names, found = self._header.names, self._header.found
-        used = {names[index] for index in found.get(self._role) or found.get("caption", [])}
         warnings = [f"{name}: {note}." for note in notes] + self._problems.warnings()
-        return Captions(name, texts, not without_id, names, used, changes, warnings)
+        return Captions(name, texts, not without_id, names, used, changes, warnings, phrases)
 
     def _rows(self) -> Iterator[Row]:
         if not isinstance(self._source, str | os.PathLike):
@@ -168,7 +178,7 @@ class _Reader:
         for (key, item), id_ in zip(items, ids, strict=True):
             if isinstance(item, Mapping):
                 for row in object_rows(unit, [(key, item)], self._header, self._problems):
-                    yield Row(row.place, row.values | id_)
+                    yield Row(row.place, row.values | id_, row.cells)
             else:
                 yield Row(f"{unit} {key}", {"line": item} | id_)
 
