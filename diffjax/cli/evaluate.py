@@ -6,6 +6,7 @@ Examples:
   diffjax evaluate --workdir=runs/first --split=val
   diffjax evaluate --workdir=runs/first --data=next_year.csv
   diffjax evaluate --workdir=runs/first --spice
+  diffjax evaluate --workdir=runs/first --facts=kind,place
   diffjax evaluate --workdir=runs/first --decode=beam --beam_size=3
 """
 
@@ -14,6 +15,7 @@ from typing import Any
 
 from diffjax.cli.parser import Parser
 from diffjax.cli.program import print_json
+from diffjax.datasets.own_pairs import PairsConfig
 from diffjax.metrics.summary import format_summary
 from diffjax.options import options_of
 from diffjax.settings.general import Decoding
@@ -29,6 +31,7 @@ def main(arguments: Sequence[str]) -> None:
     parser.add("split", "test", "train, val or test.")
     parser.add("data", "", "Where the data is now, or other data of the same kind.")
     parser.add("json", False, "Print the scores as JSON.")
+    parser.add_options([options_of(PairsConfig)["facts"]])
     parser.add_settings(["cache_dir", "meteor", "spice", "spice_jars"])
     parser.add_trust()
     parser.add_options(options_of(Decoding).values(), "Decoding, in place of the run's own")

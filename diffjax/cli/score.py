@@ -15,6 +15,7 @@ def main(arguments: Sequence[str]) -> None:
     parser.add("predictions", "", "One caption for each id.")
     parser.add("references", "", "One or more captions for each id.")
     parser.add("metrics", "bleu,rouge,cider,meteor", "Any of these, and spice.")
+    parser.add("facts", "", "Columns of the references that captions must state: kind,place.")
     parser.add("spice_jars", "", "SPICE's jars, if not where `diffjax download spice` puts them.")
     parser.add("only_predicted", False, "Leave out the references that have no prediction.")
     parser.add("by_order", False, "Match a file that has no ids, such as plain lines, by order.")
@@ -35,5 +36,6 @@ def main(arguments: Sequence[str]) -> None:
         by_order=flags.by_order,
         columns=flags.columns,
         encoding=flags.encoding,
+        facts=flags.facts,
     )
     print_result(summary, flags.json, format_summary)

@@ -15,8 +15,10 @@ from diffjax.inference.captioner import Captioner
 from diffjax.metrics.changes import is_unchanged
 from diffjax.metrics.constant_baseline import best_constant_caption
 from diffjax.metrics.evaluation import Evaluation, cider_of, evaluate_captions
+from diffjax.metrics.facts import FactCheck, describe_wrong
 from diffjax.metrics.meteor import start_meteor
 from diffjax.metrics.regions import region_overlaps
+from diffjax.metrics.statistics import scores_of
 from diffjax.metrics.verdict import verdict
 from diffjax.records import Caption, Dataset, Pair, images_of
 from diffjax.reports.gallery import GALLERY_SIZE, Example, save_gallery
@@ -57,7 +59,7 @@ class Evaluator:
                 evaluation = self._score(name, test, slow)
                 results[name] = evaluation.summary
                 if name == "test":
-                    self._save_gallery(test.pairs, evaluation.mistakes)
+                    self._save_gallery(test.pairs, evaluation)
         return results
 
     def _captions(self, pairs: Sequence[Pair], attention: bool = False) -> Iterator[Caption]:
@@ -101,6 +103,7 @@ class Evaluator:
             task_metrics=config.metrics,
             decisive=config.decisive_metrics,
             training=self._dataset.splits["train"][:_PAIRS_THAT_TEACH_WORDING],
+            facts=self._dataset.facts,
         )
         overlaps, warnings = region_overlaps(pairs, findings, self._settings.features.size_of)
         evaluation = score(texts, attention=maps or None, findings=findings, overlaps=overlaps)
@@ -113,12 +116,14 @@ class Evaluator:
             summary["constant"] = {"caption": self._constant_caption, **scores}
         if "changed_cider" in summary and (constant := self._constant_for_changed):
             changed = self._changed(pairs)
-            cider = cider_of(changed, [constant] * len(changed))
-            summary["constant_changed"] = {"caption": constant, "cider": cider}
+            same = [constant] * len(changed)
+            checked = FactCheck(self._dataset.facts, changed, same, [False] * len(changed))
+            scores = {"cider": cider_of(changed, same), **scores_of(checked.counts())}
+            summary["constant_changed"] = {"caption": constant, **scores}
         summary["verdict"] = verdict(summary)
         if earlier is not None:
-            both = map(_merged, earlier, (summary, evaluation.statistics))
-            evaluation = Evaluation(next(both), next(both), evaluation.mistakes)
+            both = map(_with_slow_metrics, earlier, (summary, evaluation.statistics))
+            evaluation = replace(evaluation, summary=next(both), statistics=next(both))
         self._output.write_json(
             names.of_split(names.STATISTICS, name), evaluation.statistics, indent=None
         )
@@ -138,9 +143,9 @@ class Evaluator:
                 return summary, output.read_json(names.of_split(names.STATISTICS, name))
         return None
 
-    def _save_gallery(self, pairs: Sequence[Pair], mistakes: list[bool]) -> None:
+    def _save_gallery(self, pairs: Sequence[Pair], evaluation: Evaluation) -> None:
         """An even sample of the split, with room kept for mistakes."""
-        wrong = [i for i, mistake in enumerate(mistakes) if mistake]
+        wrong = [i for i, mistake in enumerate(evaluation.mistakes) if mistake]
         chosen = set(_spread(wrong, GALLERY_SIZE // 3))
         rest = [i for i in range(len(pairs)) if i not in chosen]
         order = sorted(chosen | set(_spread(rest, GALLERY_SIZE - len(chosen))))
@@ -151,8 +156,10 @@ class Evaluator:
             size = after.size
             for image in (before, after):
                 image.thumbnail((960, 960))  # dozens of whole photographs would fill the memory
+            pair, mistake = pairs[i], evaluation.mistakes[i]
+            faults = tuple(describe_wrong(evaluation.wrong_facts[i]))
             examples.append(
-                Example(pairs[i].id, before, after, caption, pairs[i].captions, mistakes[i], size)
+                Example(pair.id, before, after, caption, pair.captions, mistake, size, faults)
             )
         save_gallery(self._output.path, examples)
 
@@ -175,10 +182,12 @@ class Evaluator:
             self._output.write_bytes(f"{names.EXAMPLES}/{name}{suffix}", content)
 
 
-def _merged(old: Any, new: Any) -> Any:
+def _with_slow_metrics(old: Any, new: Any) -> Any:
+    """Nothing else is kept: the facts of an earlier scoring may have been other columns."""
     if not (isinstance(old, dict) and isinstance(new, dict)):
         return new
-    return old | {key: _merged(old.get(key), value) for key, value in new.items()}
+    slow = {key: value for key, value in old.items() if key in SLOW_METRICS}
+    return slow | {key: _with_slow_metrics(old.get(key), value) for key, value in new.items()}
 
 
 def _spread(items: list[int], count: int) -> list[int]:

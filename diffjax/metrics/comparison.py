@@ -42,7 +42,8 @@ def compare(
     scores_a, scores_b = scores_of(a), scores_of(b)
     samples_a, samples_b = resampled_scores(a, groups), resampled_scores(b, groups)
     differences = {}
-    for key in (key for key in scores_a if key in scores_b):
+    facts_a, facts_b = statistics_a.get("facts", {}), statistics_b.get("facts", {})
+    for key in (k for k in scores_a if k in scores_b and facts_a.get(k) == facts_b.get(k)):
         difference = scores_a[key] - scores_b[key]
         samples = samples_a[key] - samples_b[key]
         low, high = interval(samples, size) if size > 1 else (difference, difference)

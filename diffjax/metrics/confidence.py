@@ -8,6 +8,19 @@ from diffjax.metrics.statistics import Counts, mean_counts
 from diffjax.records import Caption
 
 
+def confidence_auc(captions: Sequence[Caption], right: Sequence[bool | None]) -> float | None:
+    """The chance that a right caption is surer than a wrong one; a tie counts half."""
+    judged = [(c.confidence, is_right) for c, is_right in zip(captions, right, strict=True)]
+    good, bad = (
+        np.sort([sure for sure, is_right in judged if sure is not None and is_right is wanted])
+        for wanted in (True, False)
+    )
+    if not len(good) or not len(bad):
+        return None
+    below = np.searchsorted(bad, good, "left") + np.searchsorted(bad, good, "right")
+    return float(below.mean() / 2 / len(bad))
+
+
 def confidence_counts(
     captions: Sequence[Caption], unchanged: Sequence[bool], cider: np.ndarray | None
 ) -> Counts:

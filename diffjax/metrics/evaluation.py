@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +19,13 @@ from diffjax.metrics.changes import (
     true_type,
 )
 from diffjax.metrics.cider import CiderReferences, prepared_references
-from diffjax.metrics.confidence import confidence_counts
+from diffjax.metrics.commonest_phrase import commonest_phrase
+from diffjax.metrics.confidence import confidence_auc, confidence_counts
+from diffjax.metrics.facts import FactCheck, WrongFacts
 from diffjax.metrics.pointing import pointing_counts
 from diffjax.metrics.statistics import Counts, interval, mean_counts, resampled_scores, scores_of
 from diffjax.metrics.text import DEFAULT_METRICS, score_text
-from diffjax.records import CHANGE_TYPES, Caption, Pair
+from diffjax.records import CHANGE_TYPES, Caption, Facts, Pair
 from diffjax.text.tokenizer import scoring_tokens
 
 _OF_THE_WHOLE_SET = (
@@ -35,6 +37,7 @@ _OF_THE_WHOLE_SET = (
     "brier",
     "unfamiliar",
     "region_iou",
+    "commonest_phrase_share",
 )
 
 
@@ -43,6 +46,7 @@ class Evaluation:
     summary: dict[str, Any]  # ready for JSON; docs/scoring.md lists the keys
     statistics: dict[str, Any]  # ready for JSON; all that `comparison.compare` needs
     mistakes: list[bool]  # one for each pair
+    wrong_facts: list[WrongFacts] = field(default_factory=list)  # likewise
 
 
 def cider_of(pairs: Sequence[Pair], captions: Sequence[str]) -> float:
@@ -64,12 +68,14 @@ def evaluate_captions(
     training: Sequence[Pair] = (),
     findings: Sequence[Caption] = (),
     overlaps: Sequence[float | None] = (),
+    facts: Facts | None = None,
 ) -> Evaluation:
     """Scores one caption a pair. `attention` is one [2, height, width] map a pair.
 
     `task_metrics` are a data set's own, of which the `decisive` ones mark mistakes. `training`
     pairs teach more ways to say that nothing changed. `findings` hold each caption's confidence
-    and the like, and `overlaps` each pair's IoU with its mask.
+    and the like, and `overlaps` each pair's IoU with its mask. `facts` are those of the whole
+    table, whose phrases make each column's vocabulary.
     """
     if not pairs or len(pairs) != len(captions):
         raise DataError(
@@ -80,10 +86,10 @@ def evaluate_captions(
     types = [true_type(pair, grammar) for pair in pairs]
     counts = dict(text.counts)
     unchanged = [kind == "no_change" for kind in types]
+    reader = change_reader([*pairs, *training], grammar)
     if any(unchanged) and not all(unchanged):
         if "cider" in counts:
             counts["changed_cider"] = _own_set_cider(pairs, captions, np.logical_not(unchanged))
-        reader = change_reader([*pairs, *training], grammar)
         counts |= detection_counts(captions, unchanged, reader.denies_change)
     if task_metrics is not None:
         rows = list(map(task_metrics, pairs, captions))
@@ -99,6 +105,10 @@ def evaluate_captions(
         )
     if overlaps:
         counts["region_iou"] = mean_counts(overlaps)
+    checked = FactCheck(facts or {}, pairs, captions, unchanged)
+    references = (caption for pair in pairs for caption in pair.captions)
+    phrase_counts, phrase = commonest_phrase(captions, references, reader.denies_change)
+    counts |= checked.counts() | phrase_counts
     # A mean over no pairs, such as landmark colour where no caption gives one, does not apply.
     counts = {name: table for name, table in counts.items() if name in text.counts or table.any()}
 
@@ -108,19 +118,32 @@ def evaluate_captions(
         **dict.fromkeys(text.not_computed),
         "tokenizer": text.tokenizer,
         "not_computed": text.not_computed,
-        "warnings": text.warnings + _repetition_warnings(said),
+        "warnings": text.warnings + _repetition_warnings(said) + checked.warnings(),
         "intervals": _intervals(counts, groups),
         **_breakdowns(pairs, captions, counts, said, np.array(types)),
     }
     if "type" in counts:
         summary["confusion"] = confusion_matrix(captions, types)
+    if phrase:
+        summary["commonest_phrase"] = phrase
+    if any(right is not None for right in checked.right):
+        summary["facts_details"] = checked.details()
+    if findings and (auc := confidence_auc(findings, checked.right)) is not None:
+        summary["confidence_auc"] = auc
     statistics = {
         "ids": [pair.id for pair in pairs],
         "groups": groups,
         "references": _fingerprint(pairs),
+        "facts": checked.fingerprints(),
         "counts": {name: table.round(8).tolist() for name, table in counts.items()},
     }
-    return Evaluation(summary, statistics, _mistakes(pairs, captions, counts, decisive))
+    mistakes = [
+        otherwise if right is None else not right
+        for right, otherwise in zip(
+            checked.right, _mistakes(pairs, captions, counts, decisive), strict=True
+        )
+    ]
+    return Evaluation(summary, statistics, mistakes, checked.wrong)
 
 
 def _cider_by_pair(pairs: Sequence[Pair], captions: Sequence[str]) -> list[float]:

@@ -9,17 +9,27 @@ _SETS = {"cider": "all pairs", "changed_cider": "the changed pairs"}
 
 
 def verdict(summary: Mapping[str, Any]) -> str:
-    """Empty where CIDEr was not computed."""
-    baseline, sentences = baseline_of(summary), []
+    """Facts come first. Empty where neither they nor CIDEr were computed."""
+    sentences = []
+    if details := summary.get("facts_details"):
+        columns = ", ".join(details["columns"])
+        share = f"{summary['facts']:.1%} of the changed pairs"
+        sentences.append(f"The caption has every fact right ({columns}) for {share}.")
+        if finding := _finding(summary, "facts"):
+            sentences.append(f"On facts, the model {finding}.")
     for key, pairs in _SETS.items():
-        if summary.get(key) is None or baseline.get(key) is None:
-            continue
-        scores = f"CIDEr {summary[key]:.2f} against {baseline[key]:.2f}"
-        if summary[key] <= baseline[key]:
-            finding = f"does NOT beat one constant sentence ({scores}), which sees no image"
-        elif summary["intervals"].get(key, [summary[key]])[0] <= baseline[key]:
-            finding = f"is ahead of one constant sentence ({scores}), but within its interval"
-        else:
-            finding = f"beats one constant sentence ({scores})"
-        sentences.append(f"On {pairs}, the model {finding}.")
+        if finding := _finding(summary, key):
+            sentences.append(f"On {pairs}, the model {finding}.")
     return " ".join(sentences)
+
+
+def _finding(summary: Mapping[str, Any], key: str) -> str:
+    score, constant = summary.get(key), baseline_of(summary).get(key)
+    if score is None or constant is None:
+        return ""
+    scores = "CIDEr " * (key in _SETS) + f"{score:.2f} against {constant:.2f}"
+    if score <= constant:
+        return f"does NOT beat one constant sentence ({scores}), which sees no image"
+    if summary["intervals"].get(key, [score])[0] <= constant:
+        return f"is ahead of one constant sentence ({scores}), but within its interval"
+    return f"beats one constant sentence ({scores})"

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from diffjax.errors import DiffjaxError
 from diffjax.metrics.comparison import FEWEST_GROUPS, Difference, compare
+from diffjax.metrics.facts import is_fact_score
 from diffjax.metrics.summary import baseline_of, label
 from diffjax.reports.curves import curves
 from diffjax.reports.markup import SIGNATURE, render_page, section
@@ -97,6 +98,9 @@ def _score_table(runs: Runs, split: str, title: str, keys: list[str], scale: Sca
         notes += [f"Data of {', '.join(names)}: {source}" for source, names in sources.items()]
     if len({run.summaries[split].get("tokenizer") for run in runs.values()}) > 1:
         notes.append("These runs were not all scored with the same tokenizer.")
+    columns = {frozenset(filter(is_fact_score, run.summaries[split])) for run in runs.values()}
+    if "facts" in keys and len(columns) > 1:
+        notes.append("These runs were not all checked against the same fact columns.")
     header = ["run", "model", "augmentation", *(label(key) for key in keys)]
     return Table(f"{title} on {split}", header, rows, notes, text_columns=3)
 

@@ -176,6 +176,7 @@ function card(example) {
     { className: example.mistake ? "mistake" : "" },
     make("p", { className: "id" }, example.id, ...badge),
     make("p", { className: "prediction", dir: "auto" }, example.text || "(empty caption)"),
+    ...(example.wrong_facts ?? []).map((text) => make("p", { className: "wrong-fact" }, text)),
     make("p", { className: "confidence note" }, (example.facts ?? []).join(" · ")),
     pictures,
   );

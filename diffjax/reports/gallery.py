@@ -34,6 +34,7 @@ class Example:
     references: tuple[str, ...]
     mistake: bool
     size: tuple[int, int] | None = None  # that the regions' boxes refer to, if not `after`'s
+    wrong_facts: tuple[str, ...] = ()  # a line for each
 
 
 def save_gallery(run: Path, examples: Sequence[Example]) -> None:
@@ -64,6 +65,7 @@ def _pack(example: Example, allowance: int) -> dict[str, Any]:
         "text": caption.text,
         "references": list(example.references),
         "mistake": bool(example.mistake),
+        "wrong_facts": list(example.wrong_facts),
         "facts": facts_of(caption),
         "alternatives": list(caption.alternatives),
         "size": example.size or example.after.size,

@@ -4,14 +4,38 @@ from collections.abc import Mapping
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from diffjax.metrics.summary import CONFIDENCE_NOTE, OWN_SET_NOTE, baseline_of, label, score_keys
+from diffjax.metrics.summary import (
+    AUC_NOTE,
+    CONFIDENCE_NOTE,
+    OWN_SET_NOTE,
+    baseline_of,
+    commonest_phrase_note,
+    label,
+    of_changed_pairs,
+    score_keys,
+)
 from diffjax.reports.curves import curves
+from diffjax.reports.facts import facts_section
 from diffjax.reports.gallery import script_json
 from diffjax.reports.heat import PALETTE
 from diffjax.reports.markup import asset, caveat, element, note, render_page, section
 from diffjax.reports.published import published_figures
 from diffjax.reports.scored_run import Run, Summary
-from diffjax.reports.tables import PLAIN, Cell, Table, score_cell, score_groups, to_html
+from diffjax.reports.tables import (
+    PLAIN,
+    Cell,
+    Table,
+    confusion_html,
+    score_cell,
+    score_groups,
+    to_html,
+)
+
+_WRONG_FACT = "A mistake has a fact wrong, or describes a change where there is none."
+_POOR_CAPTION = (
+    "A mistake fails one of the data set's main checks, or is wrong about whether anything "
+    "changed, or has a poor CIDEr."
+)
 
 
 def run_page(run: Run) -> str:
@@ -19,10 +43,11 @@ def run_page(run: Run) -> str:
     examples = run.gallery()
     parts = {
         "Scores": _scores(run),
+        "Facts": facts_section(split, summary),
         "Published figures": published_figures(run),
         "Kinds of change": _kinds_of_change(split, summary),
         "Training": _training(run),
-        "Gallery": _gallery(examples),
+        "Gallery": _gallery(examples, "facts" in run.summaries.get("test", {})),
         "Settings": _settings(run),
     }
     sections = {title: section(title, *content) for title, content in parts.items() if content}
@@ -80,9 +105,15 @@ def _scores(run: Run) -> list[Element]:
     ]
     for key in ("pairs", "distinct_captions"):
         rows.append([key.replace("_", " "), *(str(c.get(key, "")) for _, c in columns)])
-    if changed := next(iter(run.summaries.values())).get("constant_changed"):
-        notes.append(f"{OWN_SET_NOTE} The constant of changed CIDEr is “{changed['caption']}”.")
-    if "confident_cider" in next(iter(run.summaries.values())):
+    first = columns[0][1]
+    if changed := first.get("constant_changed"):
+        caption = changed["caption"]
+        notes.append(f"{OWN_SET_NOTE} The constant of {of_changed_pairs(first)} is “{caption}”.")
+    if "commonest_phrase" in first:
+        notes.append(commonest_phrase_note(first))
+    if "confidence_auc" in first:
+        notes.append(AUC_NOTE)
+    if "confident_cider" in first:
         notes.append(CONFIDENCE_NOTE)
     warnings = []
     for split, summary in run.summaries.items():
@@ -97,7 +128,10 @@ def _scores(run: Run) -> list[Element]:
 def _kinds_of_change(split: str, summary: Summary) -> list[Element]:
     parts = {**summary.get("by_changed", {}), **summary.get("by_type", {})}
     content = []
-    for title, keys in score_groups(list(parts.values())).items():
+    groups = score_groups(list(parts.values()))
+    if "by_type" not in summary:
+        groups.pop("Facts", None)  # They are of the changed pairs already.
+    for title, keys in groups.items():
         rows: list[list[Cell | str]] = [
             [name.replace("_", " "), str(part["pairs"]), *(score_cell(part, key) for key in keys)]
             for name, part in parts.items()
@@ -111,14 +145,9 @@ def _kinds_of_change(split: str, summary: Summary) -> list[Element]:
 
 def _confusion(split: str, labels: list[str], counts: list[list[int]]) -> Element:
     names = [label.replace("_", " ") for label in labels]
-    occurring = [(name, row) for name, row in zip(names, counts, strict=True) if any(row)]
-    rows = [[name, *map(str, row)] for name, row in occurring]
     remark = "Rows are the true change, and columns the change that the caption states."
-    node = to_html(Table(f"Confusion matrix, {split} split", ["", *names], rows, [remark]))
+    node = confusion_html(f"Confusion matrix, {split} split", names, counts, [remark])
     node.set("id", "confusion")
-    for line, (_, row) in zip(node.iterfind(".//tbody/tr"), occurring, strict=True):
-        for cell, count in zip(line[1:], row, strict=True):
-            cell.set("style", f"background: rgb(76 110 245 / {0.65 * count / sum(row):.2f})")
     return node
 
 
@@ -130,7 +159,7 @@ def _training(run: Run) -> list[Element]:
     return charts
 
 
-def _gallery(examples: list[dict[str, Any]]) -> list[Element]:
+def _gallery(examples: list[dict[str, Any]], has_facts: bool) -> list[Element]:
     if not examples:
         return []
     mistakes = sum(example["mistake"] for example in examples)
@@ -142,8 +171,8 @@ def _gallery(examples: list[dict[str, Any]]) -> list[Element]:
         element("label", choice, f" Only the mistakes ({mistakes} of these {len(examples)})"),
         *[element("label", boxes, " Boxes around what changed")] * has_regions,
         note(
-            "A mistake fails one of the data set's main checks, or is wrong about whether anything "
-            "changed, or has a poor CIDEr. In the overlays, brighter means more attention."
+            f"{_WRONG_FACT if has_facts else _POOR_CAPTION} In the overlays, brighter means more "
+            "attention."
         ),
         element("noscript", "The gallery needs JavaScript."),
         element("div", id="examples"),

@@ -11,7 +11,8 @@ from diffjax.reports.tables import Scale, Table
 from diffjax.settings.general import General
 
 # What may differ in a resumed run does not make another setting, unless it changes the result.
-_IGNORED = {name for name, option in options_of(General).items() if option.free} | {"seed"}
+_IGNORED = {name for name, option in options_of(General).items() if option.free}
+_IGNORED |= {"seed", "facts"}
 _IGNORED -= {"max_steps", "self_critical_steps", "precision", "weights"}
 
 

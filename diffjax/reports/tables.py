@@ -7,11 +7,28 @@ from dataclasses import dataclass
 from typing import Any
 from xml.etree.ElementTree import Element
 
+from diffjax.metrics.facts import is_fact_score
 from diffjax.metrics.summary import score_keys
 from diffjax.reports.markup import element, note
 
-_MAIN_TEXT_KEYS = ("bleu4", "meteor", "rouge_l", "cider", "changed_cider", "own_set_cider", "spice")
-_TRUST_KEYS = ("confident_cider", "doubtful_cider", "brier", "unfamiliar", "region_iou")
+_MAIN_TEXT_KEYS = (
+    "bleu4",
+    "meteor",
+    "rouge_l",
+    "cider",
+    "changed_cider",
+    "own_set_cider",
+    "spice",
+    "commonest_phrase_share",
+)
+_TRUST_KEYS = (
+    "confidence_auc",
+    "confident_cider",
+    "doubtful_cider",
+    "brier",
+    "unfamiliar",
+    "region_iou",
+)
 
 # An underscore inside a word is plain text in Markdown. A colon or dot could start a link.
 _MARKDOWN_SPECIAL = re.compile(
@@ -59,10 +76,12 @@ def score_groups(summaries: Sequence[Mapping[str, Any]]) -> dict[str, list[str]]
         for key in score_keys(summaries)
         if any(summary.get(key) is not None for summary in summaries)
     ]
+    facts = list(filter(is_fact_score, keys))
     groups = {
+        "Facts": facts,
         "Text scores": [key for key in keys if key in _MAIN_TEXT_KEYS],
         "Accuracies": [
-            k for k in keys if k not in _MAIN_TEXT_KEYS + _TRUST_KEYS and "bleu" not in k
+            k for k in keys if k not in (*facts, *_MAIN_TEXT_KEYS, *_TRUST_KEYS) and "bleu" not in k
         ],
         "Confidence and regions": [key for key in keys if key in _TRUST_KEYS],
     }
@@ -118,6 +137,20 @@ def to_html(table: Table) -> Element:
     grid = element("table", element("thead", element("tr", *header)), element("tbody", *rows))
     title = [element("h3", table.title)] if table.title else []
     return element("div", *title, element("div", grid, class_="scroll"), *map(note, table.notes))
+
+
+def confusion_html(
+    title: str, labels: Sequence[str], counts: Sequence[Sequence[int]], notes: Sequence[str] = ()
+) -> Element:
+    """The rows that occur, each shaded by its shares."""
+    occurring = [(name, row) for name, row in zip(labels, counts, strict=True) if any(row)]
+    rows = [[name, *map(str, row)] for name, row in occurring]
+    node = to_html(Table(title, ["", *labels], rows, notes))
+    node.set("class", "confusion")
+    for line, (_, row) in zip(node.iterfind(".//tbody/tr"), occurring, strict=True):
+        for cell, count in zip(line[1:], row, strict=True):
+            cell.set("style", f"background: rgb(76 110 245 / {0.65 * count / sum(row):.2f})")
+    return node
 
 
 def markdown_text(text: str) -> str:

@@ -1,6 +1,7 @@
 """Scoring a trained run on a split."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ def evaluate(
     split: str = "test",
     *,
     data: Path | str | None = None,
+    facts: str | Sequence[str] | None = None,
     cache_dir: Path | str | None = None,
     meteor: bool = True,
     spice: bool = False,
@@ -37,7 +39,8 @@ def evaluate(
     """Scores the run's best model, and returns the summaries by split.
 
     Scores on other data, or under other `decoding` (decode="beam" and so on) than the run's own,
-    go to a subfolder and leave results.json alone.
+    go to a subfolder and leave results.json alone. `facts` names the columns to check captions
+    against, in place of those that the run was given; "" names none.
     """
     split = {"valid": "val", "validation": "val", "dev": "val"}.get(split.lower(), split.lower())
     if split not in SPLITS:
@@ -50,6 +53,7 @@ def evaluate(
         )
     own = stored_settings(run, trust_code=trust_code)
     own = replace(own, data=str(data or own.data), cache_dir=str(cache_dir or ""))
+    own = own if facts is None else _with_facts(own, facts)
     slow = SlowMetrics(meteor, spice, spice_jars)
     settings = with_chosen_decoding(own, decoding)
     dataset, captioner = usable_dataset(settings, [split]), restore(run, settings)
@@ -67,6 +71,17 @@ def evaluate(
             other = "decoding" if is_own_data else f"{split} split"
             logger.info("This is not the run's own %s; its files are in %s.", other, output.path)
     return results
+
+
+def _with_facts(settings: Settings, facts: str | Sequence[str]) -> Settings:
+    if facts and "facts" not in settings.options():
+        raise SettingsError(
+            f"--facts names columns of a table of pairs, and --dataset={settings.dataset} has "
+            "none. Write the facts in a table with the run's ids, and give that as --references "
+            "to `diffjax score`, with the run's predictions."
+        )
+    chosen: dict[str, Any] = {"facts": facts or ""}
+    return replace(settings, **chosen)
 
 
 def _decoding_folder(own: Settings, chosen: Settings) -> str:

@@ -23,6 +23,7 @@ def score(
     by_order: bool = False,
     columns: str = "",
     encoding: str = "",
+    facts: str | Sequence[str] = "",
 ) -> dict[str, Any]:
     """Scores on the x1 scale, with their intervals; docs/scoring.md lists the keys.
 
@@ -32,7 +33,8 @@ def score(
 
     `only_predicted` leaves out references that have no prediction. `by_order` matches captions
     without ids by their order. `columns` names a table's columns, as in
-    "id:name,prediction:output,reference:truth". `encoding` replaces the detected one.
+    "id:name,prediction:output,reference:truth". `encoding` replaces the detected one. `facts` names
+    columns of the references, as in "kind,place", that hold the phrases of a true caption.
     """
     chosen = choose_metrics(metrics)
     matched = read_matched(
@@ -42,6 +44,7 @@ def score(
         by_order=by_order,
         columns=columns,
         encoding=encoding,
+        facts=facts,
     )
     unused = Path()  # no score here looks at an image
     pairs = [
@@ -54,6 +57,7 @@ def score(
         matched.predictions,
         grammar="clevr" if is_clevr else None,
         metrics=chosen,
+        facts=matched.facts,
         spice_jars=Path(spice_jars).expanduser().absolute() if spice_jars else None,
     ).summary
     return summary | {"warnings": matched.warnings + summary["warnings"]}

@@ -27,8 +27,11 @@ def pairs(make_pairs):
 
 def test_every_score_lies_in_its_interval(pairs):
     summary = evaluate(pairs, range(20)).summary
-    assert set(summary["intervals"]) == {"bleu1", "bleu2", "bleu3", "bleu4", "rouge_l", "cider"}
-    assert all(low < summary[key] < high for key, (low, high) in summary["intervals"].items())
+    intervals = summary["intervals"]
+    low, high = intervals.pop("commonest_phrase_share")
+    assert low <= summary["commonest_phrase_share"] <= high
+    assert set(intervals) == {"bleu1", "bleu2", "bleu3", "bleu4", "rouge_l", "cider"}
+    assert all(low < summary[key] < high for key, (low, high) in intervals.items())
 
 
 def test_dependent_pairs_widen_the_interval(pairs, make_pairs):

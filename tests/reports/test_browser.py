@@ -83,12 +83,13 @@ def test_page_shows_scores_curves_and_confusion(show, tmp_path):
 
 def test_markup_stays_text_wherever_users_can_put_it(show, tmp_path):
     name = '<b id="mine">&amp;'
-    run = write_run(tmp_path / name, examples=[example(MARKUP)], provenance=MARKUP, model=MARKUP)
+    examples = [replace(example(MARKUP), wrong_facts=(MARKUP,))]
+    run = write_run(tmp_path / name, examples=examples, provenance=MARKUP, model=MARKUP)
     results = json.loads((run / "results.json").read_text("utf-8"))
     results["test"]["constant"]["caption"] = MARKUP
     write_json(run / "results.json", results)
     page = show(run)
-    for selector in (".prediction", ".references li", ".id", ".caveat"):
+    for selector in (".prediction", ".references li", ".id", ".caveat", ".wrong-fact"):
         assert page.locator(selector).first.text_content() == MARKUP
     assert page.locator(".word").all_text_contents() == MARKUP.split()
     assert page.locator("#mine").count() == 0
