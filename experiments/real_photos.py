@@ -8,7 +8,7 @@ from diffjax.cli.experiment import experiment
 from diffjax.options import Values
 
 DATASET = "pairs"
-DINOV2 = dict(data="pairs.csv", backbone="dinov2_small")
+DINOV2 = dict(data="pairs.csv", model="dense", backbone="dinov2_small")
 SHORT = dict(DINOV2, steps=900, eval_every=300)
 GREEDY = dict(DINOV2, decode="greedy")
 # The published sizes, in batches that a CPU can bear, until some epochs bring no gain.

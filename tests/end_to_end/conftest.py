@@ -11,6 +11,7 @@ from tests import yards
 from tests.layouts import write_layout
 
 TINY = {
+    "model": "focus",  # which compiles sooner than the default
     "image_height": 32,
     "image_width": 48,
     "stage": 2,

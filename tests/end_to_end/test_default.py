@@ -1,19 +1,67 @@
 """What the README's first command trains: no flag names a model, a backbone or a decoding."""
 
+import shutil
+
 import numpy as np
+import pytest
 
 import diffjax
-from tests import yards
+from diffjax.runs import RunFolder
+from tests import posts, yards
+
+SMALLER = {"image_height": 56, "image_width": 70, "meteor": False, "devices": 1}
+UNSEEN = [yards.draw(number) for number in range(300, 316)]
 
 
-def test_the_default_learns_photographs(tmp_path):
-    table = yards.write_yards(tmp_path / "yards", 80)
-    smaller = {"image_height": 56, "image_width": 70, "steps": 150, "max_length": 8}
-    results = diffjax.train(tmp_path / "run", data=table, meteor=False, devices=1, **smaller)
-    captioner = diffjax.load(tmp_path / "run")
-    assert (captioner.settings.model, captioner.settings.backbone) == ("dense", "dinov2_resnet")
-    assert results["test"]["decoding"] == "consensus" and captioner.settings.samples == 256
-    unseen = [yards.draw(number) for number in range(300, 316)]
-    captions = [caption.text for caption in captioner.caption_many(pair[:2] for pair in unseen)]
-    assert np.mean([text == pair[2] for text, pair in zip(captions, unseen, strict=True)]) >= 0.85
-    assert [captioner.caption(*pair[:2]).text for pair in unseen[:4]] == captions[:4]
+def texts(captioner):
+    return [caption.text for caption in captioner.caption_many(pair[:2] for pair in UNSEEN)]
+
+
+def share_right(captions):
+    return np.mean([text == pair[2] for text, pair in zip(captions, UNSEEN, strict=True)])
+
+
+def test_the_default_says_where_and_how_small_things_lie(tmp_path):
+    table = posts.write_posts(tmp_path / "posts", 190, 40)
+    narrow = {"width": 64, "feed_forward": 64, "cells": 8, "steps": 600, "max_length": 20}
+    results = diffjax.train(tmp_path / "run", data=table, facts="pose,place", **SMALLER, **narrow)
+    assert results["test"]["facts"] >= 0.85 and results["test"]["detection"] >= 0.95
+    assert not RunFolder(tmp_path / "run").read_arrays("repertoire").keys() - {"tuned"}
+    caption = diffjax.load(tmp_path / "run").caption(*posts.draw(1001)[:2], attention=True)
+    assert caption.confidence > 0.5 and caption.attention.words.shape[1:] == (2, 4, 5)
+
+
+@pytest.fixture(scope="module")
+def barely_trained(tmp_path_factory):
+    """On photographs, for so few steps that its decoder cannot write yet."""
+    folder = tmp_path_factory.mktemp("default")
+    table = yards.write_yards(folder / "yards", 80)
+    diffjax.train(folder / "run", data=table, steps=2000, max_steps=60, max_length=8, **SMALLER)
+    return folder / "run"
+
+
+def test_photographs_get_training_captions_while_those_do_better(barely_trained, tmp_path):
+    captioner = diffjax.load(barely_trained)
+    assert (captioner.settings.model, captioner.settings.backbone) == ("closeup", "dinov2_resnet")
+    captions = texts(captioner)
+    assert share_right(captions) >= 0.85
+    assert [captioner.caption(*pair[:2]).text for pair in UNSEEN[:4]] == captions[:4]
+    assert texts(diffjax.load(diffjax.export(barely_trained, tmp_path / "shared"))) == captions
+    assert share_right(texts(diffjax.load(barely_trained, decode="consensus"))) < 0.85
+
+
+def test_a_repertoire_that_was_fitted_to_other_weights_is_not_used(barely_trained, tmp_path):
+    run = RunFolder(shutil.copytree(barely_trained, tmp_path / "run"))
+    arrays = run.read_arrays("repertoire")
+    run.write_arrays("repertoire", arrays | {"tuned": arrays["tuned"][::-1]})
+    assert texts(diffjax.load(run.path)) != texts(diffjax.load(barely_trained))
+
+
+def test_consensus_draws_more_samples_only_for_a_change(yard_run, monkeypatch):
+    from diffjax.inference import generation
+
+    counts, choose = [], generation.consensus
+    monkeypatch.setattr(generation, "consensus", lambda x, y: counts.append(len(x)) or choose(x, y))
+    captioner = diffjax.load(yard_run, samples=256)
+    assert [captioner.caption(*pair[:2]).text for pair in UNSEEN[:2]] == [x[2] for x in UNSEEN[:2]]
+    assert counts == [256, 32]

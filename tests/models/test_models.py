@@ -5,8 +5,8 @@ import pytest
 from diffjax.datasets.catalog import DATASETS
 from diffjax.inference.network import Network
 from diffjax.models.catalog import MODELS
+from diffjax.models.cell_words import change_map, most_changed, neighbourhoods
 from diffjax.models.dirl.model import ccr_loss
-from diffjax.models.focus.model import change_map, most_changed, neighbourhoods
 from diffjax.models.interface import Context
 from diffjax.settings.presets import resolve
 

@@ -21,7 +21,7 @@ from tests.releases.flags import offered_flags
 PINNED = Path(__file__).parent / "446cfa7"
 FLAGS, EXPECTED = (json.loads((PINNED / f"{x}.json").read_text()) for x in ("flags", "expected"))
 ROWS = list(csv.reader((PINNED / "pairs.csv").read_text().splitlines()))[1:]
-PAIRS = list(dict.fromkeys((PINNED / before, PINNED / after) for before, after, _ in ROWS))
+PAIRS = list(dict.fromkeys((PINNED / before, PINNED / after) for before, after, *_ in ROWS))
 DOCUMENTED = {
     "diffjax": "changes export ModelConfig DataConfig ExtraTest Backbone option load_dataset "
     "Dataset Pair Region",

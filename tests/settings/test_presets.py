@@ -11,21 +11,26 @@ def photographs(tmp_path_factory):
     return read_pairs(write_yards(tmp_path_factory.mktemp("yards"), 40))
 
 
-def test_steady_pairs_get_focus(tmp_path):
+def test_steady_pairs_need_only_a_resnet(tmp_path):
     settings = resolve({}, read_pairs(write_boxes(tmp_path)))
-    assert (settings.model, settings.backbone, settings.decoding) == ("focus", "resnet18", "greedy")
+    assert (settings.model, settings.backbone, settings.decoding) == (
+        "closeup",
+        "resnet18",
+        "calibrated",
+    )
 
 
 @pytest.mark.parametrize(
     ("flags", "model", "backbone"),
     [
-        ({}, "dense", "dinov2_resnet"),
+        ({}, "closeup", "dinov2_resnet"),
         ({"model": "dirl"}, "dirl", "dinov2_resnet"),
-        ({"stage": 2}, "dense", "resnet18"),
-        ({"weights": "mine.safetensors", "cells": 8}, "focus", "resnet18"),
+        ({"stage": 2}, "closeup", "resnet18"),
+        ({"regions": 4}, "dense", "dinov2_resnet"),
+        ({"weights": "mine.safetensors", "cells": 8}, "closeup", "resnet18"),
     ],
 )
-def test_changing_light_gets_dense_unless_a_flag_is_meant_for_another(
+def test_changing_light_adds_dinov2_unless_a_flag_is_meant_for_another(
     photographs, flags, model, backbone
 ):
     settings = resolve(flags, photographs)

@@ -43,7 +43,7 @@ def _matched(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     import cv2
 
     gain = np.median((after[::4, ::4] + 8.0) / (before[::4, ::4] + 8.0), (0, 1))
-    padded = cv2.copyMakeBorder(before, *[_SHAKE] * 4, cv2.BORDER_REPLICATE)
+    padded = np.pad(before, [(_SHAKE, _SHAKE), (_SHAKE, _SHAKE), (0, 0)], "edge")
     padded = cv2.transform(padded, np.diag(gain))
     height, width = after.shape[:2]
     offsets = sorted(
