@@ -1,7 +1,7 @@
 """Fitting a change detector, from nothing but whether each pair changed."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,16 +11,17 @@ import optax
 from jax import Array
 
 from diffjax.detection.calibration import fit_calibration
-from diffjax.detection.detector import SCORER, ChangeDetector
+from diffjax.detection.detector import SCORER, ChangeDetector, quickly_normalised
+from diffjax.detection.direction import Movement, fit_direction
 from diffjax.detection.novelty import fit_novelty, summaries_of
 from diffjax.detection.scorer import logits_of, member_logits, member_template
 from diffjax.devices import on_all_devices
-from diffjax.features.normaliser import Normaliser, normalise
+from diffjax.features.normaliser import Normaliser
 from diffjax.layers.cell_scorer import scorer_losses
 from diffjax.layers.noise import Noise
 from diffjax.records import Weights
 
-_PAIRS_FOR_NOVELTY = 1000
+_SAMPLED_PAIRS = 1000
 _BATCH, _EPOCHS, _STEPS = 16, 5, (200, 1000)
 _LEARNING_RATE = 6e-3
 # One scorer sees the extent of a change, and the other its core; they err on different pairs.
@@ -39,17 +40,22 @@ class Labelled:
         before, after = (self.features([self.pairs[i][side] for i in numbers]) for side in (0, 1))
         return before, after
 
-    def batches(self, every: int = 1) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def batches(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Of one pair each, as captioning has them."""
-        return (self.grids([number]) for number in range(0, len(self.pairs), every))
+        return (self.grids([number]) for number in range(len(self.pairs)))
+
+    def sample(self) -> list[int]:
+        """The numbers of enough pairs for a mean and a covariance."""
+        drawn = np.random.default_rng(0).permutation(len(self.pairs))[:_SAMPLED_PAIRS]
+        return sorted(drawn.tolist())
 
 
 def fit_detector(
     train: Labelled, val: Labelled, normaliser: Normaliser, seed: int, groups: Sequence[int] = ()
 ) -> ChangeDetector:
     def summaries(split: Labelled) -> np.ndarray:
-        batches = split.batches(every=-(-len(split.pairs) // _PAIRS_FOR_NOVELTY))
-        return np.stack([summaries_of(normalise(normaliser, np.concatenate(x))) for x in batches])
+        pairs = (np.concatenate(split.grids([number])) for number in split.sample())
+        return np.stack([summaries_of(quickly_normalised(normaliser, grids)) for grids in pairs])
 
     weights = fit_novelty(summaries(train), summaries(val))
     if train.changed.any() and not train.changed.all():
@@ -57,7 +63,16 @@ def fit_detector(
         logits = np.concatenate([logits_of(scorer, normaliser, *x)[1] for x in val.batches()])
         weights |= {SCORER + name: array for name, array in scorer.items()}
         weights["calibration"] = fit_calibration(logits, val.changed)
-    return ChangeDetector(weights, normaliser)
+    rater = ChangeDetector(weights, normaliser)
+
+    def movements(split: Labelled, numbers: Iterable[int]) -> Iterator[Movement]:
+        for number in numbers:
+            (before,), (after,) = split.grids([number])
+            yield rater.movement(before, after, split.changed[number])
+
+    some, held_out = train.sample(), (i for i in val.sample() if val.changed[i])
+    direction = fit_direction(movements(train, some), len(some), movements(val, held_out))
+    return ChangeDetector(weights | direction, normaliser)
 
 
 def calibrated(detector: ChangeDetector, logits: np.ndarray, val: Labelled) -> ChangeDetector:

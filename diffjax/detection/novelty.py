@@ -18,15 +18,23 @@ def summaries_of(grids: np.ndarray) -> np.ndarray:
     return np.concatenate([grids.mean((1, 2)), grids.std((1, 2))], -1)
 
 
+def _principal_axes(offsets: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """The variances along all axes, largest first, and the first `count` axes; faster than SVD."""
+    is_wide = len(offsets) < offsets.shape[1]
+    squares, vectors = np.linalg.eigh(offsets @ offsets.T if is_wide else offsets.T @ offsets)
+    vectors = vectors[:, ::-1][:, :count]
+    axes = np.linalg.qr(offsets.T @ vectors)[0] if is_wide else vectors
+    return squares[::-1].clip(min=0) / len(offsets), np.ascontiguousarray(axes.T)
+
+
 def _fit_cloud(summaries: np.ndarray) -> Weights:
     centre = summaries.mean(0)
-    _, spreads, directions = np.linalg.svd(summaries - centre, full_matrices=False)
     kept = min(_MOST_DIRECTIONS, len(summaries) // 4)
-    variances = spreads**2 / len(summaries)
+    variances, directions = _principal_axes(summaries - centre, kept)
     rest = variances[kept:].sum() / max(1, summaries.shape[1] - kept) + 1e-6
     return {
         "centre": centre,
-        "directions": directions[:kept],
+        "directions": directions,
         "variances": np.append(variances[:kept] + rest, rest).astype(np.float32),
     }
 

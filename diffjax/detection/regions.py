@@ -8,24 +8,36 @@ from diffjax.records import Box, Region
 
 MOST_REGIONS = 12  # of one grid
 _LEAST_FILL = 0.6  # a box that is emptier, such as one around a bent road, is cut in two
+_TIGHT_FILL, _LEAST_SAVING = 0.9, 4  # a cut must leave out so many cells
 
 Block = tuple[slice, slice]
+Part = tuple[np.ndarray, Block]  # a patch of cells that touch, and a box around some of them
 
 
 def regions_of(scores: np.ndarray, threshold: float) -> tuple[Region, ...]:
     """Boxes around the cells above the threshold, in shares of the grid's width and height."""
-    from scipy import ndimage  # which is slow to import
+    regions = (_region(scores, *part) for part in _parts(scores > threshold))
+    return best_first(regions)[:MOST_REGIONS]
 
-    patches, _ = ndimage.label(scores > threshold)
-    rows, columns = scores.shape
-    found = []
-    for number, block in enumerate(ndimage.find_objects(patches), start=1):
-        cells = patches == number
-        for down, across in _filled_blocks(cells, block):
-            height, width = down.stop - down.start, across.stop - across.start
-            box = (across.start / columns, down.start / rows, width / columns, height / rows)
-            found.append(Region(box, float(scores[down, across][cells[down, across]].max())))
-    return best_first(found)[:MOST_REGIONS]
+
+def tight_regions_of(scores: np.ndarray, cells: np.ndarray) -> tuple[Region, ...]:
+    """The same for the given cells. While there is room for more boxes, loose ones are cut."""
+    parts = sorted(_parts(cells), key=lambda part: -scores[part[1]][part[0][part[1]]].sum())
+    del parts[MOST_REGIONS:]
+
+    def saving(part: Part) -> float:
+        patch, block = part
+        if patch[block].mean() >= _TIGHT_FILL:
+            return 0
+        return patch[block].size - sum(patch[half].size for half in _halves(patch, block))
+
+    savings = list(map(saving, parts))
+    while len(parts) < MOST_REGIONS and max(savings, default=0) >= _LEAST_SAVING:
+        loosest = int(np.argmax(savings))
+        (patch, block), _ = parts.pop(loosest), savings.pop(loosest)
+        parts += [(patch, half) for half in _halves(patch, block)]
+        savings += map(saving, parts[-2:])
+    return best_first(_region(scores, *part) for part in parts)
 
 
 def best_first(regions: Iterable[Region]) -> tuple[Region, ...]:
@@ -47,18 +59,39 @@ def placed(regions: Iterable[Region], within: Box) -> tuple[Region, ...]:
     return tuple(Region(in_pixels(*region.box), round(region.score, 3)) for region in regions)
 
 
+def _parts(cells: np.ndarray) -> Iterator[Part]:
+    from scipy import ndimage  # which is slow to import
+
+    patches, _ = ndimage.label(cells)
+    for number, whole in enumerate(ndimage.find_objects(patches), start=1):
+        patch = patches == number
+        yield from ((patch, block) for block in _filled_blocks(patch, whole))
+
+
+def _region(scores: np.ndarray, patch: np.ndarray, block: Block) -> Region:
+    (rows, columns), (down, across) = scores.shape, block
+    height, width = down.stop - down.start, across.stop - across.start
+    box = (across.start / columns, down.start / rows, width / columns, height / rows)
+    return Region(box, float(scores[block][patch[block]].max()))
+
+
 def _filled_blocks(cells: np.ndarray, block: Block) -> Iterator[Block]:
     if cells[block].mean() >= _LEAST_FILL:
         yield block
         return
+    for half in _halves(cells, block):
+        yield from _filled_blocks(cells, half)
+
+
+def _halves(cells: np.ndarray, block: Block) -> list[Block]:
+    """After the cut that leaves the smallest two boxes."""
     down, across = block
     cuts = [
         *(((slice(down.start, i), across), (slice(i, down.stop), across)) for i in _inner(down)),
         *(((down, slice(across.start, i)), (down, slice(i, across.stop))) for i in _inner(across)),
     ]
     halves = ([_tightened(cells, half) for half in cut] for cut in cuts)
-    for half in min(halves, key=lambda two: sum(cells[half].size for half in two)):
-        yield from _filled_blocks(cells, half)
+    return min(halves, key=lambda two: sum(cells[half].size for half in two))
 
 
 def _inner(span: slice) -> range:

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from diffjax.detection.calibration import fit_calibration, probabilities
-from diffjax.detection.regions import MOST_REGIONS, placed, regions_of
+from diffjax.detection.regions import MOST_REGIONS, placed, regions_of, tight_regions_of
 from diffjax.features.scenes import tiles_of
 from diffjax.metrics.regions import region_iou
 from diffjax.records import Region
@@ -31,6 +31,17 @@ def test_a_bent_road_gets_a_box_for_each_arm():
     scores[1, 1:9] = scores[2:9, 8] = 1
     boxes = [region.box for region in placed(regions_of(scores, 0.5), (0, 0, 10, 10))]
     assert len(boxes) == 2 and np.array_equal(painted(boxes, (10, 10)), scores)
+
+
+def test_tight_boxes_leave_out_an_empty_corner_and_keep_the_largest_of_too_many():
+    cells = np.zeros((20, 20), bool)
+    cells[:6, :6], cells[:3, :3] = True, False
+    regions = placed(tight_regions_of(cells * 0.9, cells), (0, 0, 20, 20))
+    assert np.array_equal(painted([region.box for region in regions], (20, 20)), cells)
+    scores = cells * 0.9
+    scores[10::2, ::2] = 1
+    regions = placed(tight_regions_of(scores, scores > 0), (0, 0, 20, 20))
+    assert len(regions) == MOST_REGIONS and regions[-1].box == (0, 0, 6, 6)
 
 
 @given(st.tuples(st.integers(1, 300), st.integers(1, 300)), st.integers(32, 200))

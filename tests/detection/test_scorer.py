@@ -1,6 +1,7 @@
 import numpy as np
 
-from diffjax.detection.scorer import fit_scorers, logits_of
+from diffjax.detection.fitting import fit_scorers
+from diffjax.detection.scorer import logits_of
 from diffjax.features.normaliser import fit_normaliser
 
 
