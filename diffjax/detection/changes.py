@@ -1,26 +1,25 @@
-"""Where two images differ, with no training: by the distance between DINOv2's features."""
+"""Where two images differ, with no training: by their pixels, or else by DINOv2's features."""
 
 import functools
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from diffjax.backbones.catalog import BACKBONES
-from diffjax.detection.distance import distances_of, distant_regions
+from diffjax.detection.distance import distant_regions
+from diffjax.detection.pixels import pixel_regions
 from diffjax.detection.regions import best_first, placed
 from diffjax.features.extractor import Extractor
-from diffjax.features.scenes import Framing
+from diffjax.features.scenes import Framing, tiles_of
 from diffjax.features.spec import FeatureSpec
 from diffjax.images import Levels
-from diffjax.records import Changes, Region, Weights
+from diffjax.records import Box, Changes, Region, Weights
 from diffjax.versions import explaining_failed_imports
 
 _BACKBONE = BACKBONES.find("dinov2_small")()
 _PIXELS = 308**2
-_DECIDING_CELLS = 8
 
 
 @functools.cache
@@ -52,15 +51,19 @@ def compare(
     width, height = (min(side, tile or side) for side in after.size)
     shape = math.sqrt(np.clip(width / height, 1 / 16, 16))
     spec = FeatureSpec(_BACKBONE, round(_PIXELS**0.5 / shape), round(_PIXELS**0.5 * shape))
-    scene = Framing(spec, tile=tile).scene((before, after))
-    extractor = Extractor(spec, _weights(weights))
+    resized = before if before.size == after.size else before.resize(after.size)
+    extractor = functools.cache(lambda: Extractor(spec, _weights(weights)))  # pixels may do
 
-    def by_tile() -> Iterator[tuple[float, tuple[Region, ...]]]:
-        for box, view in zip(scene.boxes, scene.views, strict=True):
-            distances = distances_of(*extractor.of_pixels(view[:2]).astype(np.float32))
-            score = np.sort(distances, None)[-_DECIDING_CELLS:].mean()
-            yield float(score), placed(distant_regions(distances), box)
+    def within(box: Box) -> tuple[float, tuple[Region, ...]]:
+        corners = (*box[:2], box[0] + width, box[1] + height)
+        parts = resized.crop(corners), after.crop(corners)
+        if (regions := pixel_regions(*parts)) is not None:
+            score = regions[0].score if regions else 0.0
+        else:
+            grids = extractor().of_pixels(list(map(spec.read, parts)))
+            score, regions = distant_regions(*grids.astype(np.float32))
+        return score, placed(regions, box)
 
-    scores, regions = zip(*by_tile(), strict=True)
+    scores, regions = zip(*map(within, tiles_of(after.size, tile or max(after.size))), strict=True)
     found = best_first(region for own in regions for region in own)
     return Changes(round(max(scores), 3), found, aligned), before, after
