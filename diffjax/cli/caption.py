@@ -33,7 +33,7 @@ from diffjax.files.delimited import format_csv
 from diffjax.files.problems import printable
 from diffjax.options import options_of
 from diffjax.records import Caption
-from diffjax.reports.answers import FIELDS, caption_values
+from diffjax.reports.answers import FIELDS, LATER_FIELDS, caption_values
 from diffjax.reports.overlay import attention_figure
 from diffjax.settings.general import Decoding
 
@@ -162,6 +162,11 @@ def _doubts(captioner: "Captioner", caption: Caption) -> list[str]:
             f"Something has probably changed ({probability:.0%}), though the caption says not. "
             "It may be a kind of change that no training caption names."
         )
+    if caption.reversed:
+        doubts.append(
+            "This change runs against those of training, so the caption may state it the wrong way "
+            "round. Check the order of the two images."
+        )
     return doubts
 
 
@@ -171,7 +176,7 @@ def _print_table(captioner: "Captioner", framing: Framing, tasks: list[Task], as
 
     pairs = [task.images for task in tasks if task.images]
     results = iter(tqdm(results_of(captioner, framing, pairs), total=len(pairs), disable=None))
-    blank: dict[str, Any] = dict.fromkeys(FIELDS) | {"caption": ""}
+    blank: dict[str, Any] = dict.fromkeys(FIELDS + LATER_FIELDS) | {"caption": ""}
     rows = [
         task.cells | blank | (next(results) if task.images else {"error": task.error})
         for task in tasks

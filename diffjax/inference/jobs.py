@@ -17,7 +17,7 @@ from diffjax.features.pair_batches import pairs_at_once
 from diffjax.features.scenes import Framing, Scene
 from diffjax.inference.captioner import Captioner
 from diffjax.inference.job_output import Journal, Output, journal_of
-from diffjax.reports.answers import FIELDS, AnswerTable, caption_values
+from diffjax.reports.answers import FIELDS, LATER_FIELDS, AnswerTable, caption_values
 
 Result = dict[str, Any]
 
@@ -56,7 +56,7 @@ def write_job(captioner: Captioner, framing: Framing, tasks: Sequence[Task], pat
     """Returns how many rows have an error."""
     asked = ["aligned"] * framing.align + ["tiles"] * bool(framing.tile)
     own_names = list(dict.fromkeys(name for task in tasks for name in task.cells))
-    table = AnswerTable(path, own_names, [*FIELDS, *asked, "error"])
+    table = AnswerTable(path, own_names, [*FIELDS, *asked, "error", *LATER_FIELDS])
     job = repr((captioner.identity(), framing.align, framing.tile))
     path.parent.mkdir(parents=True, exist_ok=True)
     _refuse_to_replace_other_work(path, table.header())

@@ -10,6 +10,7 @@ from diffjax.files.delimited import format_csv
 from diffjax.records import Caption, Region
 
 FIELDS = ("caption", "confidence", "change_probability", "unfamiliar", "alternatives", "regions")
+LATER_FIELDS = ("reversed",)  # which a table has after all the columns of earlier releases
 _JSON_LINES = (".jsonl", ".ndjson")
 
 
@@ -26,6 +27,7 @@ def caption_values(caption: Caption) -> dict[str, Any]:
         "unfamiliar": caption.unfamiliar,
         "alternatives": list(caption.alternatives),
         "regions": None if caption.regions is None else region_values(caption.regions),
+        "reversed": caption.reversed,
     }
     if caption.aligned is not None:
         values["aligned"] = caption.aligned
@@ -41,6 +43,8 @@ def facts_of(caption: Caption) -> list[str]:
         facts.append(f"change probability {caption.change_probability:.2f}")
     if caption.tiles:
         facts.append(f"the surest of {len(caption.tiles):,} tiles")
+    if caption.reversed:
+        facts.append("the reverse of the training changes")
     return facts + ["unlike the training images"] * bool(caption.unfamiliar)
 
 

@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from diffjax.inference import jobs
 from diffjax.inference.captioner import Captioner
 from diffjax.inference.job_output import journal_of
 
@@ -38,6 +39,7 @@ def test_bad_rows_get_an_error_and_are_tried_again(cli, job, tmp_path, monkeypat
     assert "7.png" in rows[7]["error"] and rows[121]["error"].startswith("line 123")
     own = [rows[8][name] for name in ("longitude", "site", "input_caption", "unfamiliar")]
     assert own == ["-8.50", "'=site 8", "old", "false"] and "Schuppen" in rows[8]["caption"]
+    assert list(rows[8])[-2:] == ["error", "reversed"] and rows[8]["reversed"] == "false"
     assert len(json.loads(rows[8]["regions"])[0]["box"]) == 4
 
     seen, caption_scenes = [], Captioner.caption_scenes
@@ -83,6 +85,23 @@ def test_a_replaced_image_is_captioned_again(cli, job, tmp_path):
     shutil.copy(tmp_path / "before/0.png", tmp_path / "after/0.png")
     assert "held other results" in cli(*job, f"--output={output}")[2]
     assert rows_of(output)[0]["caption"] == "alles wie vorher"
+
+
+@pytest.mark.parametrize("ending", ["csv", "jsonl"])
+def test_a_job_from_before_the_reversed_column_goes_on(cli, job, tmp_path, monkeypatch, ending):
+    output, values = tmp_path / f"out.{ending}", jobs.caption_values
+    with monkeypatch.context() as then:
+        then.setattr(jobs, "LATER_FIELDS", ())
+        then.setattr(jobs, "caption_values", lambda c: {k: values(c)[k] for k in jobs.FIELDS})
+        cli(*job, f"--output={output}")
+    earlier = output.read_text()
+    monkeypatch.setattr(Captioner, "_described", None)  # all is remembered
+    assert cli(*job, f"--output={output}")[0] == 0
+    assert (tmp_path / f"out.earlier-1.{ending}").read_text() == earlier
+    lines = output.read_text().splitlines()
+    assert "reversed" in lines[0] and "reversed" not in earlier
+    for line, was in zip(lines, earlier.splitlines(), strict=True):
+        assert line.startswith(was.removesuffix("}") + ",")
 
 
 def test_other_files_and_other_jobs_are_left_alone(cli, job, tmp_path):
