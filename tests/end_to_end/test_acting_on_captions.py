@@ -1,6 +1,7 @@
 """How sure a caption is, and where its change lies."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -11,6 +12,7 @@ import diffjax
 from diffjax.errors import RunError, SettingsError
 from diffjax.features.store import FeatureStore
 from diffjax.images import load_image
+from diffjax.reports.answers import facts_of
 from diffjax.runs import RunFolder
 from tests import yards
 
@@ -39,7 +41,7 @@ def test_captions_say_how_sure_and_where(captioner):
     for caption, (*_, box) in zip(captions, UNSEEN, strict=True):
         assert (caption.change_probability > 0.5) == bool(box)
         assert covers(caption.regions, box) if box else caption.regions == ()
-        assert 0 <= caption.confidence <= 1
+        assert 0 <= caption.confidence <= 1 and caption.reversed is False
         assert caption.text not in caption.alternatives
 
 
@@ -53,8 +55,19 @@ def test_a_hesitant_model_is_less_confident_and_offers_alternatives(yard_run, ca
 
 def test_a_shed_that_is_torn_down_counts_as_a_change_though_training_showed_none(captioner):
     captions = list(captioner.caption_many((b, a) for a, b, _, box in UNSEEN if box))
-    assert all(caption.change_probability > 0.5 for caption in captions)
+    assert all(caption.change_probability > 0.5 and caption.reversed for caption in captions)
     assert all(c.confidence < 0.5 for c in captions if captioner.denies_change(c))
+
+
+def test_the_command_warns_of_a_reversed_change(cli, yard_run, captioner, tmp_path):
+    images = tmp_path / "empty.png", tmp_path / "built.png"
+    for image, path in zip(UNSEEN[0], images, strict=False):
+        image.save(path)
+    for order, is_reversed in ((1, False), (-1, True)):
+        _, output, errors = cli("caption", f"--workdir={yard_run}", "--json", *images[::order])
+        assert json.loads(output)["reversed"] is is_reversed
+        assert ("wrong way round" in errors) is is_reversed
+        assert ("reverse" in facts_of(captioner.caption(*images[::order]))[-1]) is is_reversed
 
 
 def test_noise_and_blanks_are_unfamiliar(captioner):
@@ -128,6 +141,25 @@ def test_changes_need_no_run(cli, tmp_path):
     assert covers([diffjax.Region(**found["regions"][0])], (240, 60, 90, 90))
     assert diffjax.changes(first, first) == diffjax.records.Changes(0.0, ())
     assert "would replace an input" in cli("changes", first, second, f"--picture={first}")[2]
+
+
+def test_changes_under_other_light_are_found_by_features():
+    before = UNSEEN[1][0].resize((384, 288))
+    after = before.point(lambda level: 0.6 * level)
+    assert diffjax.changes(before, after).regions == ()
+    after.paste(Image.effect_mandelbrot((90, 90), (-2, -1.5, 1, 1.5), 30), (240, 60))
+    assert covers(diffjax.changes(before, after).regions, (240, 60, 90, 90))
+
+
+def test_the_robustness_experiment_measures_the_parts_that_are_asked_for(command, yard_run):
+    flag, module = f"--workdir={yard_run}", "experiments.robustness"
+    output = command.output(flag, "--only=reversed,jitter", module=module)
+    shares = {name: float(share) for name, share in re.findall(r"(.*?) +(\d\.\d+) ", output)}
+    assert shares["new buildings, swapped: a change is stated, and not marked"] == 0
+    assert shares["all pairs as they are: marked reversed"] == 0
+    assert shares["changed, shifted by 1 pixel: the same sentence"] > 0.8
+    assert not any("IoU" in name for name in shares)
+    assert "no part 'mirror'" in command.error(flag, "--only=mirror", module=module)
 
 
 def test_an_export_captions_alike_and_holds_nothing_private(cli, yard_run, captioner, tmp_path):
