@@ -5,7 +5,6 @@ from typing import NamedTuple, Self
 import jax
 import numpy as np
 
-from diffjax.backbones.weights import weights_digest
 from diffjax.detection.calibration import probabilities
 from diffjax.detection.direction import Movement, is_reversed
 from diffjax.detection.distance import distances_of
@@ -15,6 +14,7 @@ from diffjax.detection.scorer import logits_of
 from diffjax.features.normaliser import Normaliser, normalise
 from diffjax.records import Region, Weights
 from diffjax.runs import RunFolder, names
+from diffjax.runs.artifacts import read_fitted
 
 SCORER = "scorer."
 _LEAST_PROBABILITY = 0.3  # of a pair that gets regions
@@ -51,11 +51,6 @@ def quickly_normalised(normaliser: Normaliser, grids: np.ndarray) -> np.ndarray:
     return np.asarray(_compiled_normalise(normaliser, grids))
 
 
-def _mark(tuned: Weights) -> np.ndarray:
-    """Of the features that a detector was fitted on, which further fine-tuning changes."""
-    return np.frombuffer(bytes.fromhex(weights_digest(tuned)), np.uint8)
-
-
 class ChangeDetector:
     """Without both changed and unchanged training pairs, `weights` holds no scorer."""
 
@@ -67,16 +62,11 @@ class ChangeDetector:
     @classmethod
     def read(cls, run: RunFolder, normaliser: Normaliser, tuned: Weights) -> Self | None:
         """None before training has ended, and for the first runs, which have no detector."""
-        if not run.has(names.arrays(names.DETECTOR)):
+        if not (weights := read_fitted(run, names.DETECTOR, tuned)):
             return None
-        weights = run.read_arrays(names.DETECTOR)
         if np.shape(weights.get("centre", 0)) != (2 * len(normaliser["mean"]),):
             raise run.damaged(names.arrays(names.DETECTOR))
-        is_current = np.array_equal(weights.pop("tuned", ()), _mark(tuned))
-        return cls(weights, normaliser) if is_current else None
-
-    def write(self, run: RunFolder, tuned: Weights) -> None:
-        run.write_arrays(names.DETECTOR, self.weights | {"tuned": _mark(tuned)})
+        return cls(weights, normaliser)
 
     def __call__(self, before: np.ndarray, after: np.ndarray) -> Detection:
         """One pair's grids [h, w, C]. Alone, so that its batch cannot change the rounding."""

@@ -27,9 +27,11 @@ _LIMITS = """## Limits
 The scores hold for pairs like those it was trained on. It can only name the kinds of change that
 its training captions name. `unfamiliar` marks images unlike the training images, and a high
 `change_probability` beside a caption of no change marks a change that it has no words for.
+`reversed` marks a change that runs against all that it was trained on.
 
 This folder holds no image. It does hold the words and common phrases of the training captions,
-and the backbone's weights, which keep their own licence. The training data's terms may apply.
+perhaps whole captions too, and the backbone's weights, which keep their own licence. The training
+data's terms may apply.
 """
 
 

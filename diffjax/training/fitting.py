@@ -108,7 +108,7 @@ class Fitting:
         params, tuned = split_params(best_params(self._run, settings))
         fitting = DetectorFitting(self._training, tuned) if tuned else self._detector
         detector = fitting.beside(self._network, params) or fitting.alone
-        detector.write(self._run, tuned)
+        write_fitted(self._run, names.DETECTOR, detector.weights, tuned)
         repertoire = {}
         if self._network and settings.decoding == "calibrated":
             repertoire = useful_repertoire(self._training, self._network, params, tuned)
