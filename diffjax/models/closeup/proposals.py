@@ -1,5 +1,6 @@
 """Where two images' pixels differ: a few places, each measured and cut out of both images."""
 
+from collections.abc import Iterator
 import math
 
 import numpy as np
@@ -10,7 +11,9 @@ PROPOSAL_SIZE = MEASURES + CROP * CROP * 6
 _MOST_PIXELS = 1024**2
 _SHAKE = 3  # pixels by which a fixed camera may have moved
 _LEAST_DIFFERENCE = 16  # of 255: more than noise and compression leave
-_SURROUNDINGS, _SMALLEST_VIEW = 1.8, 20
+_LEAST_PEAK = 0.15
+_OF_PEAK = 0.6  # the difference down to which pixels belong to a patch
+_SURROUNDINGS, _SMALLEST_VIEW = 1.6, 28
 
 
 def find_proposals(before: np.ndarray, after: np.ndarray, most: int) -> np.ndarray:
@@ -21,19 +24,11 @@ def find_proposals(before: np.ndarray, after: np.ndarray, most: int) -> np.ndarr
     size = [max(1, round(side * zoom)) for side in after.shape[1::-1]]
     before, after = (cv2.resize(x, size, interpolation=cv2.INTER_AREA) for x in (before, after))
     before = _matched(before, after)
-    difference = _difference(before, after)
-    # Where light or season alter every pixel, little stands out, and that is as it should be.
-    differs = difference > max(_LEAST_DIFFERENCE, 3 * np.quantile(difference[::2, ::2], 0.75))
-    reach = np.ones((2 * max(2, round(max(size) / 80)) + 1,) * 2, np.uint8)
-    count, labels = cv2.connectedComponents(cv2.dilate(differs.astype(np.uint8), reach))
-    labels *= differs
-    strengths = np.bincount(labels.ravel(), (difference * differs).ravel(), count)
     both, rows = np.dstack([before, after]), np.zeros((most, PROPOSAL_SIZE), np.float16)
-    for row, label in zip(rows, np.argsort(-strengths, kind="stable")[: count - 1], strict=False):
-        inside = (labels == label) & (difference >= difference[labels == label].max() / 4)
-        points = np.argwhere(inside)[:, ::-1]
-        shares = strengths[label] / strengths.max(), difference[inside].mean() / 255
-        row[:MEASURES] = *_geometry(points, size), *shares, *(both[inside].mean(0) / 127.5 - 1)
+    for row, (inside, strength) in zip(rows, _patches(_difference(before, after)), strict=False):
+        points, colours = np.argwhere(inside)[:, ::-1], both[inside] / 127.5 - 1
+        contrast = np.abs(colours[:, 3:] - colours[:, :3]).mean() / 2
+        row[:MEASURES] = *_geometry(points, size), 2 * strength - 1, contrast, *colours.mean(0)
         row[MEASURES:] = _crop(both, points).ravel() / 127.5 - 1
     return rows
 
@@ -56,17 +51,38 @@ def _matched(before: np.ndarray, after: np.ndarray) -> np.ndarray:
 
 
 def _difference(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """How far each pixel lies outside the range of its 3x3 neighbours in the other image."""
+    """From 0 to 1. It is highest where not even a jitter of two pixels explains a pixel."""
     import cv2
 
-    near = np.ones((3, 3), np.uint8)
-    outside = [
-        cv2.max(
-            cv2.subtract(one, cv2.dilate(other, near)), cv2.subtract(cv2.erode(other, near), one)
-        )
-        for one, other in ((before, after), (after, before))
-    ]
-    return cv2.blur(np.maximum(*outside).max(-1).astype(np.float32), (3, 3))
+    def outside(one: np.ndarray, other: np.ndarray, jitter: int) -> np.ndarray:
+        near = np.ones((2 * jitter + 1,) * 2, np.uint8)
+        above = cv2.subtract(one, cv2.dilate(other, near))
+        return cv2.max(above, cv2.subtract(cv2.erode(other, near), one)).max(-1)
+
+    gaps = [np.maximum(outside(before, after, n), outside(after, before, n)) for n in (1, 2)]
+    # Where light or season alter every pixel, little stands out, and that is as it should be.
+    least = max(_LEAST_DIFFERENCE, 3 * float(np.quantile(gaps[0][::2, ::2], 0.75)))
+    # Beyond a plain difference, contrast counts no further, so a thing is found as a whole.
+    levels = [((gap.astype(np.float32) - least) / least).clip(0, 1) for gap in gaps]
+    return cv2.blur((levels[0] + levels[1]) / 2, (3, 3))
+
+
+def _patches(difference: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
+    """Masks and their strengths, peak by peak, so that a ragged edge joins no two of them."""
+    import cv2
+
+    reach = np.ones((2 * max(2, round(max(difference.shape) / 80)) + 1,) * 2, np.uint8)
+    difference = difference.copy()
+    strengths = cv2.GaussianBlur(difference, (0, 0), 1) + cv2.blur(difference, (15, 15)) / 10
+    while True:
+        peak = np.unravel_index((strengths * (difference > 0)).argmax(), difference.shape)
+        if difference[peak] < _LEAST_PEAK:
+            return
+        high = difference >= _OF_PEAK * difference[peak]
+        _, labels = cv2.connectedComponents(cv2.dilate(high.astype(np.uint8), reach))
+        around = labels == labels[peak]
+        yield around & high, float(strengths[peak])
+        difference[cv2.dilate(around.astype(np.uint8), reach) > 0] = 0
 
 
 def _geometry(points: np.ndarray, size: list[int]) -> list[float]:
