@@ -13,9 +13,9 @@ from diffjax.records import Weights
 from diffjax.text.ngrams import LENGTH_SIGMA, ORDERS, Words, phrases_of
 
 _MOST_SENTENCES, _MOST_DIRECTIONS = 2000, 128
-_RIDGE = 2.5
+_RIDGE = 3.0
 _DISCOUNT = 0.65  # of a sentence's mean score: what suits every pair says little about this one
-_PART_WEIGHTS = (1.0, 1.0, 0.3)  # of the parts of a summary
+_PART_WEIGHTS = (1.0, 1.0, 0.3, 1.0)  # of the parts of a summary
 
 
 def _cider(

@@ -62,9 +62,10 @@ class Loss(NamedTuple):
 class Summary(NamedTuple):
     """A change as a whole. Each is [B, any size]."""
 
-    before: Array
+    before: Array  # what stood there
     after: Array
     geometry: Array
+    scene: Array  # both whole images
 
 
 @dataclass(frozen=True)

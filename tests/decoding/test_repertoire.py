@@ -11,7 +11,7 @@ def summaries(kinds, rng):
     after = np.eye(3)[kinds] @ np.arange(24).reshape(3, 8) ** 2 % 7 + rng.normal(
         size=(len(kinds), 8)
     )
-    return [rng.normal(size=(len(kinds), 8)), after, rng.normal(size=(len(kinds), 3))]
+    return [rng.normal(size=(len(kinds), 8)), after, *rng.normal(size=(2, len(kinds), 3))]
 
 
 def test_a_sentence_that_suits_the_pair_beats_the_stock_one_and_one_that_nobody_repeats():

@@ -16,27 +16,28 @@ from diffjax.layers.basic import Linear, binary_cross_entropy, embedding, layer_
 from diffjax.layers.cell_scorer import CellScorer, scorer_losses
 from diffjax.models.cell_words import CellWordsModel, change_map, most_changed
 from diffjax.models.closeup.config import CloseupConfig
-from diffjax.models.closeup.proposals import PROPOSAL_SIZE
+from diffjax.models.closeup.proposals import MEASURES, PROPOSAL_SIZE
 from diffjax.models.closeup.reader import CloseupReader, Closeups
 from diffjax.models.interface import INFERENCE, Context, Encoding, Loss, Scores, Shapes, Summary
 from diffjax.text.vocabulary import UNKNOWN
 
 _DECIDING_CELLS = 3  # few, so that one small change is enough
-_LEAST_REALITY = -4.0  # a change of the whole scene gives no close-up, so none has the last word
+_REALITIES, _WEIGHT_OF_REALITY = (-4, 8), 4  # limited, so that the cells can outvote the close-ups
 
 
 def summary_of(before: Array, after: Array, scores: Array) -> Summary:
     """Means over the cells that stand out, which hardly move when an image moves by a pixel."""
     flat = scores.reshape(len(scores), -1)
     calm, top = (x[:, None, None] for x in (jnp.quantile(flat, 0.1, 1), flat.max(1)))
-    weights = jax.nn.sigmoid(12 * ((scores - calm) / (top - calm + 1e-6) - 0.55))
+    weights = jax.nn.sigmoid(12 * ((scores - calm) / (top - calm + 1e-6) - 0.35))
     shares = weights / weights.sum((1, 2), keepdims=True)
     places = np.stack(
         np.meshgrid(*(np.linspace(-1, 1, n) for n in scores.shape[1:]), indexing="ij"), -1
     )
     old, new = (jnp.einsum("bhw,bhwc->bc", shares, grid) for grid in (before, after))
     area, centre = jnp.log(weights.mean((1, 2)))[:, None], jnp.einsum("bhw,hwc->bc", shares, places)
-    return Summary(old, new, jnp.concatenate([area, 2 * centre], -1))
+    scene = jnp.concatenate([before.mean((1, 2)), after.mean((1, 2))], -1)
+    return Summary(old, new, jnp.concatenate([area, 2 * centre], -1), scene)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +72,8 @@ class Closeup(CellWordsModel):
 
         of_cells = self.scorer(self.norm(cells))[..., 0].astype(jnp.float32)
         logit = jax.lax.top_k(of_cells, min(_DECIDING_CELLS, chosen.shape[1]))[0].mean(-1)
-        logit += jnp.maximum(reality, _LEAST_REALITY)
+        steadiness = proposals[:, 0, MEASURES - 1]
+        logit += _WEIGHT_OF_REALITY * steadiness * reality.clip(*_REALITIES)
         opinion, losses = (logit + of_grid) / 2, {}
         changed = opinion + (0 if context.change_bias is None else context.change_bias) > 0
         if context.changed is not None:

@@ -6,7 +6,9 @@ import math
 import numpy as np
 
 CROP = 36  # pixels a side; the network reads a little less, so that training can shift it
-MEASURES = 20  # the first four are the box's centre and size, in shares of the image
+# The first four are the box's centre and size, in shares of the image. The last is the same in all
+# of a pair's rows: 1 for a steady scene, and near 0 where light or season alter every pixel.
+MEASURES = 21
 PROPOSAL_SIZE = MEASURES + CROP * CROP * 6
 _MOST_PIXELS = 1024**2
 _SHAKE = 3  # pixels by which a fixed camera may have moved
@@ -17,7 +19,7 @@ _SURROUNDINGS, _SMALLEST_VIEW = 1.6, 28
 
 
 def find_proposals(before: np.ndarray, after: np.ndarray, most: int) -> np.ndarray:
-    """[most, PROPOSAL_SIZE], the strongest first, and then zeros."""
+    """[most, PROPOSAL_SIZE], the strongest first, and then empty ones."""
     import cv2
 
     zoom = min(1, math.sqrt(_MOST_PIXELS / (after.shape[0] * after.shape[1])))
@@ -25,10 +27,11 @@ def find_proposals(before: np.ndarray, after: np.ndarray, most: int) -> np.ndarr
     before, after = (cv2.resize(x, size, interpolation=cv2.INTER_AREA) for x in (before, after))
     before = _matched(before, after)
     both, rows = np.dstack([before, after]), np.zeros((most, PROPOSAL_SIZE), np.float16)
-    for row, (inside, strength) in zip(rows, _patches(_difference(before, after)), strict=False):
+    difference, rows[:, MEASURES - 1] = _difference(before, after)
+    for row, (inside, strength) in zip(rows, _patches(difference), strict=False):
         points, colours = np.argwhere(inside)[:, ::-1], both[inside] / 127.5 - 1
         contrast = np.abs(colours[:, 3:] - colours[:, :3]).mean() / 2
-        row[:MEASURES] = *_geometry(points, size), 2 * strength - 1, contrast, *colours.mean(0)
+        row[: MEASURES - 1] = *_geometry(points, size), 2 * strength - 1, contrast, *colours.mean(0)
         row[MEASURES:] = _crop(both, points).ravel() / 127.5 - 1
     return rows
 
@@ -50,8 +53,8 @@ def _matched(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     return moved[int(errors.argmin()) if errors.min() < 0.8 * errors[0] else 0]
 
 
-def _difference(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """From 0 to 1. It is highest where not even a jitter of two pixels explains a pixel."""
+def _difference(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, float]:
+    """From 0 to 1, highest where not even two pixels of jitter explain it; and the steadiness."""
     import cv2
 
     def outside(one: np.ndarray, other: np.ndarray, jitter: int) -> np.ndarray:
@@ -64,7 +67,7 @@ def _difference(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     least = max(_LEAST_DIFFERENCE, 3 * float(np.quantile(gaps[0][::2, ::2], 0.75)))
     # Beyond a plain difference, contrast counts no further, so a thing is found as a whole.
     levels = [((gap.astype(np.float32) - least) / least).clip(0, 1) for gap in gaps]
-    return cv2.blur((levels[0] + levels[1]) / 2, (3, 3))
+    return cv2.blur((levels[0] + levels[1]) / 2, (3, 3)), (_LEAST_DIFFERENCE / least) ** 2
 
 
 def _patches(difference: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
