@@ -10,13 +10,16 @@ from diffjax.options import Values
 DATASET = "pairs"
 ALL = dict(data="pairs.csv", facts="kind,place")
 FEW = dict(ALL, data="few.csv")
+SHORT = dict(ALL, steps=1500, eval_every=750)
 RUNS: dict[str, Values] = {
     "default": ALL,
     "few": FEW,
     "few-no-attention": dict(FEW, difference_attention=False),
     "few-focus": dict(FEW, model="focus"),
-    "diff": dict(ALL, model="diff", heads=2),
-    "dirl": dict(ALL, model="dirl"),
+    "diff": dict(SHORT, model="diff", heads=2),
+    "dirl": dict(SHORT, model="dirl"),
+    "dirl-no-ccr": dict(SHORT, model="dirl", ccr_weight=0),
+    "transformer": dict(SHORT, model="dirl", ccr_weight=0, dirl_weight=0),
 }
 # Test scores, rounded from docs/results.md.
 EXPECTED: dict[str, dict[str, float]] = {}

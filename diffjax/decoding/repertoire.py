@@ -14,8 +14,9 @@ from diffjax.text.ngrams import LENGTH_SIGMA, ORDERS, Words, phrases_of
 
 _MOST_SENTENCES, _MOST_DIRECTIONS = 2000, 128
 _RIDGE = 3.0
-_DISCOUNT = 0.65  # of a sentence's mean score: what suits every pair says little about this one
-_PART_WEIGHTS = (1.0, 1.0, 0.3, 1.0)  # of the parts of a summary
+_DISCOUNT = 0.5  # of a sentence's mean score: what suits every pair says little about this one
+_CAUTION = 0.03  # CIDEr costs a wrong word little, and this costs it more
+_PART_WEIGHTS = (1.0, 1.0, 0.5, 1.0)  # of the parts of a summary
 
 
 def _cider(
@@ -42,6 +43,16 @@ def _cider(
     )
 
 
+def _unsupported(
+    sentences: Sequence[Words], captions: Sequence[Sequence[Words]], phrasing: Phrasing
+) -> np.ndarray:
+    """[pairs, sentences]: the summed rarity of a sentence's words that a pair's captions lack."""
+    words = sorted(set().union(*sentences))
+    uses = np.array([np.isin(words, sentence) for sentence in sentences])
+    lacks = np.array([~np.isin(words, list(set().union(*own))) for own in captions])
+    return (lacks * list(map(phrasing.rarity, words))) @ uses.T
+
+
 def fit_repertoire(
     summaries: Sequence[np.ndarray],
     captions: Sequence[Sequence[Words]],
@@ -59,7 +70,9 @@ def fit_repertoire(
     np.add.at(scores, owners, matches.T)
     scores /= np.bincount(owners)[:, None]
     kept = np.argsort(-scores.mean(0), kind="stable")[:_MOST_SENTENCES]
-    scores, mean = scores[:, kept], scores[:, kept].mean(0)
+    chosen, scores = [sentences[i] for i in kept], scores[:, kept]
+    scores -= _DISCOUNT * scores.mean(0) + _CAUTION * _unsupported(chosen, captions, phrasing)
+    mean = scores.mean(0)
 
     scale = np.concatenate(
         [
@@ -80,9 +93,9 @@ def fit_repertoire(
         "centre": joined.mean(0),
         "directions": (directions * scale).T,
         "slopes": (spreads / (spreads**2 + _RIDGE))[:, None] * left.T @ (scores - mean),
-        "offsets": (1 - _DISCOUNT) * mean,
+        "offsets": mean,
     }
-    return [sentences[i] for i in kept], {k: v.astype(np.float32) for k, v in weights.items()}
+    return chosen, {k: v.astype(np.float32) for k, v in weights.items()}
 
 
 def forecast(repertoire: Weights, summary: Sequence[np.ndarray]) -> np.ndarray:

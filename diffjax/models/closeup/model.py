@@ -18,26 +18,12 @@ from diffjax.models.cell_words import CellWordsModel, change_map, most_changed
 from diffjax.models.closeup.config import CloseupConfig
 from diffjax.models.closeup.proposals import MEASURES, PROPOSAL_SIZE
 from diffjax.models.closeup.reader import CloseupReader, Closeups
-from diffjax.models.interface import INFERENCE, Context, Encoding, Loss, Scores, Shapes, Summary
+from diffjax.models.closeup.summary import summary_of
+from diffjax.models.interface import INFERENCE, Context, Encoding, Loss, Scores, Shapes
 from diffjax.text.vocabulary import UNKNOWN
 
 _DECIDING_CELLS = 3  # few, so that one small change is enough
 _REALITIES, _WEIGHT_OF_REALITY = (-4, 8), 4  # limited, so that the cells can outvote the close-ups
-
-
-def summary_of(before: Array, after: Array, scores: Array) -> Summary:
-    """Means over the cells that stand out, which hardly move when an image moves by a pixel."""
-    flat = scores.reshape(len(scores), -1)
-    calm, top = (x[:, None, None] for x in (jnp.quantile(flat, 0.1, 1), flat.max(1)))
-    weights = jax.nn.sigmoid(12 * ((scores - calm) / (top - calm + 1e-6) - 0.35))
-    shares = weights / weights.sum((1, 2), keepdims=True)
-    places = np.stack(
-        np.meshgrid(*(np.linspace(-1, 1, n) for n in scores.shape[1:]), indexing="ij"), -1
-    )
-    old, new = (jnp.einsum("bhw,bhwc->bc", shares, grid) for grid in (before, after))
-    area, centre = jnp.log(weights.mean((1, 2)))[:, None], jnp.einsum("bhw,hwc->bc", shares, places)
-    scene = jnp.concatenate([before.mean((1, 2)), after.mean((1, 2))], -1)
-    return Summary(old, new, jnp.concatenate([area, 2 * centre], -1), scene)
 
 
 @dataclass(frozen=True, kw_only=True)

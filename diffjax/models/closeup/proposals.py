@@ -1,7 +1,7 @@
 """Where two images' pixels differ: a few places, each measured and cut out of both images."""
 
-from collections.abc import Iterator
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
