@@ -1,5 +1,6 @@
 """What the README's first command trains: no flag names a model, a backbone or a decoding."""
 
+from diffjax.inference import generation
 import shutil
 
 import numpy as np
@@ -10,15 +11,16 @@ from diffjax.runs import RunFolder
 from tests import posts, yards
 
 SMALLER = {"image_height": 56, "image_width": 70, "meteor": False, "devices": 1}
-UNSEEN = [yards.draw(number) for number in range(300, 316)]
+UNSEEN = [yards.draw(number) for number in range(300, 332)]
+BUILT = UNSEEN[::2]
 
 
 def texts(captioner):
-    return [caption.text for caption in captioner.caption_many(pair[:2] for pair in UNSEEN)]
+    return [caption.text for caption in captioner.caption_many(pair[:2] for pair in BUILT)]
 
 
 def share_right(captions):
-    return np.mean([text == pair[2] for text, pair in zip(captions, UNSEEN, strict=True)])
+    return np.mean([text == pair[2] for text, pair in zip(captions, BUILT, strict=True)])
 
 
 def test_the_default_says_where_and_how_small_things_lie(tmp_path):
@@ -36,7 +38,7 @@ def barely_trained(tmp_path_factory):
     """On photographs, for so few steps that its decoder cannot write yet."""
     folder = tmp_path_factory.mktemp("default")
     table = yards.write_yards(folder / "yards", 80)
-    diffjax.train(folder / "run", data=table, steps=2000, max_steps=60, max_length=8, **SMALLER)
+    diffjax.train(folder / "run", data=table, steps=2000, max_steps=10, max_length=8, **SMALLER)
     return folder / "run"
 
 
@@ -45,9 +47,9 @@ def test_photographs_get_training_captions_while_those_do_better(barely_trained,
     assert (captioner.settings.model, captioner.settings.backbone) == ("closeup", "dinov2_resnet")
     captions = texts(captioner)
     assert share_right(captions) >= 0.85
-    assert [captioner.caption(*pair[:2]).text for pair in UNSEEN[:4]] == captions[:4]
+    assert [captioner.caption(*pair[:2]).text for pair in BUILT[:4]] == captions[:4]
     assert texts(diffjax.load(diffjax.export(barely_trained, tmp_path / "shared"))) == captions
-    assert share_right(texts(diffjax.load(barely_trained, decode="consensus"))) < 0.85
+    assert share_right(texts(diffjax.load(barely_trained, decode="consensus"))) < 0.5
 
 
 def test_a_repertoire_that_was_fitted_to_other_weights_is_not_used(barely_trained, tmp_path):
@@ -58,8 +60,6 @@ def test_a_repertoire_that_was_fitted_to_other_weights_is_not_used(barely_traine
 
 
 def test_consensus_draws_more_samples_only_for_a_change(yard_run, monkeypatch):
-    from diffjax.inference import generation
-
     counts, choose = [], generation.consensus
     monkeypatch.setattr(generation, "consensus", lambda x, y: counts.append(len(x)) or choose(x, y))
     captioner = diffjax.load(yard_run, samples=256)
