@@ -4,10 +4,13 @@ import functools
 import hashlib
 import json
 import logging
+import tempfile
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 from tqdm import tqdm
 
 from diffjax.backbones.weights import weights_digest
@@ -24,13 +27,16 @@ from diffjax.threads import cores, in_order
 logger = logging.getLogger(__name__)
 
 _MOST_THREADS = 8  # each holds two whole photographs
+_ROWS_OF_A_FILE = 4096
 
 
 class FeatureStore:
     def __init__(self, framing: Framing, cache_dir: Path | str | None = None):
         self._framing, self._spec, self._root = framing, framing.spec, cache_root(cache_dir)
         self.key: Callable[[ImageRef], str] = functools.cache(image_key)
-        self._scene: Callable[..., Scene] = functools.cache(framing.stored_scene)
+        self._scene: Callable[..., Scene] = functools.cache(self._new_scene)
+        self._spare_rows: list[np.ndarray] = []
+        self._lock = threading.Lock()
         self._moved: dict[tuple[ImageRef, ImageRef], ImageRef] = {}
         self.warnings: list[str] = []
 
@@ -64,6 +70,23 @@ class FeatureStore:
 
     def scenes(self, pairs: Iterable[Pair]) -> list[Scene]:
         return [self._scene(pair.before, pair.after) for pair in pairs]
+
+    def _new_scene(self, before: ImageRef, after: ImageRef) -> Scene:
+        """With its proposals in a temporary file, since many would fill the memory."""
+        scene = self._framing.stored_scene(before, after)
+        (view,) = scene.views
+        if view.proposals is None:
+            return scene
+        with self._lock:
+            if not self._spare_rows:
+                with tempfile.TemporaryFile() as file:
+                    shape = (_ROWS_OF_A_FILE, *view.proposals.shape)
+                    self._spare_rows += list(
+                        np.memmap(file, view.proposals.dtype, "w+", shape=shape)
+                    )
+            row = self._spare_rows.pop()
+        row[...] = view.proposals
+        return replace(scene, views=[view._replace(proposals=row)])
 
     def features(self, pairs: Iterable[Pair], backbone: Weights) -> CachedFeatures:
         cache = FeatureCache(self._root, self._spec, weights_digest(backbone))

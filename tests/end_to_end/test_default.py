@@ -1,12 +1,12 @@
 """What the README's first command trains: no flag names a model, a backbone or a decoding."""
 
-from diffjax.inference import generation
 import shutil
 
 import numpy as np
 import pytest
 
 import diffjax
+from diffjax.inference import generation
 from diffjax.runs import RunFolder
 from tests import posts, yards
 
