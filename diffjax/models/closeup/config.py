@@ -30,15 +30,13 @@ class CloseupConfig(CellWordsConfig):
         return decoding | (super().recipe(preset) if preset == "paper" else {"learning_rate": 2e-3})
 
     def fitted(self, size: DataSize) -> Values:
-        # A pair with many captions has as much to teach as several.
-        lessons = max(1, round(size.changed_pairs * max(1, size.captions / size.pairs / 5)))
-        steps = usual_steps(lessons)
+        steps = usual_steps(size.changed_pairs)
         pixels = min(self.most_pixels, size.affordable_pixels, size.backbone_pixels)
         return size.image_size(pixels) | {
             "steps": steps,
             "eval_every": steps,  # CIDEr on a small split would often pick an early, timid model
             "checkpoint_every": min(1000, steps // 3),
-            "cell_dropout": round(min(0.6, 100 / lessons), 2),
+            "cell_dropout": round(min(0.6, 100 / max(1, size.changed_pairs)), 2),
             "visits_per_epoch": 1,
             "group_by_length": False,  # which would sort unchanged pairs into batches of their own
         }
