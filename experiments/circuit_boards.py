@@ -22,7 +22,16 @@ RUNS: dict[str, Values] = {
     "transformer": dict(SHORT, model="dirl", ccr_weight=0, dirl_weight=0),
 }
 # Test scores, rounded from docs/results.md.
-EXPECTED: dict[str, dict[str, float]] = {}
+EXPECTED = {
+    "default": dict(facts=0.96, confidence_auc=0.91),
+    "few": dict(facts=0.9, confidence_auc=0.81),
+    "few-no-attention": dict(facts=0.89),
+    "few-focus": dict(facts=0.07),
+    "diff": dict(facts=0.27),
+    "dirl": dict(facts=0.16),
+    "dirl-no-ccr": dict(facts=0.18),
+    "transformer": dict(facts=0.14),
+}
 
 if __name__ == "__main__":
     experiment(DATASET, __doc__, RUNS, EXPECTED, name="circuit_boards")

@@ -16,6 +16,8 @@ PAPER = dict(data="pairs.csv", preset="paper", backbone="resnet50", visits_per_e
 RUNS: dict[str, Values] = {
     "pairs": dict(data="pairs.csv"),
     "all-pairs": dict(data="all.csv"),
+    "dense": dict(data="pairs.csv", model="dense"),
+    "dense-all-pairs": dict(data="all.csv", model="dense"),
     "greedy": dict(GREEDY),
     "consensus": dict(DINOV2),
     "focus": dict(SHORT, model="focus"),
@@ -35,8 +37,9 @@ RUNS: dict[str, Values] = {
 }
 # Test scores, rounded from docs/results.md.
 EXPECTED = {
-    "pairs": dict(cider=1.2, changed_cider=0.38, detection=0.95),
-    "all-pairs": dict(cider=1.4, changed_cider=0.62, detection=0.96),
+    "pairs": dict(cider=1.3, changed_cider=0.5, detection=0.95),
+    "dense": dict(cider=1.2, changed_cider=0.38, detection=0.95),
+    "dense-all-pairs": dict(cider=1.4, changed_cider=0.62, detection=0.96),
     "paper-dirl": dict(cider=1.1, changed_cider=0.23, detection=0.84),
     "paper-diff": dict(cider=1.0, changed_cider=0.03, detection=0.47),
     "consensus": dict(cider=1.2, changed_cider=0.39, detection=0.94),

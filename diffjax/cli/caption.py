@@ -162,7 +162,7 @@ def _doubts(captioner: "Captioner", caption: Caption) -> list[str]:
             f"Something has probably changed ({probability:.0%}), though the caption says not. "
             "It may be a kind of change that no training caption names."
         )
-    if caption.reversed:
+    if caption.reversed and not captioner.denies_change(caption):
         doubts.append(
             "This change runs against those of training, so the caption may state it the wrong way "
             "round. Check the order of the two images."

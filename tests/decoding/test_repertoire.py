@@ -8,9 +8,7 @@ STOCK = ("something", "is", "new", "here")
 
 
 def summaries(kinds, rng):
-    after = np.eye(3)[kinds] @ np.arange(24).reshape(3, 8) ** 2 % 7 + rng.normal(
-        size=(len(kinds), 8)
-    )
+    after = 6 * np.eye(8)[kinds] + rng.normal(size=(len(kinds), 8))
     return [rng.normal(size=(len(kinds), 8)), after, *rng.normal(size=(2, len(kinds), 3))]
 
 

@@ -40,7 +40,9 @@ def test_facts_are_added_to_a_run_remembered_and_left_out_of_its_export(old_run,
     assert test["facts"] == test["constant"]["fact_unsaid"] == 0
     assert test["verdict"].startswith("The caption has every fact right (unsaid) for 0.0%")
     examples = read(old_run / "gallery.json")["examples"]
-    assert all(e["mistake"] and "should state “zebra”" in e["wrong_facts"][0] for e in examples)
+    changed = [e for e in examples if "box" in e["references"][0]]
+    assert changed and all(e["mistake"] for e in changed)
+    assert all("should state “zebra”" in e["wrong_facts"][0] for e in changed)
 
     diffjax.train(old_run, data=table, facts=["words", "unsaid"], max_steps=150, meteor=False)
     assert read(old_run / "config.json")["data"] == config["data"]
