@@ -49,7 +49,7 @@ def show(browser):
     page = browser.new_page(offline=True)
     opened, requests, errors = [], [], []
     page.on("request", lambda request: requests.append(request.url))
-    page.on("pageerror", errors.append)
+    page.on("pageerror", lambda error: errors.append(error))
     page.on("console", lambda message: message.type == "error" and errors.append(message.text))
 
     def show(*runs):
