@@ -90,7 +90,9 @@ class FeatureStore:
 
     def features(self, pairs: Iterable[Pair], backbone: Weights) -> CachedFeatures:
         cache = FeatureCache(self._root, self._spec, weights_digest(backbone))
-        return cache.features(images_of(pairs), Extractor(self._spec, backbone), self.key)
+        # Most calls find all features cached, and need not prepare the backbone.
+        extractor = functools.cache(lambda: Extractor(self._spec, backbone))
+        return cache.features(images_of(pairs), lambda *missing: extractor()(*missing), self.key)
 
     def pixels(self, pairs: Sequence[Pair]) -> CachedFeatures:
         cache = FeatureCache(self._root, self._spec, "", self._spec.read(pairs[0].before))

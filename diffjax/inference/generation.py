@@ -51,10 +51,8 @@ class NetworkPredictor:
         repertoire: Weights | None = None,
     ):
         self._network, self._fixed = network, Copies(Fixed(params, artifacts.normaliser))
-        self._settings, self._repertoire = (
-            settings,
-            repertoire if settings.decoding == "calibrated" else None,
-        )
+        self._settings = settings
+        self._repertoire = repertoire if settings.decoding == "calibrated" else None
         self.weights = params | (self._repertoire or {})
         self._vocabulary, self._phrasing = artifacts.vocabulary, artifacts.phrasing
         doubled = np.isin(self._vocabulary.words, self._phrasing.doubled)

@@ -16,7 +16,7 @@ import pytest
 
 import diffjax
 from diffjax.reports.answers import caption_values
-from tests.releases.flags import offered_flags
+from tests.releases.commands import losses_after_resuming, offered_flags
 
 PINNED = Path(__file__).parent / "446cfa7"
 FLAGS, EXPECTED = (json.loads((PINNED / f"{x}.json").read_text()) for x in ("flags", "expected"))
@@ -91,11 +91,5 @@ def test_a_job_keeps_its_columns_and_an_export_needs_no_trainer(tmp_path):
 
 
 def test_its_run_resumes_with_the_same_losses(tmp_path, monkeypatch):
-    monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "1")  # Dropout's masks depend on the devices.
-    run = shutil.copytree(PINNED / "dense", tmp_path / "dense")
-    flags = json.loads((run / "config.json").read_text())["command"].split()[1:]
-    moved = [f"--workdir={run}", f"--data={PINNED / 'pairs.csv'}", "--max_steps=165"]
-    subprocess.run([sys.executable, *flags, *moved], check=True)
-    lines = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
-    losses = [line["loss"] for line in lines if line["step"] > 150]
+    losses = losses_after_resuming(PINNED / "dense", PINNED / "pairs.csv", tmp_path, monkeypatch)
     np.testing.assert_allclose(losses, EXPECTED["losses_after_resuming"], rtol=1e-3)

@@ -6,8 +6,6 @@ Its two runs read drawn boxes through a ResNet stage with random weights.
 import importlib
 import json
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +14,7 @@ import pytest
 import diffjax
 from diffjax.datasets.pairs import read_pairs
 from diffjax.settings.presets import resolve
-from tests.releases.flags import offered_flags
+from tests.releases.commands import losses_after_resuming, offered_flags
 
 PINNED = Path(__file__).parent / "8ee308c"
 SETTINGS, FLAGS, EXPECTED = (
@@ -104,11 +102,7 @@ def test_its_runs_give_none_for_what_they_lack():
 
 
 def test_its_run_resumes_with_the_same_losses(tmp_path, monkeypatch):
-    monkeypatch.setenv("JAX_NUM_CPU_DEVICES", "1")  # Dropout's masks depend on the devices.
-    run = shutil.copytree(PINNED / "focus", tmp_path / "focus")
-    flags = json.loads((run / "config.json").read_text())["command"].split()[1:]
-    moved = [f"--workdir={run}", f"--data={PINNED / 'data' / 'pairs.csv'}", "--max_steps=165"]
-    subprocess.run([sys.executable, *flags, *moved], check=True)
-    lines = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
-    losses = [line["loss"] for line in lines if line["step"] > 150]
+    losses = losses_after_resuming(
+        PINNED / "focus", PINNED / "data/pairs.csv", tmp_path, monkeypatch
+    )
     np.testing.assert_allclose(losses, EXPECTED["losses_after_resuming"], rtol=1e-3)
