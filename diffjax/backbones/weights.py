@@ -1,6 +1,7 @@
 """Weights files, local or on the hub."""
 
 import hashlib
+import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,34 +13,60 @@ from safetensors import SafetensorError, safe_open
 from diffjax.errors import WeightsError
 from diffjax.records import Weights
 
-_HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+logger = logging.getLogger(__name__)
+
+HUB_NAME = re.compile(r"(?P<repository>(?P<owner>\w[\w.-]*)/\w[\w.-]*)(@(?P<revision>\w[\w./-]*))?")
 _FILE_ENDINGS = (".safetensors", ".pth", ".pt", ".bin")
 _FILE = "model.safetensors"
 _CONVERT = "convert a PyTorch file with safetensors.torch.save_file"
 
 
-def _find(source: str, network: str) -> Path:
-    path = Path(source).expanduser()
-    file = path / _FILE if path.is_dir() else path
-    if file.is_file():
-        return file
-    if path.is_dir() or not _HUB_NAME.fullmatch(source) or source.endswith(_FILE_ENDINGS):
-        raise WeightsError(
-            f"There is no weights file at {file}. Give --weights a .safetensors file, or a name "
-            "on huggingface.co such as timm/resnet18.a1_in1k."
-        )
+def hub_file(source: str, filename: str) -> Path:
+    """A file of the folder `source`, or else of OWNER/NAME[@REVISION] on the Hugging Face hub.
+
+    Asking the disk first keeps later runs quick and independent of the network. The error gives
+    only the cause, for the caller to add a remedy.
+    """
+    folder, name = Path(source).expanduser(), HUB_NAME.fullmatch(source)
+    if (folder / filename).is_file():
+        return folder / filename
+    if folder.is_dir():
+        raise WeightsError(f"The folder {folder} has no {filename}.")
+    if name is None:
+        raise WeightsError(f"{source} is neither a folder nor OWNER/NAME on huggingface.co.")
+    repository, revision = name["repository"], name["revision"]
     try:
         import huggingface_hub as hub
 
-        # Asking the disk first keeps later runs quick and independent of the network.
-        cached = hub.try_to_load_from_cache(source, _FILE)
-        return Path(cached if isinstance(cached, str) else hub.hf_hub_download(source, _FILE))
+        cached = hub.try_to_load_from_cache(repository, filename, revision=revision)
+        if isinstance(cached, str):
+            return Path(cached)
+        address = hub.hf_hub_url(repository, filename, revision=revision)
+        size = (hub.get_hf_file_metadata(address).size or 0) / 1e6
+        logger.info("Downloading %s of %s (%.1f MB) from huggingface.co", filename, source, size)
+        return Path(hub.hf_hub_download(repository, filename, revision=revision))
     except Exception as error:  # The hub's client raises its HTTP library's errors unchanged.
         reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
         raise WeightsError(
-            f"Could not download {_FILE}, the {network} weights, of {source} from huggingface.co "
-            f"({reason}). Give --weights a local .safetensors file ({_CONVERT}), or choose "
-            "another --backbone, such as resnet18 or dinov2_small."
+            f"Could not download {filename} of {source} from huggingface.co ({reason})."
+        ) from error
+
+
+def _find(source: str, network: str) -> Path:
+    path = Path(source).expanduser()
+    if path.is_file():
+        return path
+    if source.endswith(_FILE_ENDINGS) and not path.is_dir():
+        raise WeightsError(
+            f"There is no weights file at {path}. Give --weights a .safetensors file, or a name "
+            "on huggingface.co such as timm/resnet18.a1_in1k."
+        )
+    try:
+        return hub_file(source, _FILE)
+    except WeightsError as error:
+        raise WeightsError(
+            f"{error} Give --weights a local .safetensors file with {network} weights "
+            f"({_CONVERT}), or choose another --backbone, such as resnet18 or dinov2_small."
         ) from error
 
 
