@@ -101,7 +101,7 @@ class VitArchitecture:
     layer_scale: bool = False
     patch_bias: bool = True
     norm_first: bool = False  # a norm before the layers, and none after them
-    expansion: int = 4
+    expansion: float = 4
 
 
 @dataclass(frozen=True)

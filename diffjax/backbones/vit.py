@@ -39,13 +39,13 @@ def _norm(architecture: VitArchitecture, rngs: nnx.Rngs) -> nnx.LayerNorm:
 
 class Layer(nnx.Module):
     def __init__(self, architecture: VitArchitecture, rngs: nnx.Rngs):
-        width = architecture.width
+        width, hidden = architecture.width, round(architecture.expansion * architecture.width)
         self.activation = architecture.activation
         self.attention_norm = _norm(architecture, rngs)
         self.attention = MultiHeadAttention(width, architecture.heads, 0.0, rngs)
         self.feed_forward_norm = _norm(architecture, rngs)
-        self.expand = Linear(width, architecture.expansion * width, rngs)
-        self.contract = Linear(architecture.expansion * width, width, rngs)
+        self.expand = Linear(width, hidden, rngs)
+        self.contract = Linear(hidden, width, rngs)
         self.attention_gain, self.feed_forward_gain = (
             nnx.Param(jnp.ones(width)) if architecture.layer_scale else None for _ in range(2)
         )

@@ -1,5 +1,7 @@
 """A vision transformer's weights, from a file with the names that transformers gives them."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from diffjax.backbones.catalog import VitArchitecture
@@ -39,15 +41,23 @@ def transformers_name(ours: str, family: str) -> str:
 
 def load_vit_weights(architecture: VitArchitecture, depth: int, source: str) -> Weights:
     """From a file, a folder or a hub name. A text tower in the file is left there."""
-    family, width, patch = architecture.family, architecture.width, architecture.patch
+    family = architecture.family
     file = WeightsFile(source, family, prefixes=("vision_model.", "dinov2."))
     if "embeddings.register_tokens" in file:
         raise file.misfit("it has register tokens")
     if transformers_name(f"layers.{architecture.layers}.expand.kernel", family) in file:
         raise file.misfit(f"it has more than {architecture.layers} layers")
+    return vit_weights_in(file.read, architecture, depth)
+
+
+def vit_weights_in(
+    tensor: Callable[[str, tuple[int, ...]], np.ndarray], architecture: VitArchitecture, depth: int
+) -> Weights:
+    """`tensor` gives the array of a name and a shape."""
+    width, patch = architecture.width, architecture.patch
 
     def read(ours: str, *shape: int) -> np.ndarray:
-        return file.read(transformers_name(ours, family), shape)
+        return tensor(transformers_name(ours, architecture.family), shape)
 
     side, first = architecture.positions, int(architecture.class_token)
     table = read("positions", first + side**2, width)

@@ -1,0 +1,1 @@
+"""A pretrained vision-language model of the SmolVLM family, in Flax."""

@@ -1,0 +1,22 @@
+"""The vision tower and its connector: a picture becomes tokens that the language model reads."""
+
+import functools
+
+import jax
+import numpy as np
+from jax import Array
+
+from diffjax.backbones.vit import vit_template
+from diffjax.language.architecture import Architecture
+from diffjax.records import Weights
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def picture_tokens(architecture: Architecture, weights: Weights, pixels: Array) -> Array:
+    """uint8 [B, height, width, 3], in whole tokens a side -> [B, rows, columns, width]."""
+    tower, block = architecture.tower, architecture.block
+    grid = vit_template(tower, tower.layers).build(weights)(pixels.astype(np.float32) / 127.5 - 1)
+    batch, rows, columns = len(grid), grid.shape[1] // block, grid.shape[2] // block
+    blocks = grid.reshape(batch, rows, block, columns, -1).swapaxes(2, 3)
+    tokens = blocks.reshape(batch * rows * columns, -1) @ weights["connector"]
+    return tokens.reshape(batch, rows, columns, -1)
