@@ -102,6 +102,7 @@ class VitArchitecture:
     patch_bias: bool = True
     norm_first: bool = False  # a norm before the layers, and none after them
     expansion: float = 4
+    cuts_positions: bool = False  # a smaller image takes a corner of the table, and not all of it
 
 
 @dataclass(frozen=True)

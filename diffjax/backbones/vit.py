@@ -33,6 +33,10 @@ def _bicubic_matrix(inputs: int, outputs: int) -> np.ndarray:
     return matrix
 
 
+def _corner_matrix(inputs: int, outputs: int) -> np.ndarray:
+    return np.eye(outputs, inputs, dtype=np.float32)
+
+
 def _norm(architecture: VitArchitecture, rngs: nnx.Rngs) -> nnx.LayerNorm:
     return nnx.LayerNorm(architecture.width, epsilon=architecture.epsilon, rngs=rngs)
 
@@ -80,7 +84,8 @@ class VisionTransformer(nnx.Module):
         patch, side = self.architecture.patch, self.architecture.positions
         batch, rows, columns = len(images), images.shape[1] // patch, images.shape[2] // patch
         pieces = images.reshape(batch, rows, patch, columns, 3 * patch).swapaxes(2, 3)
-        down, across = (_bicubic_matrix(side, size) for size in (rows, columns))
+        reading = _corner_matrix if self.architecture.cuts_positions else _bicubic_matrix
+        down, across = (reading(side, size) for size in (rows, columns))
         positions = across[None] @ (down @ self.positions[...].reshape(side, -1)).reshape(
             rows, side, -1
         )

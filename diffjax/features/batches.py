@@ -9,7 +9,8 @@ from diffjax.text.vocabulary import PAD
 
 _BUCKET_QUANTILES = (0.55, 0.88, 1.0)
 _BATCHES_SORTED_TOGETHER = 24
-# Below this many captions, compiling a step for each bucket costs more than padding does.
+# Below this many captions, compiling a step for each bucket costs more than padding does,
+# unless the steps are slow.
 _CAPTIONS_WORTH_BUCKETS = 2000
 _LEAST_USE = 0.25
 
@@ -21,13 +22,13 @@ def pad_tokens(captions: Sequence[Sequence[int]], length: int) -> np.ndarray:
     return tokens
 
 
-def length_buckets(lengths: np.ndarray, mixed: int = 1) -> list[int]:
+def length_buckets(lengths: np.ndarray, mixed: int = 1, slow_steps: bool = False) -> list[int]:
     """A few padded lengths, each at least a quarter shorter than the next.
 
     Where a batch takes `mixed` captions as they come, a length that few batches fit is left out.
     """
     buckets = [int(lengths.max())]
-    if len(lengths) >= _CAPTIONS_WORTH_BUCKETS:
+    if slow_steps or len(lengths) >= _CAPTIONS_WORTH_BUCKETS:
         for length in np.quantile(lengths, _BUCKET_QUANTILES, method="higher")[::-1]:
             if length <= 0.75 * buckets[0] and (lengths <= length).mean() ** mixed >= _LEAST_USE:
                 buckets.insert(0, int(length))
@@ -48,6 +49,7 @@ class BatchPlan:
         group_by_length: bool,
         seed: int,
         one_length: bool = False,
+        slow_steps: bool = False,
     ):
         """`tokens` [captions, T] lists the captions pair by pair, `counts` of each."""
         self._tokens = tokens
@@ -57,7 +59,7 @@ class BatchPlan:
         self._batch_size, self._captions, self._visits = batch_size, captions_per_pair, visits
         self._group_by_length, self._seed = group_by_length, seed
         mixed = 1 if group_by_length else batch_size * captions_per_pair
-        self.buckets = length_buckets(self._lengths, mixed)[-1 if one_length else 0 :]
+        self.buckets = length_buckets(self._lengths, mixed, slow_steps)[-1 if one_length else 0 :]
         self.steps_per_epoch = -(-len(counts) * visits // batch_size)
         self._epoch = functools.lru_cache(2)(self._plan_epoch)
 

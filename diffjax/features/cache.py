@@ -3,7 +3,8 @@
 A folder serves one backbone, weights and preprocessing. `features.f16` holds rows of half
 precision values, and `keys.bin` the SHA-256 of each row's image with the row's CRC-32. Both only
 grow, under a lock. A row is checked before it is used, and extracted again if it is damaged.
-The decoded images for fine-tuning are kept in the same way, in `pixels.bin`.
+The decoded images for fine-tuning are kept in the same way, in `pixels.bin`, and so are a
+model's slow proposals, with a row for each pair.
 """
 
 import contextlib
@@ -25,6 +26,7 @@ from tqdm import tqdm
 
 from diffjax import atomic
 from diffjax.errors import RunError
+from diffjax.features.proposals import Proposer
 from diffjax.features.spec import FeatureSpec
 from diffjax.images import image_key
 from diffjax.records import ImageRef
@@ -36,24 +38,24 @@ _FORMAT = 3  # raise it whenever built-in code gives other features for the same
 _KEY_BYTES = 32
 _ENTRY = struct.Struct(f"<{_KEY_BYTES}sI")
 _ATTEMPTS = 3
-_IMAGES_PER_CORE, _MOST_BYTES_PER_WRITE = 64, 2**29
+_IMAGES_PER_CORE, _PAIRS_PER_CORE, _MOST_BYTES_PER_WRITE = 64, 8, 2**29
 _CLAIMS = 64
 
-Extract = Callable[[Sequence[ImageRef], Sequence[str]], np.ndarray]
+Extract = Callable[[Sequence[Any], Sequence[str]], np.ndarray]
 """(images, the keys that their content must have) -> their features."""
 
 
 class CachedFeatures:
     """The features of some images, mapped from disk."""
 
-    def __init__(self, table: np.ndarray, rows: dict[ImageRef, int]):
+    def __init__(self, table: np.ndarray, rows: dict[Any, int]):
         self.table = table
         self._rows = rows
 
-    def rows(self, images: Iterable[ImageRef]) -> np.ndarray:
+    def rows(self, images: Iterable[Any]) -> np.ndarray:
         return np.array([self._rows[image] for image in images], np.int32)
 
-    def __call__(self, images: Sequence[ImageRef]) -> np.ndarray:
+    def __call__(self, images: Sequence[Any]) -> np.ndarray:
         return self.table[self.rows(images)]
 
 
@@ -61,8 +63,16 @@ class FeatureCache:
     """Given one image's `pixels` as an example, it holds such arrays in place of features."""
 
     def __init__(
-        self, root: Path, spec: FeatureSpec, weights_digest: str, pixels: np.ndarray | None = None
+        self,
+        root: Path,
+        spec: FeatureSpec | Proposer,
+        weights_digest: str,
+        pixels: np.ndarray | None = None,
     ):
+        is_slow = isinstance(spec, Proposer)
+        self._unit, self._each_core = (
+            ("pair", _PAIRS_PER_CORE) if is_slow else ("image", _IMAGES_PER_CORE)
+        )
         self._kind, file = "features", "features.f16"
         self._shape, self._dtype = tuple(spec.shape), np.dtype(np.float16)
         if pixels is not None:
@@ -78,7 +88,7 @@ class FeatureCache:
         self._count = 0
 
     def features(
-        self, images: Iterable[ImageRef], extract: Extract, key_of: Callable[[Any], str] = image_key
+        self, images: Iterable[Any], extract: Extract, key_of: Callable[[Any], str] = image_key
     ) -> CachedFeatures:
         """Extracts what is not there yet, and maps the rest."""
         keys = {image: bytes.fromhex(key_of(image)) for image in dict.fromkeys(images)}
@@ -126,9 +136,9 @@ class FeatureCache:
         self._require_space(len(images))
         atomic.write_json(self.folder / "recipe.json", self._recipe)
         damaged = dict(self._entries)
-        size = max(1, min(_IMAGES_PER_CORE * cores(), _MOST_BYTES_PER_WRITE // self._row_bytes))
+        size = max(1, min(self._each_core * cores(), _MOST_BYTES_PER_WRITE // self._row_bytes))
         with (
-            tqdm(total=len(images), desc=self._kind, unit="image", disable=None) as bar,
+            tqdm(total=len(images), desc=self._kind, unit=self._unit, disable=None) as bar,
             contextlib.closing(self._claimed(images, size)) as shares,
         ):
             for share in shares:
@@ -200,11 +210,11 @@ class FeatureCache:
         needed, free = images * self._row_bytes, shutil.disk_usage(self.folder).free
         if needed > free:
             raise RunError(
-                f"The {self._kind} of {images:,} images need {needed / 1e9:.2f} GB, but "
+                f"The {self._kind} of {images:,} {self._unit}s need {needed / 1e9:.2f} GB, but "
                 f"{self.folder} has {free / 1e9:.2f} GB free. Choose another --cache_dir, or a "
                 "smaller --image_height and --image_width."
             )
         logger.info(
-            "Caching the %s of %s images (%.2f GB) in %s",
-            *(self._kind, f"{images:,}", needed / 1e9, self.folder),
+            "Caching the %s of %s (%.2f GB) in %s",
+            *(self._kind, f"{images:,} {self._unit}s", needed / 1e9, self.folder),
         )

@@ -51,7 +51,7 @@ def _half_precision_features(spec: FeatureSpec, weights: Weights, pixels: Array)
     return jnp.clip(features, -_LARGEST_HALF, _LARGEST_HALF).astype(jnp.float16)
 
 
-def _verified(image: Any, key: str) -> Any:
+def verified(image: Any, key: str) -> Any:
     """A file's bytes from one read, so that an edit cannot be cached under the earlier key."""
     if not isinstance(image, Path):
         return image
@@ -67,7 +67,7 @@ def _verified(image: Any, key: str) -> Any:
 
 def load_pixels(spec: FeatureSpec, images: Sequence[Any], keys: Sequence[str]) -> np.ndarray:
     """What the backbone would be given, from images whose content must have these keys."""
-    return np.stack(list(in_order(spec.read, map(_verified, images, keys), cores())))
+    return np.stack(list(in_order(spec.read, map(verified, images, keys), cores())))
 
 
 class Extractor:
@@ -94,7 +94,7 @@ class Extractor:
         """Anything that the backbone reads -> float16 [images, *spec.shape]."""
 
         def pixels(part: slice) -> np.ndarray:
-            sources = list(map(_verified, images[part], keys[part])) if keys else images[part]
+            sources = list(map(verified, images[part], keys[part])) if keys else images[part]
             return np.stack([self.spec.read(source) for source in sources])
 
         return self._in_batches(len(images), pixels)

@@ -14,9 +14,11 @@ import numpy as np
 from tqdm import tqdm
 
 from diffjax.backbones.weights import weights_digest
+from diffjax.devices import on_all_devices
 from diffjax.features.cache import CachedFeatures, FeatureCache
-from diffjax.features.extractor import Extractor, load_pixels
-from diffjax.features.scenes import CANNOT_ALIGN, Framing, Scene
+from diffjax.features.extractor import Extractor, load_pixels, verified
+from diffjax.features.proposals import Proposer
+from diffjax.features.scenes import CANNOT_ALIGN, Framing, Scene, View
 from diffjax.files.problems import some
 from diffjax.images import image_key
 from diffjax.images.alignment import AlignedImage
@@ -29,15 +31,17 @@ logger = logging.getLogger(__name__)
 _MOST_THREADS = 8  # each holds two whole photographs
 _ROWS_OF_A_FILE = 4096
 
+Images = tuple[ImageRef, ImageRef]
+
 
 class FeatureStore:
     def __init__(self, framing: Framing, cache_dir: Path | str | None = None):
         self._framing, self._spec, self._root = framing, framing.spec, cache_root(cache_dir)
         self.key: Callable[[ImageRef], str] = functools.cache(image_key)
-        self._scene: Callable[..., Scene] = functools.cache(self._new_scene)
+        self._scenes: dict[Images, Scene] = {}
         self._spare_rows: list[np.ndarray] = []
         self._lock = threading.Lock()
-        self._moved: dict[tuple[ImageRef, ImageRef], ImageRef] = {}
+        self._moved: dict[Images, ImageRef] = {}
         self.warnings: list[str] = []
 
     def fingerprint(self, pairs: Iterable[Pair]) -> str:
@@ -64,12 +68,34 @@ class FeatureStore:
             logger.warning("%s", self.warnings[-1])
         return [replace(pair, before=self._moved[pair.before, pair.after]) for pair in pairs]
 
-    def _move(self, images: tuple[ImageRef, ImageRef]) -> ImageRef:
+    def _move(self, images: Images) -> ImageRef:
         motion = self._framing.motion(*images)
         return images[0] if motion is None else AlignedImage(*images, self._spec.levels, motion)
 
     def scenes(self, pairs: Iterable[Pair]) -> list[Scene]:
-        return [self._scene(pair.before, pair.after) for pair in pairs]
+        images, proposer = [(pair.before, pair.after) for pair in pairs], self._framing.propose
+        new = [both for both in dict.fromkeys(images) if both not in self._scenes]
+        if new and isinstance(proposer, Proposer) and proposer.model.proposal_recipe():
+            self._scenes |= self._cached_scenes(proposer, new)
+        else:
+            self._scenes |= {both: self._new_scene(*both) for both in new}
+        return [self._scenes[both] for both in images]
+
+    def _cached_scenes(self, proposer: Proposer, pairs: Sequence[Images]) -> dict[Images, Scene]:
+        def propose(images: Images) -> np.ndarray:
+            return proposer(*(verified(image, self.key(image)) for image in images))
+
+        cached = FeatureCache(self._root, proposer, "").features(
+            pairs,
+            lambda missing, _: np.stack(list(on_all_devices(propose, missing))),
+            lambda images: hashlib.sha256("".join(map(self.key, images)).encode()).hexdigest(),
+        )
+        return {
+            images: Scene(
+                [(0, 0, *self._spec.size_of(images[1]))], [View(*images, cached.table[row])]
+            )
+            for images, row in zip(pairs, cached.rows(pairs), strict=True)
+        }
 
     def _new_scene(self, before: ImageRef, after: ImageRef) -> Scene:
         """With its proposals in a temporary file, since many would fill the memory."""

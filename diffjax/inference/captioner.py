@@ -153,13 +153,14 @@ class Captioner:
         captions = []
         for i in range(count):
             words = tuple(self.vocabulary.decode(tokens[i].tolist()))
-            caption = Caption(self.vocabulary.sentence(words), words)
+            caption = Caption(self.vocabulary.text_of(tokens[i].tolist()), words)
             if found:
                 told = {k: v for k, v in found[i]._asdict().items() if k != "change_bias"}
                 caption = replace(caption, **told)
-            if samples is not None:
-                own = None if chances is None else chances[i]
-                caption = self._confidence(caption, samples[i], own)
+            if confidence:
+                drawn, own = (None if x is None else x[i] for x in (samples, chances))
+                likelihood = self._predictor.likelihood(inputs, tokens, i)
+                caption = self._confidence(caption, drawn, own, likelihood)
             if maps is not None:
                 caption = replace(caption, attention=self._maps_of(maps, i, len(words)))
             captions.append(caption)

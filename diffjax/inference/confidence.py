@@ -20,11 +20,21 @@ class Confidence:
         self._weights = np.square(list(map(artifacts.phrasing.rarity, self._vocabulary.words)))
 
     def __call__(
-        self, caption: Caption, samples: np.ndarray, chances: np.ndarray | None
+        self,
+        caption: Caption,
+        samples: np.ndarray | None,
+        chances: np.ndarray | None,
+        likelihood: float | None,
     ) -> Caption:
-        """From the pair's sampled tokens [K, T], and any `Encoding.word_chances` [V]."""
-        drawn = list(map(self._vocabulary.decode, samples.tolist()))
-        confidence, others = support(caption.words, drawn)
+        """From the caption's likelihood, or else the pair's sampled tokens [K, T].
+
+        `chances` are any `Encoding.word_chances` [V].
+        """
+        rows = [] if samples is None else samples.tolist()
+        drawn = [tuple(self._vocabulary.decode(row)) for row in rows]
+        agreement, others = support(caption.words, drawn) if drawn else (None, [])
+        if (confidence := agreement if likelihood is None else likelihood) is None:
+            return caption
         denies = self._reader.denies_change(" ".join(caption.words))
         if (changed := caption.change_probability) is not None:
             # All wordings of "no change" are equally true, so doubt between them does not count.
@@ -34,7 +44,8 @@ class Confidence:
             confidence *= self._overlap(caption, chances)
         if caption.reversed and not denies:
             confidence = 0.0
-        alternatives = tuple(map(self._vocabulary.sentence, others[:_ALTERNATIVES]))
+        best = (rows[drawn.index(tuple(words))] for words in others[:_ALTERNATIVES])
+        alternatives = tuple(map(self._vocabulary.text_of, best))
         return replace(caption, confidence=round(confidence, 4), alternatives=alternatives)
 
     def _overlap(self, caption: Caption, chances: np.ndarray) -> float:

@@ -14,7 +14,7 @@ from diffjax.decoding.repertoire import forecast
 from diffjax.devices import Copies, on_all_devices
 from diffjax.features.normaliser import Normaliser, normalise
 from diffjax.features.pair_batches import Inputs
-from diffjax.inference.network import Fixed, Network
+from diffjax.inference.network import Network
 from diffjax.records import Weights
 from diffjax.runs.artifacts import Artifacts
 from diffjax.settings import Settings
@@ -40,6 +40,9 @@ class MemoryPredictor:
     def word_chances(self, inputs: Inputs) -> None:
         return None
 
+    def likelihood(self, inputs: Inputs, tokens: np.ndarray, row: int) -> None:
+        return None
+
 
 class NetworkPredictor:
     def __init__(
@@ -50,7 +53,7 @@ class NetworkPredictor:
         settings: Settings,
         repertoire: Weights | None = None,
     ):
-        self._network, self._fixed = network, Copies(Fixed(params, artifacts.normaliser))
+        self._network, self._fixed = network, Copies(network.fixed(params, artifacts.normaliser))
         self._settings = settings
         self._repertoire = repertoire if settings.decoding == "calibrated" else None
         self.weights = params | (self._repertoire or {})
@@ -72,7 +75,15 @@ class NetworkPredictor:
         else:
             options = (settings.beams if settings.decoding == "beam" else 1, self._may_double)
             tokens = np.asarray(self._network.search(self._fixed.here(), inputs, *options))
+        with_samples &= not self._network.is_pretrained
         return tokens, self._draw(inputs, _SAMPLES_FOR_CONFIDENCE) if with_samples else None
+
+    def likelihood(self, inputs: Inputs, tokens: np.ndarray, row: int) -> float | None:
+        """Of one pair's caption, from a pretrained model. Samples would cost it far more."""
+        if not self._network.is_pretrained:
+            return None
+        alone = jax.tree.map(operator.itemgetter(slice(row, row + 1)), (inputs, tokens))
+        return float(self._network.likelihood(self._fixed.here(), *alone)[0])
 
     def summary(self, inputs: Inputs) -> Any:
         return jax.device_get(self._network.summary(self._fixed.here(), inputs))
@@ -108,6 +119,8 @@ class NetworkPredictor:
         return np.asarray(self._network.sample(self._fixed.here(), inputs, *options))
 
     def maps(self, inputs: Inputs, tokens: np.ndarray) -> Any:
+        if not hasattr(self._network.template.outline, "locate"):
+            return None
         return jax.device_get(self._network.explain(self._fixed.here(), inputs, tokens))
 
 

@@ -13,15 +13,15 @@ from diffjax.errors import SettingsError
 from diffjax.features.normaliser import Normaliser, fit_normaliser, normalise
 from diffjax.features.pair_batches import Inputs
 from diffjax.layers.template import Template
-from diffjax.models.config import MemorisingConfig
+from diffjax.models.config import MemorisingConfig, PretrainedConfig
 from diffjax.models.interface import CaptionModel, Context, Encoding, Shapes
 from diffjax.records import Weights
 from diffjax.runs.artifacts import split_params
 from diffjax.settings import Settings
-from diffjax.text.vocabulary import START
+from diffjax.text.vocabulary import PAD, START
 
 _LEAST_PROBABILITY = 0.005  # below this lies what label smoothing spreads over all words
-_INTERFACE = ("encode", "score", "start", "step", "locate")
+_INTERFACE = ("encode", "score", "start", "step")
 
 
 def model_template(settings: Settings, shapes: Shapes) -> Template[CaptionModel]:
@@ -50,6 +50,7 @@ class Fixed(NamedTuple):
 
     params: Weights
     normaliser: Normaliser
+    pretrained: Weights | None = None
 
 
 class Network:
@@ -63,6 +64,19 @@ class Network:
         self.summary = jax.jit(lambda *given: self.encode(*given)[1].summary)
         self.word_chances = jax.jit(lambda *given: self.encode(*given)[1].word_chances)
         self.explain = jax.jit(self._explain)
+        self.likelihood = jax.jit(self._likelihood)
+
+    @property
+    def is_pretrained(self) -> bool:
+        return isinstance(self.settings.model_config, PretrainedConfig)
+
+    @functools.cached_property
+    def pretrained(self) -> Weights | None:
+        config = self.settings.model_config
+        return config.pretrained() if isinstance(config, PretrainedConfig) else None
+
+    def fixed(self, params: Weights, normaliser: Normaliser) -> Fixed:
+        return Fixed(params, normaliser, self.pretrained)
 
     @functools.cached_property
     def decides_change(self) -> bool:
@@ -70,7 +84,7 @@ class Network:
         spec, framing = self.settings.features, self.settings.framing()
         pixels, grid = np.zeros((*spec.size, 3), np.uint8), np.zeros((1, *spec.shape), np.float16)
         proposals = framing.propose(pixels, pixels)[None] if framing.propose else None
-        fixed = Fixed(self.template.shapes, fit_normaliser("none", [], spec.channels))
+        fixed = self.fixed(self.template.shapes, fit_normaliser("none", [], spec.channels))
         return jax.eval_shape(self.change_logits, fixed, Inputs(grid, grid, proposals)) is not None
 
     def encode(self, fixed: Fixed, inputs: Inputs) -> tuple[CaptionModel, Encoding]:
@@ -80,6 +94,7 @@ class Network:
             change_bias=inputs.change_bias,
             proposals=inputs.proposals,
             proposal_rank=inputs.proposal_rank,
+            pretrained=fixed.pretrained,
         )
         return model, model.encode(before, after, context)
 
@@ -110,9 +125,20 @@ class Network:
     def _explain(self, fixed: Fixed, inputs: Inputs, tokens: Array) -> tuple[Array, Any, Any]:
         """Where the model looked for each decoded token [B, T, 2, N]; its heads; its matching."""
         model, encoding = self.encode(fixed, inputs)
-        earlier = jnp.pad(tokens[:, :-1], ((0, 0), (1, 0)), constant_values=START)
-        attention = model.score(encoding, earlier[:, None]).attention
+        attention = model.score(encoding, _earlier(tokens)).attention
         return model.locate(encoding, attention)[:, 0], encoding.heads, encoding.matching
+
+    def _likelihood(self, fixed: Fixed, inputs: Inputs, tokens: Array) -> Array:
+        """The geometric mean of the probabilities of decoded tokens [B, T] -> [B]."""
+        model, encoding = self.encode(fixed, inputs)
+        odds = jax.nn.log_softmax(model.score(encoding, _earlier(tokens)).logits[:, 0])
+        own = jnp.take_along_axis(odds, tokens[..., None], -1)[..., 0]
+        return jnp.exp(own.mean(-1, where=tokens != PAD))
+
+
+def _earlier(tokens: Array) -> Array:
+    """Decoded tokens [B, T] -> those that each followed [B, 1, T]."""
+    return jnp.pad(tokens[:, None, :-1], ((0, 0), (0, 0), (1, 0)), constant_values=START)
 
 
 def network_of(settings: Settings, vocabulary_size: int) -> Network | None:

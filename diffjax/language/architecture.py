@@ -3,18 +3,12 @@
 import functools
 import json
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from diffjax.backbones.catalog import VitArchitecture
-from diffjax.backbones.weights import hub_file
 from diffjax.errors import WeightsError
+from diffjax.language.source import USUAL, model_file
 
-USUAL = "HuggingFaceTB/SmolVLM-256M-Instruct"
-_REVISIONS = {
-    USUAL: "d039ab0d4b9311b617e8ffec1d06c8464364aeb3",
-    "HuggingFaceTB/SmolVLM-500M-Instruct": "753c1752602b5e739af7a7fa6947a635051897a3",
-}
 # A config leaves out what equals the defaults of the transformers library.
 _TEXT_DEFAULTS = {"num_attention_heads": 32, "num_hidden_layers": 32, "rms_norm_eps": 1e-6}
 _TOWER_DEFAULTS = {
@@ -51,18 +45,6 @@ class Architecture:
     def tokens_a_side(self) -> int:
         """Of the pictures that it was trained on."""
         return self.tower.positions // self.block
-
-
-def model_file(source: str, name: str) -> Path:
-    """`source` is a folder or OWNER/NAME[@REVISION]."""
-    is_pinned = source in _REVISIONS and not Path(source).is_dir()
-    try:
-        return hub_file(f"{source}@{_REVISIONS[source]}" if is_pinned else source, name)
-    except WeightsError as error:
-        raise WeightsError(
-            f"{error} Give --language_model a folder with a SmolVLM's config.json, "
-            "tokenizer.json and model.safetensors."
-        ) from error
 
 
 @functools.cache
@@ -114,4 +96,5 @@ def _tower(config: dict[str, Any]) -> VitArchitecture:
         config["layer_norm_eps"],
         class_token=False,
         expansion=config["intermediate_size"] / width,
+        cuts_positions=True,  # which keeps small print legible, and resizing the table does not
     )

@@ -1,6 +1,5 @@
 """A question about pictures, and the language model's answer in the tokens that searches use."""
 
-import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,27 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from diffjax.errors import WeightsError
-from diffjax.language.architecture import model_file
-from diffjax.language.llama import Adapter, Llama
+from diffjax.language.source import AROUND, BEGIN, FINISH, WHOLE
+from diffjax.language.llama import Llama
 from diffjax.text.pieces import FIRST_PIECE, Pieces
 from diffjax.text.vocabulary import END, START
 
-_BEGIN, _AROUND, _WHOLE = "<|im_start|>", "<fake_token_around_image>", "<global-img>"
-_FINISH = "<end_of_utterance>"
 _NEVER = -1e9
-
-
-@functools.cache
-def pieces_of(source: str) -> Pieces:
-    path = model_file(source, "tokenizer.json")
-    try:
-        pieces = Pieces(path.read_text("utf-8"))
-    except Exception as error:  # The tokenizers library raises nothing narrower.
-        raise WeightsError(f"{path} is not a tokenizer ({error}). Download it again.") from error
-    if lacking := {_BEGIN, _AROUND, _WHOLE, _FINISH} - pieces.markers.keys():
-        raise WeightsError(f"{path} is not a SmolVLM's tokenizer: it has no {min(lacking)}.")
-    return pieces
 
 
 @dataclass(frozen=True)
@@ -38,16 +22,16 @@ class Chat:
 
     llama: Llama
     pieces: Pieces
-    adapters: Sequence[Adapter] = ()
+    adapters: Any = ()  # an `Adapter` for each layer, or none
 
     def prompt(self, pictures: Sequence[Array], question: str, more: Array | None = None) -> Array:
         """Pictures' tokens [B, N, width], and `more` that follow the question -> [B, L, width]."""
         marker, text = self.pieces.markers, self.pieces.pieces_of
-        parts: list[Any] = [[marker[_BEGIN], *text("User:")]]
+        parts: list[Any] = [[marker[BEGIN], *text("User:")]]
         for picture in pictures:
-            parts += [[marker[_AROUND], marker[_WHOLE]], picture, [marker[_AROUND]]]
+            parts += [[marker[AROUND], marker[WHOLE]], picture, [marker[AROUND]]]
         parts += [text(question), *([] if more is None else [more])]
-        parts.append([marker[_FINISH], *text("\nAssistant:")[:-1]])
+        parts.append([marker[FINISH], *text("\nAssistant:")[:-1]])
         batch = len(pictures[0])
         return jnp.concatenate(
             [self.llama.embed([x] * batch) if isinstance(x, list) else x for x in parts], 1
@@ -70,8 +54,8 @@ class Chat:
     def logits(self, states: Array) -> Array:
         """Over our tokens. No marker is ever written, and the one that finishes is END."""
         count, markers = len(self.pieces) - FIRST_PIECE, list(self.pieces.markers.values())
-        logits = self.llama.logits(states)[..., :count].astype(jnp.float32)
-        finish = logits[..., self.pieces.markers[_FINISH], None]
+        logits = self.llama.logits(states)[..., :count]
+        finish = logits[..., self.pieces.markers[FINISH], None]
 
         def wide(mask: np.ndarray) -> np.ndarray:
             return np.expand_dims(mask, tuple(range(logits.ndim - 1)))

@@ -1,34 +1,23 @@
 """A SmolVLM's weights, from files with the names that transformers gives them."""
 
 import functools
-import json
-from pathlib import Path
 
 import jax
 import numpy as np
 
 from diffjax.backbones.vit_weights import vit_weights_in
 from diffjax.backbones.weights import WeightsFile
-from diffjax.errors import WeightsError
-from diffjax.language.architecture import architecture_of, model_file
+from diffjax.language.architecture import architecture_of
+from diffjax.language.source import weights_files
 from diffjax.records import Weights
-
-
-def _paths(source: str) -> list[Path]:
-    try:
-        return [model_file(source, "model.safetensors")]
-    except WeightsError as whole:  # The family's larger members come in several files.
-        try:
-            index = json.loads(model_file(source, "model.safetensors.index.json").read_bytes())
-        except WeightsError:
-            raise whole from None
-    return [model_file(source, name) for name in sorted(set(index["weight_map"].values()))]
 
 
 class _Files:
     def __init__(self, source: str):
         prefixes = ("model.vision_model.", "model.text_model.", "model.")
-        self._files = [WeightsFile(str(path), "SmolVLM", prefixes) for path in _paths(source)]
+        self._files = [
+            WeightsFile(str(path), "SmolVLM", prefixes) for path in weights_files(source)
+        ]
 
     def read(self, name: str, shape: tuple[int, ...]) -> np.ndarray:
         return next((x for x in self._files if name in x), self._files[0]).read(name, shape)
@@ -40,7 +29,9 @@ def tower_weights(source: str) -> Weights:
     tower = architecture.tower
     shape = architecture.llama.width, tower.width * architecture.block**2
     connector = files.read("connector.modality_projection.proj.weight", shape).T
-    return jax.device_put(vit_weights_in(files.read, tower, tower.layers) | {"connector": connector})
+    return jax.device_put(
+        vit_weights_in(files.read, tower, tower.layers) | {"connector": connector}
+    )
 
 
 @functools.lru_cache(1)

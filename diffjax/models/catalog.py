@@ -13,6 +13,7 @@ MODELS = Registry(
         "focus": "diffjax.models.focus.config:FocusConfig",
         "dense": "diffjax.models.dense.config:DenseConfig",
         "closeup": "diffjax.models.closeup.config:CloseupConfig",
+        "vlm": "diffjax.models.vlm.config:VlmConfig",
         "dirl": "diffjax.models.dirl.config:DirlConfig",
         "duda": "diffjax.models.duda.config:DudaConfig",
         "mccformers": "diffjax.models.mccformers.config:MccFormersConfig",

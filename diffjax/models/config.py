@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from diffjax.datasets.sizes import DataSize
     from diffjax.models.interface import CaptionModel, Shapes
     from diffjax.settings import Settings
+    from diffjax.text.pieces import Pieces
     from diffjax.training.objectives import Objective
     from diffjax.training.self_critical import SelfCritical
 
@@ -45,6 +46,10 @@ class ModelConfig:
         One row [P, D] for each candidate, and rows of zeros where there are fewer.
         """
         raise NotImplementedError
+
+    def proposal_recipe(self) -> Values:
+        """To have slow proposals cached on disk: their `shape`, and all that decides them."""
+        return {}
 
     def fitted(self, size: DataSize) -> Values:
         """What the quick preset changes for this model, once it knows how large the data is."""
@@ -77,6 +82,24 @@ class MemorisingConfig(ModelConfig):
 
     def recall(self, memory: Weights, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         """Tokens [batch, T]."""
+        raise NotImplementedError
+
+
+class PretrainedConfig(ModelConfig):
+    """A model around a language model, whose weights are neither trained nor saved.
+
+    It writes in that model's pieces, and its confidence is their probability.
+    """
+
+    def tokenizer(self) -> Pieces:
+        raise NotImplementedError
+
+    def pretrained(self) -> Weights:
+        """The model finds them in `Context.pretrained`."""
+        raise NotImplementedError
+
+    def pretrained_digest(self) -> str:
+        """A run records it, and refuses other weights."""
         raise NotImplementedError
 
 

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from diffjax.layers.noise import Noise
+from diffjax.records import Weights
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Context:
     change_bias: Array | None = None  # [B], in inference: to be added to `Encoding.change_logit`
     proposals: Array | None = None  # [B, P, D], from `ModelConfig.proposals`
     proposal_rank: Array | None = None  # [B], in inference: describe the n-th likeliest, from 0
+    pretrained: Weights | None = None  # from `PretrainedConfig.pretrained`
 
     def total(self, x: Any) -> Any:
         """Sums over the devices that share the batch."""
@@ -83,7 +85,7 @@ class Encoding:
 @dataclass(frozen=True)
 class Scores:
     logits: Array  # [B, K, T, V]
-    attention: Array  # [B, K, T, M]
+    attention: Any = None  # [B, K, T, M], from a model that can `locate` it
     losses: dict[str, Loss] = field(default_factory=dict)
 
 
@@ -105,7 +107,7 @@ class CaptionModel(Protocol):
         """tokens [B, K] -> the next token's logits [B, K, V], and the new cache."""
 
     def locate(self, encoding: Encoding, attention: Array) -> Array:
-        """Attention over the memory [B, K, T, M] -> over both images [B, K, T, 2, N]."""
+        """Attention over the memory [B, K, T, M] -> over both images [B, K, T, 2, N]. Optional."""
 
 
 def on_both_images(maps: Array) -> Array:

@@ -1,6 +1,7 @@
 """What a run folder holds, as the objects that training and captioning work with."""
 
 import dataclasses
+import json
 import typing
 from dataclasses import dataclass
 from typing import Any
@@ -11,10 +12,12 @@ from diffjax.backbones.weights import weights_digest
 from diffjax.decoding.phrasing import Phrasing
 from diffjax.errors import RunError
 from diffjax.features.normaliser import Normaliser
-from diffjax.models.config import MemorisingConfig
+from diffjax.models.config import MemorisingConfig, PretrainedConfig
 from diffjax.records import Weights
 from diffjax.runs import RunFolder, names
 from diffjax.settings import Settings
+from diffjax.text.interface import Tokenizer
+from diffjax.text.pieces import Pieces
 from diffjax.text.spelling import Spelling
 from diffjax.text.vocabulary import SPECIAL_WORDS, Vocabulary
 
@@ -69,11 +72,37 @@ def _record(run: RunFolder, name: str, kind: Any) -> Any:
     return kind(**values)
 
 
+def _vocabulary(run: RunFolder) -> Vocabulary:
+    words = run.read_json(names.VOCABULARY, list)
+    if tuple(words[:4]) != SPECIAL_WORDS or not all(isinstance(word, str) for word in words):
+        raise run.damaged(names.VOCABULARY)
+    return Vocabulary(words, _record(run, names.SPELLING, Spelling))
+
+
+def pretrained_record(settings: Settings) -> dict[str, Any]:
+    """What config.json says of the weights that a run needs and does not hold."""
+    config = settings.model_config
+    is_pretrained = isinstance(config, PretrainedConfig)
+    return {"pretrained": {"sha256": config.pretrained_digest()}} if is_pretrained else {}
+
+
+def _pieces(run: RunFolder, settings: Settings) -> Pieces:
+    if run.config().get("pretrained") != pretrained_record(settings)["pretrained"]:
+        raise RunError(
+            f"{run.path} was trained on another language model than {settings.language_model}. "
+            "Give --language_model the name or the folder of that one."
+        )
+    try:
+        return Pieces(json.dumps(run.read_json(names.TOKENIZER)))
+    except ValueError:
+        raise run.damaged(names.TOKENIZER) from None
+
+
 @dataclass(frozen=True)
 class Artifacts:
     """What is settled before the first step, and kept beside the checkpoints."""
 
-    vocabulary: Vocabulary
+    vocabulary: Tokenizer
     phrasing: Phrasing
     backbone: Weights
     normaliser: Normaliser
@@ -87,16 +116,17 @@ class Artifacts:
         channels, scale = (settings.features.channels,), normaliser.get("scale", np.zeros(()))
         if np.shape(normaliser.get("mean", 0)) != channels or not (scale.all() or scale.ndim == 2):
             raise run.damaged(names.arrays(names.NORMALISER))
-        words = run.read_json(names.VOCABULARY, list)
-        if tuple(words[:4]) != SPECIAL_WORDS or not all(isinstance(word, str) for word in words):
-            raise run.damaged(names.VOCABULARY)
-        vocabulary = Vocabulary(words, _record(run, names.SPELLING, Spelling))
+        is_pretrained = isinstance(settings.model_config, PretrainedConfig)
+        vocabulary = _pieces(run, settings) if is_pretrained else _vocabulary(run)
         return cls(vocabulary, _record(run, names.PHRASING, Phrasing), backbone, normaliser)
 
     def write(self, run: RunFolder) -> None:
-        run.write_json(names.VOCABULARY, self.vocabulary.words)
+        if isinstance(self.vocabulary, Pieces):
+            run.write_bytes(names.TOKENIZER, self.vocabulary.saved.encode())
+        if isinstance(words := self.vocabulary, Vocabulary):
+            run.write_json(names.VOCABULARY, words.words)
+            run.write_json(names.SPELLING, dataclasses.asdict(words.spelling), indent=None)
         run.write_json(names.PHRASING, dataclasses.asdict(self.phrasing), indent=None)
-        run.write_json(names.SPELLING, dataclasses.asdict(self.vocabulary.spelling), indent=None)
         run.write_arrays(names.BACKBONE, self.backbone)
         run.write_arrays(names.NORMALISER, self.normaliser)
 

@@ -2,6 +2,7 @@
 
 CONFIG, RESULTS, LOG, LOCK = "config.json", "results.json", "metrics.jsonl", ".lock"
 VOCABULARY, PHRASING, SPELLING = "vocabulary.json", "phrasing.json", "spelling.json"
+TOKENIZER = "tokenizer.json"
 REPORT, GALLERY, MODEL_CARD = "report.html", "gallery.json", "README.md"
 # Arrays, which are in NAME.safetensors.
 BACKBONE, NORMALISER, DETECTOR, EXPORTED_MODEL = "backbone", "normaliser", "finder", "model"

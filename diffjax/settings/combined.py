@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from diffjax.backbones.interface import Backbone
 from diffjax.datasets.config import DataConfig
 from diffjax.errors import SettingsError
+from diffjax.features.proposals import Proposer
 from diffjax.features.scenes import Framing
 from diffjax.features.spec import FeatureSpec
 from diffjax.images import Levels
@@ -88,14 +87,9 @@ class Settings(General):
     def framing(self, align: bool | None = None, tile: int = 0) -> Framing:
         """`align` is by default as in training."""
         model, spec = self.model_config, self.features
-        read = spec.picture if model.proposes_at_full_size else spec.read
-
-        def propose(before: Any, after: Any) -> np.ndarray:
-            return model.proposals(np.asarray(read(before)), np.asarray(read(after)))
-
         proposes = model.makes_proposals and spec.backbone.reads_pictures
         align = self.align if align is None else align
-        return Framing(spec, align, tile, propose if proposes else None)
+        return Framing(spec, align, tile, Proposer(self.model, model, spec) if proposes else None)
 
     @property
     def last_step(self) -> int:

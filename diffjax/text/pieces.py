@@ -17,7 +17,10 @@ class Pieces:
         from tokenizers import Tokenizer
 
         self.saved = saved
-        self._tokenizer = Tokenizer.from_str(saved)
+        try:
+            self._tokenizer = Tokenizer.from_str(saved)
+        except Exception as error:  # The library raises nothing narrower.
+            raise ValueError(error) from error
         self._tokenizer.encode_special_tokens = True  # "<image>" in a caption is only text
 
     def __len__(self) -> int:

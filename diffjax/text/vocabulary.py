@@ -58,6 +58,12 @@ class Vocabulary:
     def encode(self, words: Iterable[str]) -> list[int]:
         return [START, *(self._ids.get(word, UNKNOWN) for word in words), END]
 
+    def tokens_of(self, text: str) -> list[int]:
+        return self.encode(caption_words(text))
+
+    def text_of(self, tokens: Iterable[int]) -> str:
+        return self.sentence(self.decode(tokens))
+
     def decode(self, ids: Iterable[int]) -> list[str]:
         """The words up to the first END."""
         words = []

@@ -8,15 +8,19 @@ from diffjax.errors import DataError
 from diffjax.features.store import FeatureStore
 from diffjax.files.problems import some
 from diffjax.metrics.changes import change_reader
+from diffjax.models.config import PretrainedConfig
 from diffjax.records import Dataset, Pair, images_of
 from diffjax.settings import Settings
+from diffjax.text.interface import Tokenizer
 from diffjax.text.spelling import Spelling
 from diffjax.text.vocabulary import Vocabulary, caption_words, words_of
 
 logger = logging.getLogger(__name__)
 
 
-def training_warnings(dataset: Dataset, settings: Settings, store: FeatureStore) -> list[str]:
+def training_warnings(
+    dataset: Dataset, settings: Settings, store: FeatureStore, tokenizer: Tokenizer
+) -> list[str]:
     """What would make a run worse than it could be, or its scores better than they are."""
     used = {split: set(map(store.key, images_of(own))) for split, own in dataset.splits.items()}
     warnings = [
@@ -27,7 +31,7 @@ def training_warnings(dataset: Dataset, settings: Settings, store: FeatureStore)
     if twice := [p.id for p in dataset.pairs if store.key(p.before) == store.key(p.after)]:
         warnings.append(f"{len(twice):,} pairs are one image twice: {some(twice, 3)}.")
     texts = [text for pair in dataset.splits["train"] for text in pair.captions]
-    if cut := sum(len(caption_words(text)) > settings.max_length for text in texts):
+    if cut := sum(len(tokenizer.tokens_of(text)) - 2 > settings.max_length for text in texts):
         warnings.append(
             f"{cut:,} of {len(texts):,} training captions are cut at "
             f"--max_length={settings.max_length} words."
@@ -51,8 +55,10 @@ def training_pairs(dataset: Dataset, settings: Settings) -> list[Pair]:
     return [pair for pair in worded if pair.captions]
 
 
-def count_vocabulary(dataset: Dataset, settings: Settings) -> Vocabulary:
-    """On the real captions: copies would lift every misspelling over the threshold."""
+def tokenizer_for(dataset: Dataset, settings: Settings) -> Tokenizer:
+    """Words are counted on the real captions: copies would lift misspellings over the threshold."""
+    if isinstance(settings.model_config, PretrainedConfig):
+        return settings.model_config.tokenizer()
     texts = [text for pair in dataset.splits["train"] for text in pair.captions]
     texts += list(settings.data_config.added_words()) * settings.min_word_count
     words = list(map(caption_words, texts))

@@ -12,7 +12,7 @@ from diffjax.detection.detector import ChangeDetector
 from diffjax.detection.fitting import Labelled, calibrated, fit_detector
 from diffjax.features.pair_batches import feature_batches
 from diffjax.features.scenes import views_of
-from diffjax.inference.network import Fixed, Network
+from diffjax.inference.network import Network
 from diffjax.metrics.changes import is_unchanged
 from diffjax.records import Pair, Weights
 from diffjax.training.training_set import TrainingSet
@@ -48,7 +48,8 @@ class DetectorFitting:
             return None
         if "calibration" not in self.alone.weights:
             return self.alone
-        val, fixed = self._labelled(self._val), jax.device_put(Fixed(params, self.alone.normaliser))
+        val, fixed = self._labelled(self._val), network.fixed(params, self.alone.normaliser)
+        fixed = jax.device_put(fixed)
         views = views_of(self._training.store.scenes(self._val))
         batches = feature_batches(views, val.features, self._training.settings.features)
         logits = [network.change_logits(fixed, inputs)[:count] for count, inputs in batches]

@@ -54,7 +54,7 @@ class Fitting:
             return self._memorise()
         settings, training = network.settings, self._training
         logger.info(
-            "%s on %s has %.2f M parameters and knows %d words.",
+            "%s on %s has %.2f M parameters to train, and knows %d words.",
             *(settings.model, settings.backbone, network.template.size / 1e6),
             network.shapes.vocabulary_size,
         )

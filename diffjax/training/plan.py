@@ -11,14 +11,14 @@ from diffjax.inference.network import Network, network_of
 from diffjax.options import Values
 from diffjax.records import SPLITS, Dataset, Weights
 from diffjax.runs import RunFolder, names
-from diffjax.runs.artifacts import Artifacts
+from diffjax.runs.artifacts import Artifacts, pretrained_record
 from diffjax.runs.settings import require_same_settings, stored_settings
 from diffjax.settings import Settings, presets
 from diffjax.settings.data import data_path, usable_dataset
 from diffjax.settings.parts import PARTS, flattened
-from diffjax.text.vocabulary import Vocabulary
+from diffjax.text.interface import Tokenizer
 from diffjax.training import parallel
-from diffjax.training.counting import count_vocabulary, training_warnings
+from diffjax.training.counting import tokenizer_for, training_warnings
 from diffjax.training.fitting import training_devices
 from diffjax.training.log import summary_writer_class
 from diffjax.training.warm_start import Source
@@ -32,7 +32,7 @@ class Plan:
     dataset: Dataset
     store: FeatureStore
     backbone: Weights
-    vocabulary: Vocabulary
+    vocabulary: Tokenizer
     network: Network | None
     source: Source | None  # of --init_from
     stored: Artifacts | None  # of a run that is resumed
@@ -56,6 +56,7 @@ class Plan:
                 "weights": settings.weights or settings.backbone_config.hub_name,
                 "weights_sha256": weights_digest(self.backbone),
             },
+            **pretrained_record(settings),
         }
 
 
@@ -74,13 +75,13 @@ def plan_run(run: RunFolder, chosen: Values, trust_code: bool) -> Plan:
         summary_writer_class()
     if source is not None:
         source.require_fit(settings)
-    vocabulary = stored.vocabulary if stored else count_vocabulary(dataset, settings)
+    vocabulary = stored.vocabulary if stored else tokenizer_for(dataset, settings)
     if network := network_of(settings, len(vocabulary)):
         training_devices(network)
     counts = " / ".join(f"{len(dataset.splits[split]):,}" for split in SPLITS)
     logger.info("%s: %s pairs (train / val / test). %s", dataset.name, counts, dataset.provenance)
     store = FeatureStore(settings.framing(), settings.cache_dir)
-    warnings = [*dataset.warnings, *training_warnings(dataset, settings, store)]
+    warnings = [*dataset.warnings, *training_warnings(dataset, settings, store, vocabulary)]
     # A resumed run uses its own copy of the backbone, and so needs no network.
     is_kept = stored and settings.weights == run.recorded("settings").get("weights")
     backbone = _backbone(settings, stored if is_kept else source.artifacts if source else None)

@@ -56,6 +56,8 @@ def prepare(run: RunFolder, plan: Plan) -> TrainingSet:
     pairs = store.aligned(pairs)
     dataset = replace(dataset, splits={k: store.aligned(x) for k, x in dataset.splits.items()})
     features = store.features(pairs + dataset.splits["val"] + dataset.splits["test"], plan.backbone)
+    if settings.model_config.proposal_recipe():  # all at once, and not a few in each step
+        store.scenes(pairs + dataset.pairs)
     if earlier := plan.stored or (plan.source and plan.source.artifacts):
         normaliser = earlier.normaliser
     else:

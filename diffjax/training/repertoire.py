@@ -18,7 +18,7 @@ from diffjax.inference.network import Network
 from diffjax.metrics.changes import is_unchanged
 from diffjax.metrics.evaluation import cider_of
 from diffjax.records import Pair, Weights
-from diffjax.text.vocabulary import UNKNOWN, caption_words, sentence_of
+from diffjax.text.vocabulary import UNKNOWN, Vocabulary, caption_words, sentence_of
 from diffjax.training.training_set import TrainingSet
 
 logger = logging.getLogger(__name__)
@@ -34,7 +34,8 @@ def useful_repertoire(
     """Empty unless it gives the changed validation pairs a higher CIDEr than consensus does."""
     settings, artifacts = training.settings, training.artifacts
     train, val = (_changed(training, split) for split in _MOST_PAIRS)
-    vocabulary = artifacts.vocabulary
+    if not isinstance(vocabulary := artifacts.vocabulary, Vocabulary):
+        return {}
     captions = [[tuple(caption_words(x)) for x in p.captions[:_MOST_REFERENCES]] for p in train]
     sentences = [
         words

@@ -16,6 +16,7 @@ from diffjax.inference.network import Network
 from diffjax.models.interface import CaptionModel
 from diffjax.records import Weights, images_of
 from diffjax.runs.artifacts import BACKBONE_PREFIX, split_params
+from diffjax.text.vocabulary import Vocabulary
 from diffjax.training import parallel
 from diffjax.training.loop import Stage
 from diffjax.training.objectives import CrossEntropy, InHalves, Objective
@@ -105,7 +106,8 @@ def make_stages(training: TrainingSet, network: Network, devices: int) -> list[S
             return network.template.initial_weights(settings.seed)
         return training.source.carried_over(network, artifacts.vocabulary)
 
-    constants = Constants(artifacts.normaliser, np.uint32(settings.seed))
+    pretrained = jax.tree.map(lambda x: x.astype(settings.precision), network.pretrained)
+    constants = Constants(artifacts.normaliser, np.uint32(settings.seed), pretrained=pretrained)
     table, images = _feed(training, training.features, devices)
     step = make_step(network, plan.steps_per_epoch)
     batches = _batches(plan, training, images)
@@ -135,6 +137,7 @@ def make_stages(training: TrainingSet, network: Network, devices: int) -> list[S
         )
 
     if settings.self_critical_steps:
+        assert isinstance(artifacts.vocabulary, Vocabulary)
         reward = CiderReward(artifacts.phrasing, artifacts.vocabulary)
         anchor = CrossEntropy(settings.label_smoothing)
         critical = SelfCritical(reward, anchor, settings.self_critical_weight)

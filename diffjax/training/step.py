@@ -23,6 +23,7 @@ class Constants(NamedTuple):
     normaliser: Weights
     seed: Any = 0
     backbone: Weights | None = None  # its frozen weights, where batches hold pixels
+    pretrained: Weights | None = None
 
 
 Forward = Callable[[Weights, Constants, Batch, Array], tuple[CaptionModel, Array, Array]]
@@ -54,7 +55,8 @@ class TrainStep:
         def loss(params: Weights, part: Batch, key: Array) -> tuple[Array, Metrics]:
             for_model, for_objective = jax.random.split(key)
             known = (part.pair_ids, for_objective, part.changed, token_count)
-            context = Context(Noise(key), axis_name, *known, proposals=part.proposals)
+            given = {"proposals": part.proposals, "pretrained": constants.pretrained}
+            context = Context(Noise(key), axis_name, *known, **given)
             losses = self.objective(
                 *self.forward(params, constants, part, for_model), part, context
             )

@@ -14,10 +14,10 @@ from diffjax.features.pair_batches import proposals_of
 from diffjax.features.scenes import views_of
 from diffjax.features.store import FeatureStore
 from diffjax.metrics.changes import is_unchanged
+from diffjax.models.config import PretrainedConfig
 from diffjax.records import Dataset, Pair
 from diffjax.runs.artifacts import Artifacts
 from diffjax.settings import Settings
-from diffjax.text.vocabulary import caption_words
 from diffjax.training.warm_start import Source
 
 _MOST_REFERENCES = 5
@@ -47,7 +47,7 @@ class TrainingSet:
     source: Source | None = None  # of --init_from
 
     def encode(self, texts: Sequence[str]) -> np.ndarray:
-        encoded = [self.artifacts.vocabulary.encode(caption_words(text)) for text in texts]
+        encoded = list(map(self.artifacts.vocabulary.tokens_of, texts))
         length = min(max(map(len, encoded)), self.settings.max_length + 2)
         return pad_tokens(encoded, length)
 
@@ -74,7 +74,8 @@ class TrainingSet:
             scenes = scenes_of(self.pairs, self.changed)
             return self._planned(ScenePlan, batch_size, captions, scenes=scenes)
         order = {"visits": settings.visits_per_epoch, "group_by_length": settings.group_by_length}
-        return self._planned(BatchPlan, batch_size, captions, **order)
+        is_slow = isinstance(settings.model_config, PretrainedConfig)
+        return self._planned(BatchPlan, batch_size, captions, slow_steps=is_slow, **order)
 
     def batch_plan_with_references(self) -> BatchPlan:
         """Each pair comes with enough of its captions to judge a new one."""

@@ -18,7 +18,7 @@ from diffjax.metrics.evaluation import cider_of
 from diffjax.metrics.text import has_text_metrics
 from diffjax.records import Weights
 from diffjax.runs.artifacts import split_params
-from diffjax.text.vocabulary import PAD, caption_words, sentence_of
+from diffjax.text.vocabulary import PAD, sentence_of
 from diffjax.training.detector import DetectorFitting
 from diffjax.training.loop import Validate
 from diffjax.training.objectives import summed_cross_entropy
@@ -69,9 +69,9 @@ def make_validation(training: TrainingSet, network: Network, fitting: DetectorFi
             tokens = np.full((len(inputs.before), _CAPTIONS_IN_LOSS, settings.max_length + 2), PAD)
             for row in tokens[:real]:
                 texts = next(remaining).captions[:_CAPTIONS_IN_LOSS]
-                encoded = [vocabulary.encode(caption_words(text)) for text in texts]
+                encoded = list(map(vocabulary.tokens_of, texts))
                 row[: len(texts)] = pad_tokens(encoded, row.shape[1])
-            total += float(summed_loss(Fixed(params, artifacts.normaliser), inputs, tokens))
+            total += float(summed_loss(network.fixed(params, artifacts.normaliser), inputs, tokens))
             count += int((tokens[..., 1:] != PAD).sum())
         return -total / count, {"val_loss": total / count}
 

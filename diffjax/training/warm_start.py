@@ -14,7 +14,7 @@ from diffjax.runs import RunFolder
 from diffjax.runs.artifacts import Artifacts, best_params, require_shapes, split_params
 from diffjax.runs.settings import stored_settings
 from diffjax.settings import Settings
-from diffjax.text.vocabulary import Vocabulary
+from diffjax.text.interface import Tokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ class Source:
                 "flags that choose or size the model and the backbone; they come from that run."
             )
 
-    def carried_over(self, network: Network, vocabulary: Vocabulary) -> Weights:
+    def carried_over(self, network: Network, vocabulary: Tokenizer) -> Weights:
         """A word keeps its weights, a new word starts fresh, and positions are interpolated.
 
         No model has to say which axes run over words, rows or columns: they are those that grow

@@ -11,11 +11,12 @@ import numpy as np
 import pytest
 
 from diffjax.decoding.search import greedy_search
-from diffjax.language.architecture import USUAL, architecture_of
-from diffjax.language.chat import Chat, pieces_of
+from diffjax.language.architecture import architecture_of
+from diffjax.language.chat import Chat
 from diffjax.language.llama import llama_template
-from diffjax.language.tower import picture_tokens
-from diffjax.language.weights import llama_weights, tower_weights
+from diffjax.language.source import USUAL, pieces_of
+from diffjax.language.tower import look_at
+from diffjax.language.weights import llama_weights
 from diffjax.text.pieces import FIRST_PIECE
 from diffjax.text.vocabulary import START
 from tests.parity.pictures import drawn
@@ -25,8 +26,7 @@ RECORDED = np.load(Path(__file__).parent / "data" / "smolvlm.npz")
 
 @functools.cache
 def tokens_of_picture(number):
-    grid = picture_tokens(architecture_of(USUAL), tower_weights(USUAL), drawn(number)[None])
-    return grid.reshape(1, 64, -1)
+    return look_at(USUAL, [drawn(number)])
 
 
 @pytest.mark.slow

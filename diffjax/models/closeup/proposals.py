@@ -5,14 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from diffjax.models.pixel_difference import comparable, difference_of
+
 CROP = 36  # pixels a side; the network reads a little less, so that training can shift it
 # The first four are the box's centre and size, in shares of the image. The last is the same in all
 # of a pair's rows: 1 for a steady scene, and near 0 where light or season alter every pixel.
 MEASURES = 21
 PROPOSAL_SIZE = MEASURES + CROP * CROP * 6
-_MOST_PIXELS = 1024**2
-_SHAKE = 3  # pixels by which a fixed camera may have moved
-_LEAST_DIFFERENCE = 16  # of 255: more than noise and compression leave
 _LEAST_PEAK = 0.15
 _OF_PEAK = 0.6  # the difference down to which pixels belong to a patch
 _SURROUNDINGS, _SMALLEST_VIEW = 1.6, 28
@@ -20,54 +19,16 @@ _SURROUNDINGS, _SMALLEST_VIEW = 1.6, 28
 
 def find_proposals(before: np.ndarray, after: np.ndarray, most: int) -> np.ndarray:
     """[most, PROPOSAL_SIZE], the strongest first, and then empty ones."""
-    import cv2
-
-    zoom = min(1, math.sqrt(_MOST_PIXELS / (after.shape[0] * after.shape[1])))
-    size = [max(1, round(side * zoom)) for side in after.shape[1::-1]]
-    before, after = (cv2.resize(x, size, interpolation=cv2.INTER_AREA) for x in (before, after))
-    before = _matched(before, after)
+    before, after = comparable(before, after)
+    size = list(after.shape[1::-1])
     both, rows = np.dstack([before, after]), np.zeros((most, PROPOSAL_SIZE), np.float16)
-    difference, rows[:, MEASURES - 1] = _difference(before, after)
+    difference, rows[:, MEASURES - 1] = difference_of(before, after)
     for row, (inside, strength) in zip(rows, _patches(difference), strict=False):
         points, colours = np.argwhere(inside)[:, ::-1], both[inside] / 127.5 - 1
         contrast = np.abs(colours[:, 3:] - colours[:, :3]).mean() / 2
         row[: MEASURES - 1] = *_geometry(points, size), 2 * strength - 1, contrast, *colours.mean(0)
         row[MEASURES:] = _crop(both, points).ravel() / 127.5 - 1
     return rows
-
-
-def _matched(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """`before` under the light of `after`, and moved by the few pixels that fit it best."""
-    import cv2
-
-    gain = np.median((after[::4, ::4] + 8.0) / (before[::4, ::4] + 8.0), (0, 1))
-    padded = np.pad(before, [(_SHAKE, _SHAKE), (_SHAKE, _SHAKE), (0, 0)], "edge")
-    padded = cv2.transform(padded, np.diag(gain))
-    height, width = after.shape[:2]
-    offsets = sorted(
-        np.ndindex(2 * _SHAKE + 1, 2 * _SHAKE + 1), key=lambda o: math.dist(o, [_SHAKE] * 2)
-    )
-    moved = [padded[y : y + height, x : x + width] for y, x in offsets]
-    errors = np.array([cv2.norm(each, after, cv2.NORM_L1) for each in moved])
-    # On a plain ground, a shift would only hide a part of the change.
-    return moved[int(errors.argmin()) if errors.min() < 0.8 * errors[0] else 0]
-
-
-def _difference(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, float]:
-    """From 0 to 1, highest where not even two pixels of jitter explain it; and the steadiness."""
-    import cv2
-
-    def outside(one: np.ndarray, other: np.ndarray, jitter: int) -> np.ndarray:
-        near = np.ones((2 * jitter + 1,) * 2, np.uint8)
-        above = cv2.subtract(one, cv2.dilate(other, near))
-        return cv2.max(above, cv2.subtract(cv2.erode(other, near), one)).max(-1)
-
-    gaps = [np.maximum(outside(before, after, n), outside(after, before, n)) for n in (1, 2)]
-    # Where light or season alter every pixel, little stands out, and that is as it should be.
-    least = max(_LEAST_DIFFERENCE, 3 * float(np.quantile(gaps[0][::2, ::2], 0.75)))
-    # Beyond a plain difference, contrast counts no further, so a thing is found as a whole.
-    levels = [((gap.astype(np.float32) - least) / least).clip(0, 1) for gap in gaps]
-    return cv2.blur((levels[0] + levels[1]) / 2, (3, 3)), (_LEAST_DIFFERENCE / least) ** 2
 
 
 def _patches(difference: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:

@@ -1,0 +1,1 @@
+"""Difference attention in front of a pretrained vision-language model."""

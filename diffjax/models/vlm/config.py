@@ -1,0 +1,120 @@
+"""The flags and recipes of `vlm`."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from diffjax.datasets.sizes import DataSize
+from diffjax.errors import SettingsError
+from diffjax.language.architecture import architecture_of
+from diffjax.language.cuts import best_grid, cut, grids_of
+from diffjax.language.source import USUAL, digest_of, pieces_of
+from diffjax.models.config import DEEPEST, NetworkConfig, PretrainedConfig
+from diffjax.models.vlm.things import MEASURES, find_things
+from diffjax.options import Values, option
+from diffjax.records import Weights
+from diffjax.text.pieces import Pieces
+
+if TYPE_CHECKING:
+    from diffjax.settings import Settings
+
+_PROPOSAL_FORMAT = 1  # raise it whenever `proposals` gives other values for the same pair
+
+
+@dataclass(frozen=True)
+class VlmConfig(PretrainedConfig, NetworkConfig):
+    most_pixels = 480 * 360  # only the detector reads the backbone's cells
+    makes_proposals = proposes_at_full_size = True
+
+    language_model: str = option(USUAL, "A SmolVLM: OWNER/NAME on the hub, or a folder.", free=True)
+    picture_tokens: int = option(24, "How many tokens show the change in each image.", least=1)
+    difference_tokens: int = option(4, "How many tokens compare the two; 0: none.", most=64)
+    rank: int = option(8, "The rank of the adapters.", least=1, most=DEEPEST)
+
+    def __post_init__(self) -> None:
+        if self.language_model and (folder := Path(self.language_model).expanduser()).is_dir():
+            object.__setattr__(self, "language_model", str(folder.absolute()))
+
+    def tokenizer(self) -> Pieces:
+        return pieces_of(self.language_model)
+
+    def pretrained(self) -> Weights:
+        from diffjax.language.weights import llama_weights
+
+        return llama_weights(self.language_model)
+
+    def pretrained_digest(self) -> str:
+        return digest_of(self.language_model)
+
+    def proposals(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
+        """One row: the measures, and then the tower's tokens of both things."""
+        from diffjax.language.tower import look_at
+
+        things, pixels = (
+            find_things(before, after),
+            architecture_of(self.language_model).token_pixels,
+        )
+        size = [pixels * side for side in best_grid(self._grids(), things.boxes)]
+        pictures = [cut(*x, *size) for x in zip(things.images, things.boxes, strict=True)]
+        tokens = look_at(self.language_model, pictures)
+        return np.r_[things.measures, tokens.ravel()][None].astype(np.float16)
+
+    def proposal_recipe(self) -> Values:
+        width = architecture_of(self.language_model).llama.width
+        return {
+            "shape": (1, MEASURES + 2 * self.picture_tokens * width),
+            "version": _PROPOSAL_FORMAT,
+            "tower_sha256": self.pretrained_digest(),
+        }
+
+    def _grids(self) -> list[tuple[int, int]]:
+        side = architecture_of(self.language_model).tokens_a_side
+        if not (grids := grids_of(self.picture_tokens, side)):
+            raise SettingsError(
+                f"--picture_tokens={self.picture_tokens} must be rows times columns, each at most "
+                f"{side}, such as {side * (side // 2)} or {side**2}."
+            )
+        return grids
+
+    def check_settings(self, settings: "Settings") -> None:
+        refusals = {
+            "--fine_tune: it trains adapters, and only its detector reads --backbone": (
+                settings.fine_tune
+            ),
+            "--self_critical_steps: that reward counts whole words": settings.self_critical_steps,
+            "ready-made features: it needs the images": not settings.backbone_config.reads_pictures,
+        }
+        for refusal in filter(refusals.get, refusals):
+            raise SettingsError(f"--model={settings.model} does not go with {refusal}.")
+        self._grids()
+
+    def recipe(self, preset: str) -> Values:
+        return {
+            "batch_size": 4,
+            "captions_per_pair": 1,
+            "visits_per_epoch": 1,
+            "learning_rate": 1e-3,
+            "label_smoothing": 0.0,
+            "max_length": 64,
+            "repeat_guard": False,  # which would forbid 1000 and 2020
+            "log_every": 10,
+            "checkpoint_every": 50,
+        }
+
+    def fitted(self, size: DataSize) -> Values:
+        steps = 10 * max(5, round(1.8 * math.sqrt(size.pairs)))
+        pixels = min(self.most_pixels, size.affordable_pixels, size.backbone_pixels)
+        return size.image_size(pixels) | {
+            "steps": steps,
+            "eval_every": min(steps, 1000),  # a validation takes as long as many steps
+            "batch_size": 4 if size.pairs <= 2000 else 16,
+            "captions_per_pair": size.captions_per_pair(2),
+        }
+
+    def build(self, shapes: Any, rngs: Any) -> Any:
+        from diffjax.models.vlm.model import Vlm
+
+        return Vlm(self, rngs)
