@@ -68,15 +68,18 @@ class ResNetBackbone(Backbone):
 
 
 class ResNet18(ResNetBackbone):
-    name, blocks, bottleneck, hub_name = "resnet18", (2, 2, 2, 2), False, "timm/resnet18.a1_in1k"
+    name, blocks, bottleneck = "resnet18", (2, 2, 2, 2), False
+    hub_name = "timm/resnet18.a1_in1k@491b427b45c94c7fb0e78b5474cc919aff584bbf"
 
 
 class ResNet34(ResNetBackbone):
-    name, blocks, bottleneck, hub_name = "resnet34", (3, 4, 6, 3), False, "timm/resnet34.a1_in1k"
+    name, blocks, bottleneck = "resnet34", (3, 4, 6, 3), False
+    hub_name = "timm/resnet34.a1_in1k@0e8757122c4c09b15fb9300c0fd09b3fe89e28bf"
 
 
 class ResNet50(ResNetBackbone):
-    name, blocks, bottleneck, hub_name = "resnet50", (3, 4, 6, 3), True, "timm/resnet50.a1_in1k"
+    name, blocks, bottleneck = "resnet50", (3, 4, 6, 3), True
+    hub_name = "timm/resnet50.a1_in1k@767268603ca0cb0bfe326fa87277f19c419566ef"
 
 
 class ResNet101(ResNetBackbone):
@@ -162,20 +165,23 @@ def _dinov2(width: int, layers: int) -> VitArchitecture:
 
 
 class Dinov2Small(VitBackbone):
-    architecture, hub_name = _dinov2(384, 12), "facebook/dinov2-small"
+    architecture = _dinov2(384, 12)
+    hub_name = "facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056"
 
 
 class Dinov2Base(VitBackbone):
-    architecture, hub_name = _dinov2(768, 12), "facebook/dinov2-base"
+    architecture = _dinov2(768, 12)
+    hub_name = "facebook/dinov2-base@f9e44c814b77203eaa57a6bdbbd535f21ede1415"
 
 
 class Dinov2Large(VitBackbone):
-    architecture, hub_name = _dinov2(1024, 24), "facebook/dinov2-large"
+    architecture = _dinov2(1024, 24)
+    hub_name = "facebook/dinov2-large@47b73eefe95e8d44ec3623f8890bd894b6ea2d6c"
 
 
 class SiglipBase(VitBackbone):
     architecture = VitArchitecture("siglip", 16, 768, 12, 12, 14, "tanh_gelu", class_token=False)
-    hub_name = "google/siglip-base-patch16-224"
+    hub_name = "google/siglip-base-patch16-224@7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed"
     mean = deviation = (0.5, 0.5, 0.5)
 
 
@@ -183,7 +189,8 @@ class ClipBase(VitBackbone):
     architecture = VitArchitecture(
         "clip", 16, 768, 12, 12, 14, "quick_gelu", epsilon=1e-5, patch_bias=False, norm_first=True
     )
-    hub_name = "openai/clip-vit-base-patch16"
+    # The main branch has only a pickle; this commit adds its conversion to safetensors.
+    hub_name = "openai/clip-vit-base-patch16@5ef227a78de3f75873f373246dac80def63b0003"
     mean = (0.48145466, 0.4578275, 0.40821073)
     deviation = (0.26862954, 0.26130258, 0.27577711)
 

@@ -9,6 +9,7 @@ from diffjax.errors import WeightsError
 from diffjax.records import Weights
 
 _NORM_NAMES = {"scale": "weight", "bias": "bias", "mean": "running_mean", "variance": "running_var"}
+_SPARE = ("fc.*", "*.num_batches_tracked")
 
 
 def torchvision_name(ours: str) -> str:
@@ -33,7 +34,7 @@ def load_resnet_weights(backbone: str, stage: int = 4, source: str = "") -> Weig
             f"{source} holds a ResNet under the names of the transformers library, and diffjax "
             f"reads those of torchvision and timm. Use --weights={resnet.hub_name}."
         )
-    # A deeper ResNet holds every array of a shallower one, and would load without complaint.
+    # A deeper ResNet can differ from this one only in a stage that is not read.
     for index, count in enumerate(resnet.blocks):
         if f"layer{index + 1}.{count}.conv1.weight" in file:
             raise file.misfit(f"its layer{index + 1} has more than {count} blocks")
@@ -42,4 +43,5 @@ def load_resnet_weights(backbone: str, stage: int = 4, source: str = "") -> Weig
         to_theirs, to_ours = ((3, 2, 0, 1), (2, 3, 1, 0)) if wanted.ndim == 4 else ((0,), (0,))
         array = file.read(torchvision_name(name), tuple(wanted.shape[i] for i in to_theirs))
         weights[name] = np.ascontiguousarray(array.transpose(to_ours))
+    file.require_all_read([*_SPARE, *(f"layer{later}.*" for later in range(stage + 1, 5))])
     return weights

@@ -27,6 +27,12 @@ _NAMES = {
     "feed_forward_gain": ("layer_scale2.lambda1", ""),
 }
 _ARRAYS = {"kernel": "weight", "scale": "weight", "bias": "bias"}
+# The text tower, the heads, and what only pretraining uses. CLIP's last norm belongs to its head.
+_SPARE = (
+    *("text_model.*", "text_projection.*", "logit_scale", "logit_bias"),
+    *("head.*", "classifier.*", "visual_projection.*", "post_layernorm.*"),
+    *("embeddings.mask_token", "embeddings.position_ids"),
+)
 
 
 def transformers_name(ours: str, family: str) -> str:
@@ -41,10 +47,6 @@ def load_vit_weights(architecture: VitArchitecture, depth: int, source: str) -> 
     """From a file, a folder or a hub name. A text tower in the file is left there."""
     family, width, patch = architecture.family, architecture.width, architecture.patch
     file = WeightsFile(source, family, prefixes=("vision_model.", "dinov2."))
-    if "embeddings.register_tokens" in file:
-        raise file.misfit("it has register tokens")
-    if transformers_name(f"layers.{architecture.layers}.expand.kernel", family) in file:
-        raise file.misfit(f"it has more than {architecture.layers} layers")
 
     def read(ours: str, *shape: int) -> np.ndarray:
         return file.read(transformers_name(ours, family), shape)
@@ -63,4 +65,8 @@ def load_vit_weights(architecture: VitArchitecture, depth: int, source: str) -> 
     for name, wanted in vit_template(architecture, depth).shapes.items():
         if name not in weights:
             weights[name] = read(name, *wanted.shape[::-1]).T
+    layers = _NAMES["layers"][family != "dinov2"]
+    file.require_all_read(
+        [*_SPARE, *(f"{layers}.{i}.*" for i in range(depth, architecture.layers))]
+    )
     return {name: np.ascontiguousarray(array) for name, array in weights.items()}

@@ -4,6 +4,7 @@ import hashlib
 import logging
 import re
 from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,10 @@ HUB_NAME = re.compile(r"(?P<repository>(?P<owner>\w[\w.-]*)/\w[\w.-]*)(@(?P<revi
 _FILE_ENDINGS = (".safetensors", ".pth", ".pt", ".bin")
 _FILE = "model.safetensors"
 _CONVERT = "convert a PyTorch file with safetensors.torch.save_file"
+
+
+def first_line(error: BaseException) -> str:
+    return (str(error).strip().splitlines() or [type(error).__name__])[0]
 
 
 def hub_file(source: str, filename: str) -> Path:
@@ -46,9 +51,8 @@ def hub_file(source: str, filename: str) -> Path:
         logger.info("Downloading %s of %s (%.1f MB) from huggingface.co", filename, source, size)
         return Path(hub.hf_hub_download(repository, filename, revision=revision))
     except Exception as error:  # The hub's client raises its HTTP library's errors unchanged.
-        reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
         raise WeightsError(
-            f"Could not download {filename} of {source} from huggingface.co ({reason})."
+            f"Could not download {filename} of {source} from huggingface.co ({first_line(error)})."
         ) from error
 
 
@@ -84,6 +88,7 @@ class WeightsFile:
             ) from error
         prefix = re.compile(f"^(?:{'|'.join(map(re.escape, prefixes))})")
         self._keys = {prefix.sub("", key): key for key in self._file.keys()}  # noqa: SIM118
+        self._unread = set(self._keys)
 
     def __contains__(self, name: str) -> bool:
         return name in self._keys
@@ -93,9 +98,17 @@ class WeightsFile:
         if name not in self:
             raise self.misfit(f"it has no {name}")
         array = self._file.get_tensor(self._keys[name])
+        self._unread.discard(name)
         if array.squeeze().shape != tuple(size for size in shape if size != 1):
             raise self.misfit(f"{name} has the shape {array.shape}, not {shape}")
         return array.reshape(shape).astype(np.float32)
+
+    def require_all_read(self, spare: Sequence[str]) -> None:
+        """Another architecture can hold every array of this one. `spare` are glob patterns."""
+        unread = sorted(x for x in self._unread if not any(fnmatchcase(x, s) for s in spare))
+        if unread:
+            more = f" and {len(unread) - 1} more arrays" * (len(unread) > 1)
+            raise self.misfit(f"it also has {unread[0]}{more}, which that network has no place for")
 
     def misfit(self, problem: str) -> WeightsError:
         return WeightsError(
