@@ -15,7 +15,6 @@ from diffjax.inference.captioner import Captioner
 from diffjax.inference.generation import FIRST_SAMPLES, NetworkPredictor
 from diffjax.inference.network import Fixed, Network
 from diffjax.metrics.evaluation import cider_of
-from diffjax.metrics.text import has_text_metrics
 from diffjax.records import Weights
 from diffjax.runs.artifacts import split_params
 from diffjax.text.vocabulary import PAD, caption_words, sentence_of
@@ -30,7 +29,7 @@ _CAPTIONS_IN_LOSS = 5
 
 
 def make_validation(training: TrainingSet, network: Network, fitting: DetectorFitting) -> Validate:
-    """By the CIDEr of the captions that would be shipped; by the loss where that cannot be had."""
+    """By the CIDEr of the captions that would be shipped; by the loss where that is always 0."""
     settings, artifacts = training.settings, training.artifacts
     vocabulary, pairs = artifacts.vocabulary, training.dataset.splits["val"]
     if 0 < settings.max_val_pairs < len(pairs):
@@ -75,9 +74,6 @@ def make_validation(training: TrainingSet, network: Network, fitting: DetectorFi
             count += int((tokens[..., 1:] != PAD).sum())
         return -total / count, {"val_loss": total / count}
 
-    if not has_text_metrics():
-        logger.warning("pycocoevalcap is not installed, so the validation loss picks the model.")
-        return by_loss
     if len({pair.captions for pair in pairs}) < 2:
         logger.warning(
             "CIDEr is always 0 when all validation pairs have the same captions, so the "

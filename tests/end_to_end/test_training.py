@@ -76,7 +76,7 @@ def test_training_needs_neither_pycocoevalcap_nor_tfds(command, pairs_csv, tmp_p
         for name in {package, *(name for name in sys.modules if name.startswith(package))}:
             monkeypatch.setitem(sys.modules, name, None)
     results = diffjax.train(tmp_path, data=pairs_csv, max_steps=2, **command.tiny)
-    assert "val_loss" in (tmp_path / "metrics.jsonl").read_text()
+    assert "val_cider" in (tmp_path / "metrics.jsonl").read_text()
     assert results["test"]["cider"] is None and "cider" in results["test"]["not_computed"]
 
 
