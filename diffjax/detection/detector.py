@@ -1,5 +1,6 @@
 """What a run knows about a pair apart from its caption. It serves every model alike."""
 
+import logging
 from typing import NamedTuple, Self
 
 import jax
@@ -15,6 +16,8 @@ from diffjax.features.normaliser import Normaliser, normalise
 from diffjax.records import Region, Weights
 from diffjax.runs import RunFolder, names
 from diffjax.runs.artifacts import read_fitted
+
+logger = logging.getLogger(__name__)
 
 SCORER = "scorer."
 _LEAST_PROBABILITY = 0.3  # of a pair that gets regions
@@ -63,6 +66,11 @@ class ChangeDetector:
     def read(cls, run: RunFolder, normaliser: Normaliser, tuned: Weights) -> Self | None:
         """None before training has ended, and for the first runs, which have no detector."""
         if not (weights := read_fitted(run, names.DETECTOR, tuned)):
+            logger.warning(
+                "%s is missing or out of date, so captions come without a change probability, "
+                "regions or marks. Restore it from a copy, or run the training command again.",
+                run.path / names.arrays(names.DETECTOR),
+            )
             return None
         if np.shape(weights.get("centre", 0)) != (2 * len(normaliser["mean"]),):
             raise run.damaged(names.arrays(names.DETECTOR))

@@ -55,7 +55,9 @@ def require_shapes(run: RunFolder, shapes: dict[str, Any], weights: Weights) -> 
 
 def _record(run: RunFolder, name: str, kind: Any) -> Any:
     """A dataclass from a JSON file, whose fields have the types of `kind`'s annotations."""
-    if not run.has(name):  # the first runs have neither file
+    if not run.has(name):
+        if "repeat_guard" in run.recorded("settings"):  # The first runs lack it, and both files.
+            raise run.missing(name)
         return kind()
     values, hints = run.read_json(name), typing.get_type_hints(kind)
     for key, value in values.items():
@@ -80,6 +82,7 @@ class Artifacts:
 
     @classmethod
     def read(cls, run: RunFolder, settings: Settings) -> "Artifacts":
+        run.require_listed_files()
         backbone, normaliser = run.read_arrays(names.BACKBONE), run.read_arrays(names.NORMALISER)
         if weights_digest(backbone) != run.recorded("backbone", "weights_sha256"):
             raise run.damaged(names.arrays(names.BACKBONE))

@@ -16,17 +16,32 @@ _PATHS = ("data", "weights", "init_from", "cache_dir", "spice_jars")
 
 
 def write_export(run: RunFolder, settings: Settings, card: str, output: Path) -> None:
-    output.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".export-", dir=output.parent) as scratch:
+    output = output.resolve()
+    # A folder that exists is filled, not replaced: it may be a shell's current one, or a mount.
+    place = output if output.exists() else output.parent
+    place.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".export-", dir=place) as scratch:
         shared = RunFolder(Path(scratch, "export"))
         Artifacts.read(run, settings).write(shared)
         shared.write_arrays(weights_name(settings), best_params(run, settings))
         for name in (names.DETECTOR, names.REPERTOIRE):
             if run.has(names.arrays(name)):
                 shared.write_arrays(name, run.read_arrays(name))
-        shared.write_bytes(names.MODEL_CARD, card.encode())
         shared.write_json(names.CONFIG, _config(run, settings))
-        shared.path.replace(output.resolve())
+        _list_files(shared)
+        shared.write_bytes(names.MODEL_CARD, card.encode())  # which is its owner's to edit
+        if place == output:
+            for path in sorted(shared.path.iterdir(), key=lambda x: x.name == names.CONFIG):
+                path.replace(output / path.name)
+        else:
+            shared.path.replace(output)
+
+
+def _list_files(shared: RunFolder) -> None:
+    paths = sorted(filter(Path.is_file, shared.path.rglob("*")))
+    files = (path.relative_to(shared.path).as_posix() for path in paths)
+    listed = {name: shared.digest(name) for name in files}
+    shared.write_json(names.CONFIG, shared.config() | {"files": listed})
 
 
 def _config(run: RunFolder, settings: Settings) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import hashlib
 import json
 import operator
 import platform
@@ -44,6 +45,11 @@ def checksum(arrays: Iterable[Any]) -> int:
     for array in arrays:
         crc = zlib.crc32(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data, crc)
     return crc
+
+
+def _json_digest(value: Any) -> str:
+    """Of what a file says, since git and editors change its line endings and spacing."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 class RunFolder:
@@ -89,6 +95,34 @@ class RunFolder:
 
     def damaged(self, name: str) -> RunError:
         return RunError(f"{self.path / name} is damaged; {_RESTORE}.")
+
+    def missing(self, name: str) -> RunError:
+        return RunError(f"{self.path / name} is missing; {_RESTORE}.")
+
+    def digest(self, name: str) -> str:
+        if name == names.CONFIG:
+            return _json_digest(self.config() | {"files": None})
+        if name.endswith(".json"):
+            return _json_digest(self.read_json(name, object))
+        with (self.path / name).open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+
+    def listed_files(self) -> dict[str, str]:
+        """Their digests by name. The first two releases listed none."""
+        listed = self.config().get("files", {})
+        if not isinstance(listed, dict) or any(Path(x).anchor or ".." in x for x in listed):
+            raise self.damaged(names.CONFIG)
+        return listed
+
+    def require_listed_files(self) -> None:
+        for name, digest in self.listed_files().items():
+            if not self.has(name):
+                raise self.missing(name)
+            if self.digest(name) != digest:
+                raise RunError(
+                    f"{self.path / name} is damaged, edited or from another model; restore it "
+                    f'from a copy. To keep an edit, delete its line under "files" in config.json.'
+                )
 
     def subfolder(self, name: str) -> "RunFolder":
         return RunFolder(self.path / name, self._run)
@@ -146,7 +180,8 @@ class RunFolder:
     def write_config(self, **parts: Any) -> None:
         """Makes the folder a run, so it comes after the files that a run needs."""
         command = shlex.join([Path(sys.orig_argv[0]).name, *sys.orig_argv[1:]])
-        facts = {"versions": _versions(), "command": command}
+        files = {name: self.digest(name) for name in names.LISTED if self.has(name)}
+        facts = {"files": files, "versions": _versions(), "command": command}
         self.write_json(names.CONFIG, {"format_version": FORMAT_VERSION, **parts, **facts})
 
     def results(self) -> dict[str, Any]:

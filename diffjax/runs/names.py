@@ -3,6 +3,8 @@
 CONFIG, RESULTS, LOG, LOCK = "config.json", "results.json", "metrics.jsonl", ".lock"
 VOCABULARY, PHRASING, SPELLING = "vocabulary.json", "phrasing.json", "spelling.json"
 REPORT, GALLERY, MODEL_CARD = "report.html", "gallery.json", "README.md"
+# A run lists the checksums of these in its config; arrays hold their own. An export lists all.
+LISTED = (VOCABULARY, PHRASING, SPELLING)
 # Arrays, which are in NAME.safetensors.
 BACKBONE, NORMALISER, DETECTOR, EXPORTED_MODEL = "backbone", "normaliser", "finder", "model"
 REPERTOIRE = "repertoire"

@@ -8,6 +8,7 @@ import numpy as np
 
 from diffjax.errors import SettingsError
 from diffjax.inference.network import Network, model_template
+from diffjax.models.config import MemorisingConfig
 from diffjax.models.interface import Shapes
 from diffjax.records import Weights
 from diffjax.runs import RunFolder
@@ -29,7 +30,11 @@ class Source:
     def read(cls, workdir: str, trust_code: bool) -> "Source":
         run = RunFolder(workdir)
         settings = stored_settings(run, trust_code=trust_code, needs_data=False)
-        settings.model_config.check_settings(replace(settings, init_from=workdir))
+        if isinstance(settings.model_config, MemorisingConfig):
+            raise SettingsError(
+                f"--init_from={workdir} is a run of --model={settings.model}, which has no weights "
+                "to start from. Name a run of another model, or leave --init_from out."
+            )
         artifacts = Artifacts.read(run, settings)
         params, tuned = split_params(best_params(run, settings))
         require_shapes(run, Network(settings, len(artifacts.vocabulary)).template.shapes, params)
