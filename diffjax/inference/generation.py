@@ -12,12 +12,15 @@ import numpy as np
 from diffjax.decoding.consensus import consensus, votes_no_change
 from diffjax.decoding.repertoire import forecast
 from diffjax.devices import Copies, on_all_devices
+from diffjax.features.batches import pad_tokens
 from diffjax.features.normaliser import Normaliser, normalise
 from diffjax.features.pair_batches import Inputs
 from diffjax.inference.network import Fixed, Network
+from diffjax.models.detector import CHANGED, UNCHANGED, DetectorConfig
 from diffjax.records import Weights
 from diffjax.runs.artifacts import Artifacts
 from diffjax.settings import Settings
+from diffjax.text.vocabulary import Vocabulary
 
 FIRST_SAMPLES, _SAMPLES_FOR_CONFIDENCE = 32, 16
 
@@ -30,7 +33,7 @@ class MemoryPredictor:
     weights: Weights
     normaliser: Normaliser
 
-    def predict(self, inputs: Inputs, count: int, with_samples: bool) -> tuple[np.ndarray, None]:
+    def predict(self, inputs: Inputs, count: int, with_samples: bool) -> tuple[np.ndarray, Any]:
         grids = (normalise(self.normaliser, grid) for grid in (inputs.before, inputs.after))
         return self.config.recall(self.weights, *grids), None
 
@@ -39,6 +42,18 @@ class MemoryPredictor:
 
     def word_chances(self, inputs: Inputs) -> None:
         return None
+
+
+@dataclass(frozen=True)
+class DetectorPredictor(MemoryPredictor):
+    """Says only what the change detector found."""
+
+    vocabulary: Vocabulary
+
+    def predict(self, inputs: Inputs, count: int, with_samples: bool) -> tuple[np.ndarray, Any]:
+        answers = [self.vocabulary.encode(text.split())[1:] for text in (UNCHANGED, CHANGED)]
+        tokens = pad_tokens(answers, max(map(len, answers)))[(inputs.change_bias > 0).astype(int)]
+        return tokens, tokens[:, None] if with_samples else None
 
 
 class NetworkPredictor:
@@ -121,6 +136,8 @@ def predictor_of(
     settings: Settings,
     repertoire: Weights,
 ) -> Predictor:
+    if isinstance(config := settings.model_config, DetectorConfig):
+        return DetectorPredictor(config, params, artifacts.normaliser, artifacts.vocabulary)
     if network is None:
-        return MemoryPredictor(settings.model_config, params, artifacts.normaliser)
+        return MemoryPredictor(config, params, artifacts.normaliser)
     return NetworkPredictor(network, params, artifacts, settings, repertoire)

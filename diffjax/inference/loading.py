@@ -12,6 +12,7 @@ from diffjax.features.pair_batches import Inputs
 from diffjax.inference.captioner import Captioner
 from diffjax.inference.generation import predictor_of
 from diffjax.inference.network import network_of
+from diffjax.models.detector import DetectorConfig
 from diffjax.options import options_of
 from diffjax.runs import RunFolder, names
 from diffjax.runs.artifacts import (
@@ -45,6 +46,9 @@ def restore(run: RunFolder, settings: Settings) -> Captioner:
     predictor = predictor_of(network, params, artifacts, settings, repertoire)
     if network is not None:
         require_shapes(run, network.template.shapes, params)
+    elif isinstance(settings.model_config, DetectorConfig):
+        if not run.has(names.arrays(names.DETECTOR)):
+            raise run.missing(names.arrays(names.DETECTOR))
     else:
         blank = np.zeros((1, *settings.features.shape), np.float32)
         try:

@@ -22,6 +22,7 @@ MODELS = Registry(
         "sdcm": "diffjax.models.sdcm.config:SdcmConfig",
         "fcc": "diffjax.models.sdcm.config:FccConfig",
         "nearest": "diffjax.models.nearest:NearestConfig",
+        "detector": "diffjax.models.detector:DetectorConfig",
     },
     required=("build",),
 )

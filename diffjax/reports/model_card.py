@@ -1,6 +1,7 @@
 """The README of an export: what the model is, how well it does, and where it fails."""
 
 from diffjax.metrics.summary import baseline_of, label, score_keys
+from diffjax.models.detector import CHANGED, UNCHANGED
 from diffjax.reports.scored_run import Run
 from diffjax.reports.tables import PLAIN, Cell, Table, markdown_text, score_cell, to_markdown
 
@@ -11,9 +12,9 @@ tags:
 - change-captioning
 ---
 
-# A change captioner
+# A change {kind}
 
-A before and an after image go in, and a sentence comes out.
+A before and an after image go in, and {answer}
 
 ```python
 import diffjax
@@ -21,6 +22,16 @@ import diffjax
 caption = diffjax.load("FOLDER, or OWNER/NAME on the hub").caption("before.jpg", "after.jpg")
 print(caption.text, caption.confidence, caption.change_probability, caption.regions)
 ```
+"""
+_DETECTOR_ANSWER = f"""a probability of change and boxes come out. It was trained
+without captions, so its text is only "{CHANGED}" or "{UNCHANGED}"."""
+_DETECTOR_LIMITS = """## Limits
+
+The scores hold for pairs and changes like those it was trained on. `unfamiliar` marks images unlike
+the training images, and `reversed` a change that runs against all that it was trained on.
+
+This folder holds no image. It does hold the backbone's weights, which keep their own licence. The
+training data's terms may apply.
 """
 _LIMITS = """## Limits
 
@@ -41,11 +52,12 @@ def model_card(run: Run, backbone_source: str) -> str:
     seen = settings | run.config["backbone"]  # rounded to what the backbone takes
     source = "weights of the author's own" if settings.get("weights") else backbone_source
     counts = ", ".join(f"{n:,} for {name}" for name, n in run.data.get("pairs", {}).items())
+    steps = run.effort.get("steps", 0)
     facts = [
         f"Model: {settings['model']}, on {settings['backbone']}" + f" ({source})" * bool(source),
         f"Images: stretched to {seen['image_width']}x{seen['image_height']} pixels",
         f"Data: {run.dataset}; pairs: {counts}. {run.provenance(split)}".strip(),
-        f"Training: {run.effort.get('steps', 0):,} steps, with seed {settings['seed']}",
+        "Training: " + f"{steps:,} steps, " * bool(steps) + f"with seed {settings['seed']}",
     ]
     rows: list[list[Cell | str]] = [
         [label(key), score_cell(summary, key), score_cell(baseline, key)]
@@ -56,4 +68,7 @@ def model_card(run: Run, backbone_source: str) -> str:
     header = ["", "this model", "one constant caption"]
     table = Table(f"Scores on the {split} split", header, rows, list(filter(None, notes)))
     listed = "".join(f"- {markdown_text(fact)}\n" for fact in facts)
-    return "\n".join([_HEAD, listed, to_markdown(table), _LIMITS])
+    head, limits = _HEAD.format(kind="captioner", answer="a sentence comes out."), _LIMITS
+    if settings["model"] == "detector":
+        head, limits = _HEAD.format(kind="detector", answer=_DETECTOR_ANSWER), _DETECTOR_LIMITS
+    return "\n".join([head, listed, to_markdown(table), limits])

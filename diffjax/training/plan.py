@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from diffjax.backbones.weights import weights_digest
+from diffjax.detection.labels import has_captions, training_data
 from diffjax.errors import SettingsError, WeightsError
 from diffjax.features.store import FeatureStore
 from diffjax.inference.network import Network, network_of
@@ -68,6 +69,7 @@ def plan_run(run: RunFolder, chosen: Values, trust_code: bool) -> Plan:
     settings, dataset, source, stored = (_resumed if run.exists else _new)(run, flags, trust_code)
     if path := data_path(settings):
         settings = replace(settings, data=str(path.absolute()))
+    dataset = training_data(dataset, settings)
     presets.warn_of_unread_flags(flags, settings)
     settings.model_config.check_settings(settings)
     if settings.tensorboard:
@@ -94,6 +96,7 @@ def _new(run: RunFolder, flags: Values, trust_code: bool) -> _Start:
     source = Source.read(flags["init_from"], trust_code) if flags.get("init_from") else None
     flags = (presets.inherited(source.settings) if source else {}) | flags
     dataset = usable_dataset(presets.resolve(flags))
+    flags = flags if has_captions(dataset) else {"model": "detector"} | flags
     return presets.resolve(flags, dataset), dataset, source, None
 
 
