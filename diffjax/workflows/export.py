@@ -19,7 +19,7 @@ def export(workdir: Path | str, output: Path | str, *, trust_code: bool = False)
         raise RunError(f"{run.path} is an export already; copy it.")
     if output.exists() and (not output.is_dir() or any(output.iterdir())):
         raise RunError(f"{output} exists and is not an empty folder; choose another --output.")
-    card = model_card(read_run(run.path), settings.backbone_config.hub_name)
+    card = model_card(read_run(run.path), run.recorded("backbone", "weights"))
     restore(run, settings)  # so that no damage is passed on
     write_export(run, settings, card, output)
     return output
