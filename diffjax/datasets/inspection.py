@@ -34,7 +34,9 @@ def require_usable(
     dataset: Dataset, splits: Sequence[str] = SPLITS, check: Check = check_images
 ) -> None:
     """Raise one error that lists every image of these splits that is missing or unreadable."""
-    for split in splits:
+    # A user's table without captions can train a detector; a published set has lost a file.
+    is_labelled = dataset.name == "pairs" and any(pair.change for pair in dataset.pairs)
+    for split in () if is_labelled and not any(p.captions for p in dataset.pairs) else splits:
         captions = (caption for pair in dataset.splits[split] for caption in pair.captions)
         if dataset.splits[split] and not any(caption.strip() for caption in captions):
             raise DataError(

@@ -20,6 +20,7 @@ from diffjax.metrics.meteor import start_meteor
 from diffjax.metrics.regions import region_overlaps
 from diffjax.metrics.statistics import scores_of
 from diffjax.metrics.verdict import verdict
+from diffjax.models.detector import DetectorConfig
 from diffjax.records import Caption, Dataset, Pair, images_of
 from diffjax.reports.gallery import GALLERY_SIZE, Example, save_gallery
 from diffjax.runs import RunFolder, names
@@ -29,6 +30,7 @@ logger = logging.getLogger(__name__)
 
 _QUICK_METRICS = ("bleu", "rouge", "cider")
 _PAIRS_THAT_TEACH_WORDING = 5000
+_ONLY_A_DETECTOR = "Only a change detector was trained, so changes are not described. "
 
 
 class Evaluator:
@@ -39,10 +41,11 @@ class Evaluator:
     ):
         self._captioner, self._settings = captioner, captioner.settings
         self._dataset, self._store, self._output = dataset, store, output
+        self._describes = not isinstance(self._settings.model_config, DetectorConfig)
 
     def evaluate_new_model(self, slow: SlowMetrics) -> dict[str, Any]:
         logger.info("Scoring the best model.")
-        if slow.meteor:
+        if slow.meteor and self._describes:
             start_meteor()
         results = self.evaluate("val", SlowMetrics()) | self.evaluate("test", slow)
         self._save_examples()
@@ -98,7 +101,8 @@ class Evaluator:
             evaluate_captions,
             pairs,
             grammar=self._dataset.grammar,
-            metrics=(*_QUICK_METRICS, *slow.names),
+            metrics=(*_QUICK_METRICS, *slow.names) if self._describes else (),
+            use_java=self._describes,
             spice_jars=slow.jars,
             task_metrics=config.metrics,
             decisive=config.decisive_metrics,
@@ -120,7 +124,7 @@ class Evaluator:
             checked = FactCheck(self._dataset.facts, changed, same, [False] * len(changed))
             scores = {"cider": cider_of(changed, same), **scores_of(checked.counts())}
             summary["constant_changed"] = {"caption": constant, **scores}
-        summary["verdict"] = verdict(summary)
+        summary["verdict"] = _ONLY_A_DETECTOR * (not self._describes) + verdict(summary)
         if earlier is not None:
             both = map(_with_slow_metrics, earlier, (summary, evaluation.statistics))
             evaluation = replace(evaluation, summary=next(both), statistics=next(both))

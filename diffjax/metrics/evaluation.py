@@ -107,7 +107,8 @@ def evaluate_captions(
         counts["region_iou"] = mean_counts(overlaps)
     checked = FactCheck(facts or {}, pairs, captions, unchanged)
     references = (caption for pair in pairs for caption in pair.captions)
-    phrase_counts, phrase = commonest_phrase(captions, references, reader.denies_change)
+    worded = captions if metrics else ()  # Without text metrics, wording is not judged.
+    phrase_counts, phrase = commonest_phrase(worded, references, reader.denies_change)
     counts |= checked.counts() | phrase_counts
     # A mean over no pairs, such as landmark colour where no caption gives one, does not apply.
     counts = {name: table for name, table in counts.items() if name in text.counts or table.any()}

@@ -194,7 +194,7 @@ def _notes(summary: Mapping[str, Any]) -> list[str]:
         notes.append(printable(commonest_phrase_note(summary)))
     if "confidence_auc" in summary:
         notes.append(AUC_NOTE)
-    if "by_changed" in summary or "by_type" in summary:
+    if "cider" in summary and ("by_changed" in summary or "by_type" in summary):
         notes.append(OWN_SET_NOTE)
     if "confident_cider" in summary:
         notes.append(CONFIDENCE_NOTE)

@@ -9,7 +9,7 @@ _SETS = {"cider": "all pairs", "changed_cider": "the changed pairs"}
 
 
 def verdict(summary: Mapping[str, Any]) -> str:
-    """Facts come first. Empty where neither they nor CIDEr were computed."""
+    """Facts come first. Where no text metric was asked for, detection is all there is."""
     sentences = []
     if details := summary.get("facts_details"):
         columns = ", ".join(details["columns"])
@@ -20,6 +20,8 @@ def verdict(summary: Mapping[str, Any]) -> str:
     for key, pairs in _SETS.items():
         if finding := _finding(summary, key):
             sentences.append(f"On {pairs}, the model {finding}.")
+    if "cider" not in summary and (finding := _finding(summary, "detection")):
+        sentences.append(f"On whether a pair changed, the model {finding}.")
     return " ".join(sentences)
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from diffjax.detection.labels import data_for_model
 from diffjax.errors import RunError, SettingsError
 from diffjax.evaluation.evaluator import Evaluator
 from diffjax.evaluation.slow_metrics import SlowMetrics
@@ -57,6 +58,7 @@ def evaluate(
     slow = SlowMetrics(meteor, spice, spice_jars)
     settings = with_chosen_decoding(own, decoding)
     dataset, captioner = usable_dataset(settings, [split]), restore(run, settings)
+    dataset = data_for_model(dataset, settings)
     store = FeatureStore(settings.framing(), settings.cache_dir)
     fingerprint = store.fingerprint(dataset.splits[split])
     is_own_data = fingerprint == run.recorded("data", "split_fingerprints", split)
