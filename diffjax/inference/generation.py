@@ -123,8 +123,9 @@ class NetworkPredictor:
 
     def _draw(self, inputs: Inputs, count: int, turn: int = 0) -> np.ndarray:
         # Either way, a pair gets the same caption alone and in any batch. With the same draws for
-        # all pairs, a nearly identical one gets nearly the same samples.
-        is_shared = self._settings.decoding == "calibrated"
+        # all pairs, a nearly identical one gets nearly the same samples, however its features
+        # were rounded.
+        is_shared = self._settings.shared_draws or self._settings.decoding == "calibrated"
         seeds = [
             zlib.crc32(b"" if is_shared else one.tobytes() + other.tobytes(), self._settings.seed)
             ^ turn

@@ -112,6 +112,7 @@ class Decoding:
     samples: int = option(32, "consensus: how many captions are drawn.", least=2, most=1000)
     sample_temperature: float = option(0.7, "sample, consensus: lower is safer.", least=1e-3)
     repeat_guard: bool = option(True, "Never write a word or phrase twice in a row.")
+    shared_draws: bool = option(True, "Sample with the same random numbers for every pair.")
 
 
 @dataclass(frozen=True)
