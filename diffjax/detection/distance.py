@@ -10,7 +10,6 @@ _DECIDING_CELLS = 8
 _LIKENESS = 12.0  # how much more a cell heeds those that look more like it
 # A region's cells reach so much of the highest distance, and of a calm cell's, and then some.
 _OF_HIGHEST, _OF_CALM, _MARGIN = 0.6, 0.2, 0.07
-_LEAST_CHANGE = 0.3  # other light alone gives less
 
 
 def distances_of(before: np.ndarray, after: np.ndarray) -> np.ndarray:
@@ -22,8 +21,6 @@ def distant_regions(before: np.ndarray, after: np.ndarray) -> tuple[float, tuple
     """A score, and the cells that stand out, on the scale of DINOv2's last layer."""
     distances = _cosine_distances(before, after)
     score = float(np.sort(_blurred(distances), None)[-_DECIDING_CELLS:].mean())
-    if score < _LEAST_CHANGE:
-        return score, ()
     shared = _blurred(_among_like_cells(distances, np.stack([before, after])))
     least = _OF_HIGHEST * shared.max() + _OF_CALM * np.quantile(shared, 0.25) + _MARGIN
     return score, tight_regions_of(shared, shared > least)

@@ -49,23 +49,38 @@ _OF_SHARP = _Tolerance(1.7, 0.145, 0.22)
 _OF_COLOUR = _Tolerance(4.5, 0.42, 0.7)
 
 
-def pixel_regions(before: Image.Image, after: Image.Image) -> tuple[Region, ...] | None:
-    """In shares of two images of one size. None for photographs in which too much differs."""
-    exposure = find_exposure(before, after)
+def pixel_regions(
+    before: Image.Image, after: Image.Image, measured: np.ndarray | None = None
+) -> tuple[Region, ...] | None:
+    """In shares of two images of one size. None for photographs in which too much differs.
+
+    Only the `measured` pixels say how much that is, since the others were made alike.
+    """
+    exposure = find_exposure(before, after, measured)
     overviews = [np.asarray(x.reduce(_OVERVIEW_CELL), np.float32) for x in (before, after)]
-    is_drawn = all(map(_is_drawn, overviews))
+    shown = _cells_of(measured, _OVERVIEW_CELL, overviews[0].shape[:2])
+    is_drawn = all(_is_drawn(overview * shown[..., None]) for overview in overviews)
     differences = np.abs(np.subtract(*exposure.levelled(*overviews))).mean(-1)
-    if not is_drawn and np.median(differences) > _STEADY:
+    if not is_drawn and np.median(differences[shown]) > _STEADY:
         return None
     errors, scales = _by_sections(before, after, exposure)
     soft, sharp, colour = errors / scales
-    edges = scales[0] > np.hypot(_EDGE, _LEAST_CONTRAST)
+    counted = _cells_of(measured, _CELL, soft.shape)
+    edges = counted & (scales[0] > np.hypot(_EDGE, _LEAST_CONTRAST))
     # Blurred, anti-aliasing and JPEG fade. Sharp, letters that moved apart can each be followed.
     shape = np.minimum(_OF_SOFT.excess(soft, edges), _OF_SHARP.excess(sharp, edges))
-    excess = np.maximum(shape, _OF_COLOUR.excess(colour, edges))
+    excess = counted * np.maximum(shape, _OF_COLOUR.excess(colour, edges))
     changed = excess > 1
-    is_shaken = changed.mean() > _SMALL_AREA and changed[edges].sum() > _SHAKEN * edges.sum()
+    is_large = changed[counted].mean() > _SMALL_AREA
+    is_shaken = is_large and changed[edges].sum() > _SHAKEN * edges.sum()
     return None if is_shaken and not is_drawn else _regions(excess, after.size)
+
+
+def _cells_of(measured: np.ndarray | None, side: int, shape: tuple[int, ...]) -> np.ndarray:
+    """The cells that hold a measured pixel."""
+    if measured is None:
+        return np.ones(shape, bool)
+    return np.asarray(Image.fromarray(np.uint8(255) * measured).reduce(side)) > 0
 
 
 def _is_drawn(overview: np.ndarray) -> bool:

@@ -4,8 +4,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from diffjax.maps.patches import around, touching
 from diffjax.records import Box, Region
 
+USUAL_THRESHOLD = 0.3  # of a score without training; other light alone gives less
 MOST_REGIONS = 12  # of one grid
 _LEAST_FILL = 0.6  # a box that is emptier, such as one around a bent road, is cut in two
 _TIGHT_FILL, _LEAST_SAVING = 0.9, 4  # a cut must leave out so many cells
@@ -44,19 +46,43 @@ def best_first(regions: Iterable[Region]) -> tuple[Region, ...]:
     return tuple(sorted(regions, key=lambda region: -region.score))
 
 
-def placed(regions: Iterable[Region], within: Box) -> tuple[Region, ...]:
-    """Regions in shares of `within` -> in whole pixels of the image that it is a part of."""
+def joined_across_tiles(tiles: Iterable[Iterable[Region]]) -> tuple[Region, ...]:
+    """Each tile's regions, with one box around those of a change that crosses tiles."""
+    owned = [(tile, region) for tile, regions in enumerate(tiles) for region in regions]
+    joined = []
+    for group in touching([region.box for _, region in owned]):
+        parts = [owned[i][1] for i in group]
+        if len({owned[i][0] for i in group}) > 1:
+            parts = [Region(around([p.box for p in parts]), max(p.score for p in parts))]
+        joined += zip(group, parts, strict=False)
+    return best_first(region for _, region in sorted(joined))
+
+
+def placed(
+    regions: Iterable[Region], within: Box, measured: np.ndarray | None = None
+) -> tuple[Region, ...]:
+    """Regions in shares of `within` -> in whole pixels of the image that it is a part of.
+
+    Each shrinks to those pixels of `within` that are `measured`, and goes if it has none.
+    """
     left, top, width, height = within
 
-    def in_pixels(x: float, y: float, wide: float, high: float) -> Box:
-        x1, y1 = (
-            int(left + min(round(x * width), width - 1)),
-            int(top + min(round(y * height), height - 1)),
-        )
-        x2, y2 = round(left + (x + wide) * width), round(top + (y + high) * height)
-        return x1, y1, max(1, x2 - x1), max(1, y2 - y1)
+    def span(start: float, length: float, side: float) -> slice:
+        first = int(min(round(start * side), side - 1))
+        return slice(first, max(first + 1, round((start + length) * side)))
 
-    return tuple(Region(in_pixels(*region.box), round(region.score, 3)) for region in regions)
+    found = []
+    for region in regions:
+        x, y, wide, high = region.box
+        down, across = block = span(y, high, height), span(x, wide, width)
+        if measured is not None:
+            if not measured[block].any():
+                continue
+            down, across = _tightened(measured, block)
+        size = across.stop - across.start, down.stop - down.start
+        box = int(left + across.start), int(top + down.start), *size
+        found.append(Region(box, round(region.score, 3)))
+    return tuple(found)
 
 
 def _parts(cells: np.ndarray) -> Iterator[Part]:

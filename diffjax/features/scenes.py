@@ -1,18 +1,24 @@
-"""From a user's two images to what the backbone is shown: aligned, and cut into tiles."""
+"""From a user's two images to what the backbone is shown: on one ground, aligned, and in tiles."""
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterable, Iterator, Sized
+from dataclasses import dataclass, replace
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from diffjax.errors import DataError, SettingsError
+from diffjax.features.canvas import Canvas, Pictures, Window, on_common_ground
 from diffjax.features.spec import FeatureSpec
-from diffjax.images.alignment import Motion, find_motion, moved
-from diffjax.records import Box
+from diffjax.features.tiling import Tiling
+from diffjax.images import MAX_PIXELS
+from diffjax.images.alignment import AlignedImage, Motion, find_motion, moved
+from diffjax.records import Box, ImageRef
 
 _SMALLEST_TILE = 32
+_LARGER = 1.5  # a map is tiled if it is so many times as wide or as high as a training image
 CANNOT_ALIGN = "too little in them matches, so they are compared as they are"
 
 
@@ -26,9 +32,11 @@ class View(NamedTuple):
 
 @dataclass(frozen=True)
 class Scene:
-    boxes: list[Box]  # in the after image: all of it, or its tiles
-    views: Iterable[View]  # for each box; it can be read only once
+    box: Box  # in the after image: all of it, or a tile
+    view: View
     aligned: bool | None = None
+    measured: np.ndarray | None = None  # as the box's `Window` has it
+    is_tile: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,23 +47,36 @@ class Framing:
     align: bool = False
     tile: int = 0
     propose: Callable[[Any, Any], np.ndarray] | None = None  # the model's
+    ground_size: tuple[float, float] | None = None  # in metres; larger maps are tiled to it
 
     def __post_init__(self) -> None:
-        if self.tile and not (isinstance(self.tile, int) and self.tile >= _SMALLEST_TILE):
-            raise SettingsError(f"--tile={self.tile} must be at least {_SMALLEST_TILE} pixels.")
+        if self.tile and not (isinstance(self.tile, Integral) and self.tile >= _SMALLEST_TILE):
+            raise SettingsError(
+                f"--tile={self.tile!r} must be a whole number of at least {_SMALLEST_TILE} pixels."
+            )
+        object.__setattr__(self, "tile", int(self.tile or 0))  # JSON knows no NumPy integer
         if (self.align or self.tile) and not self.spec.backbone.reads_pictures:
             raise SettingsError("--align and --tile need images, and this backbone reads none.")
 
-    def motion(self, before: Any, after: Any) -> Motion | None:
-        """What moves `before` onto `after`, if that is asked for and can be found."""
-        return find_motion(*map(self.spec.picture, (before, after))) if self.align else None
+    def canvas(self, before: Any, after: Any) -> Canvas:
+        """The images as they are compared."""
+        canvas = Canvas.of(before, after, self.spec.levels, self.spec.picture)
+        if not self.align:
+            return canvas
+        window = _whole(canvas, "align; give --noalign, or cut them into parts")
+        motion = _motion(window)
+        before = moved(window.before, window.after, motion) if motion else window.before
+        pictures = Pictures(before, window.after, window.measured)
+        return replace(canvas, source=pictures, aligned=bool(motion))
 
-    def pictures(self, before: Any, after: Any) -> tuple[Image.Image, Image.Image, bool | None]:
-        """The images as they are compared, and whether they could be aligned."""
-        before, after = self.spec.picture(before), self.spec.picture(after)
-        if motion := self.motion(before, after):
-            return moved(before, after, motion), after, True
-        return before, after, False if self.align else None
+    def registered(self, before: ImageRef, after: ImageRef) -> tuple[ImageRef, bool | None]:
+        """A data set's before image as `canvas` shows it, and whether it could be aligned."""
+        levels = self.spec.levels
+        shown = on_common_ground(before, after, levels)
+        if not self.align:
+            return shown, None
+        motion = _motion(Canvas.of(before, after, levels, self.spec.picture).whole())
+        return (AlignedImage(shown, after, levels, motion), True) if motion else (shown, False)
 
     def view(self, before: Any, after: Any) -> View:
         return View(self.spec.read(before), self.spec.read(after), self._proposals(before, after))
@@ -63,34 +84,65 @@ class Framing:
     def _proposals(self, before: Any, after: Any) -> np.ndarray | None:
         return self.propose(before, after) if self.propose else None
 
-    def scene(self, pair: Any) -> Scene:
-        if isinstance(pair, str | bytes) or len(pair) != 2:
-            raise DataError("Each pair must hold two images: (before, after).")
+    def scene(self, pair: Any) -> Scene | Tiling:
+        before, after = two_images(pair)
         if not self.spec.backbone.reads_pictures:
-            return Scene([(0, 0, *self.spec.size_of(pair[1]))], [self.view(*pair)])
-        before, after, aligned = self.pictures(*pair)
-        if not self.tile:
-            return Scene([(0, 0, *after.size)], [self.view(before, after)], aligned)
-        if before.size != after.size:
-            before = before.resize(after.size)
-        boxes = tiles_of(after.size, self.tile)
-        corners = ((x, y, x + width, y + height) for x, y, width, height in boxes)
-        return Scene(boxes, (self.view(before.crop(c), after.crop(c)) for c in corners), aligned)
+            return Scene((0, 0, *self.spec.size_of(after)), self.view(before, after))
+        canvas = self.canvas(before, after)
+        if tile := self._tile_for(canvas):
+            return Tiling.of(canvas, tile)
+        return self.whole_scene(canvas)
+
+    def whole_scene(self, canvas: Canvas) -> Scene:
+        box, before, after, measured = _whole(canvas, "read whole; give --tile=PIXELS")
+        return Scene(box, self.view(before, after), canvas.aligned, measured)
+
+    def tile_scene(self, window: Window) -> Scene:
+        view = self.view(window.before, window.after)
+        return Scene(window.box, view, measured=window.measured, is_tile=True)
 
     def stored_scene(self, before: Any, after: Any) -> Scene:
         """Of images whose features are at hand, so that only proposals need their pixels."""
         view = View(before, after, self._proposals(before, after))
-        return Scene([(0, 0, *self.spec.size_of(after))], [view])
+        return Scene((0, 0, *self.spec.size_of(after)), view)
+
+    def _tile_for(self, canvas: Canvas) -> tuple[int, int] | None:
+        if self.tile:
+            return self.tile, self.tile
+        if not (self.ground_size and canvas.ground and canvas.ground.grid.is_on_earth):
+            return None
+        pixel = canvas.ground.grid.pixel_metres()
+        tile = np.divide(self.ground_size, pixel)
+        if (canvas.size <= _LARGER * tile).all():
+            return None
+        if (tile.round() < np.minimum(_SMALLEST_TILE, self.spec.size[::-1]) / 2).any():
+            raise DataError(
+                f"{canvas.names} are too coarse for this run: its training images were "
+                f"{self.ground_size[0]:,.0f} m wide, which is {tile[0]:.0f} pixels here. Use finer "
+                "images, or choose the scale yourself with --tile=PIXELS."
+            )
+        return round(tile[0]), round(tile[1])
 
 
-def tiles_of(size: tuple[int, int], side: int) -> list[Box]:
-    """Row by row. The last of a row or column overlaps its neighbour, and so keeps the scale."""
-    width, height = (min(side, length) for length in size)
-    lefts, tops = (
-        [*range(0, n - step, step), n - step] for n, step in zip(size, (width, height), strict=True)
-    )
-    return [(left, top, width, height) for top in tops for left in lefts]
+def two_images(pair: Any) -> tuple[Any, Any]:
+    if isinstance(pair, str | bytes) or not isinstance(pair, Sized) or len(pair) != 2:
+        raise DataError("Each pair must hold two images, as in [(before, after), (before, after)].")
+    before, after = pair  # type: ignore[misc]
+    return before, after
+
+
+def _whole(canvas: Canvas, remedy: str) -> Window:
+    if canvas.ground and math.prod(canvas.size) > MAX_PIXELS:
+        raise DataError(f"{canvas.names} have over {MAX_PIXELS:,} pixels, too many to {remedy}.")
+    return canvas.whole()
+
+
+def _motion(window: Window) -> Motion | None:
+    before = window.before
+    if window.measured is not None:  # What was filled in would vote for no motion.
+        before = Image.fromarray(np.asarray(before) * window.measured[..., None])
+    return find_motion(before, window.after)
 
 
 def views_of(scenes: Iterable[Scene]) -> Iterator[View]:
-    return (view for scene in scenes for view in scene.views)
+    return (scene.view for scene in scenes)

@@ -19,7 +19,6 @@ from diffjax.features.extractor import Extractor, load_pixels
 from diffjax.features.scenes import CANNOT_ALIGN, Framing, Scene
 from diffjax.files.problems import some
 from diffjax.images import image_key
-from diffjax.images.alignment import AlignedImage
 from diffjax.locations import cache_root
 from diffjax.records import ImageRef, Pair, Weights, images_of
 from diffjax.threads import cores, in_order
@@ -37,7 +36,7 @@ class FeatureStore:
         self._scene: Callable[..., Scene] = functools.cache(self._new_scene)
         self._spare_rows: list[np.ndarray] = []
         self._lock = threading.Lock()
-        self._moved: dict[tuple[ImageRef, ImageRef], ImageRef] = {}
+        self._moved: dict[tuple[ImageRef, ImageRef], tuple[ImageRef, bool | None]] = {}
         self.warnings: list[str] = []
 
     def fingerprint(self, pairs: Iterable[Pair]) -> str:
@@ -49,24 +48,20 @@ class FeatureStore:
         return digest.hexdigest()
 
     def aligned(self, pairs: Sequence[Pair]) -> list[Pair]:
-        """Under --align, with each before image moved onto its after image."""
-        if not self._framing.align:
+        """With each before image moved onto its after image: by --align, or as a map."""
+        if not self._spec.backbone.reads_pictures:
             return list(pairs)
         new = {(p.before, p.after): p.id for p in pairs if (p.before, p.after) not in self._moved}
-        moved = in_order(self._move, new, min(_MOST_THREADS, cores()))
-        bar = tqdm(moved, "aligning", len(new), disable=None if new else True)
+        moved = in_order(lambda x: self._framing.registered(*x), new, min(_MOST_THREADS, cores()))
+        bar = tqdm(moved, "aligning", len(new), disable=None, delay=1)
         self._moved.update(zip(new, bar, strict=True))
-        if failed := [name for images, name in new.items() if self._moved[images] is images[0]]:
+        if failed := [name for images, name in new.items() if self._moved[images][1] is False]:
             self.warnings.append(
                 f"{len(failed):,} of {len(new):,} pairs could not be aligned ({some(failed, 3)}): "
                 f"{CANNOT_ALIGN}."
             )
             logger.warning("%s", self.warnings[-1])
-        return [replace(pair, before=self._moved[pair.before, pair.after]) for pair in pairs]
-
-    def _move(self, images: tuple[ImageRef, ImageRef]) -> ImageRef:
-        motion = self._framing.motion(*images)
-        return images[0] if motion is None else AlignedImage(*images, self._spec.levels, motion)
+        return [replace(pair, before=self._moved[pair.before, pair.after][0]) for pair in pairs]
 
     def scenes(self, pairs: Iterable[Pair]) -> list[Scene]:
         return [self._scene(pair.before, pair.after) for pair in pairs]
@@ -74,7 +69,7 @@ class FeatureStore:
     def _new_scene(self, before: ImageRef, after: ImageRef) -> Scene:
         """With its proposals in a temporary file, since many would fill the memory."""
         scene = self._framing.stored_scene(before, after)
-        (view,) = scene.views
+        view = scene.view
         if view.proposals is None:
             return scene
         with self._lock:
@@ -86,7 +81,7 @@ class FeatureStore:
                     )
             row = self._spare_rows.pop()
         row[...] = view.proposals
-        return replace(scene, views=[view._replace(proposals=row)])
+        return replace(scene, view=view._replace(proposals=row))
 
     def features(self, pairs: Iterable[Pair], backbone: Weights) -> CachedFeatures:
         cache = FeatureCache(self._root, self._spec, weights_digest(backbone))

@@ -31,7 +31,6 @@ _LUCK_OF_SEARCHING = 0.8  # what trying far shifts, or many turns, must win by
 _BLACK, _SURROUNDINGS = 6, (25, 25)
 _SEARCH_SIDE = 128
 _DEGREE_STEP, _ZOOM_STEP = 3.0, 1.06
-_SEAM = 0.03  # its width, as a share of the longer side
 
 
 def find_motion(before: Image.Image, after: Image.Image) -> Motion | None:
@@ -59,11 +58,7 @@ def moved(before: Image.Image, after: Image.Image, motion: Motion) -> Image.Imag
         np.asarray(before), matrix, after.size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT
     )
     covered = cv2.warpAffine(np.ones(before.size[::-1], np.uint8), matrix, after.size)
-    depth = cv2.distanceTransform(covered, cv2.DIST_L1, 3)
-    share = (255 * (depth / (_SEAM * max(after.size))).clip(0, 1)).astype(np.uint8)
-    joined = after.copy()
-    joined.paste(Image.fromarray(warped), mask=Image.fromarray(share))
-    return joined
+    return Image.composite(Image.fromarray(warped), after, Image.fromarray(covered > 0))
 
 
 @dataclass(frozen=True)
@@ -77,7 +72,7 @@ class AlignedImage:
 
     @property
     def key(self) -> str:
-        parts = (image_key(self.before), image_key(self.after), self.levels, self.motion)
+        parts = ("moved", image_key(self.before), image_key(self.after), self.levels, self.motion)
         return hashlib.sha256(repr(parts).encode()).hexdigest()
 
     def load(self) -> Image.Image:

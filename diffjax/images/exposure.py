@@ -25,11 +25,16 @@ class Exposure(NamedTuple):
         return (gain * before + offset).clip(0, 255), after.clip(offset, 255 * gain + offset)
 
 
-def find_exposure(before: Image.Image, after: Image.Image) -> Exposure:
+def find_exposure(
+    before: Image.Image, after: Image.Image, measured: np.ndarray | None = None
+) -> Exposure:
     step = math.ceil(math.sqrt(math.prod(after.size) / _SAMPLED_PIXELS))
     size = -(-after.width // step), -(-after.height // step)
     samples = (image.resize(size, Image.Resampling.NEAREST) for image in (before, after))
     old, new = (np.asarray(sample, np.float32).reshape(-1, 3).T for sample in samples)
+    if measured is not None:
+        counts = np.asarray(Image.fromarray(measured).resize(size)).ravel()
+        old, new = old[:, counts], new[:, counts]
     gain, offset = np.array(list(map(_line, old, new)), np.float32).T
     if np.ptp(255 * gain + offset) > _MOST_TINT:
         return Exposure(np.ones_like(gain), np.zeros_like(offset))

@@ -1,19 +1,18 @@
 """Loading, hashing and checking images, in whatever form they are given."""
 
 import hashlib
-import io
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image
 
-from diffjax.images.formats import opened, read_picture, read_size, require_readable
+from diffjax.images.formats import is_file, opened, opened_image, read_picture, read_size, require_readable
 from diffjax.images.levels import DEFAULT_LEVELS, Levels
 from diffjax.images.memory import array_raster, is_deep, pillow_values
-from diffjax.images.problems import ImageError, Unusable, explained
+from diffjax.images.problems import ImageError, explained
 from diffjax.images.raster import Raster, upright_rgb
 from diffjax.records import ImageRef, ImageSource
 
@@ -24,24 +23,18 @@ _APPLIED = "diffjax_levels"  # in a picture's `info`, so that loading it again c
 
 def load_image(image: ImageLike, levels: Levels = DEFAULT_LEVELS) -> Image.Image:
     """The picture in RGB, with its EXIF rotation applied and any transparency over white."""
-    if isinstance(image, str | os.PathLike):
-        with opened(image) as file:
-            picture = read_picture(file, levels)
-    elif isinstance(image, Image.Image):
+    if isinstance(image, Image.Image):
         with explained("the PIL image"):
             picture = _from_pillow(image, levels)
     elif isinstance(image, ImageSource):
         return image.load()
-    elif isinstance(image, bytes | bytearray | memoryview):
-        with explained("the image's bytes"):
-            picture = read_picture(io.BytesIO(image), levels)
-    elif hasattr(image, "read"):
-        with explained(getattr(image, "name", "the image's bytes")):
-            picture = read_picture(io.BytesIO(_content(image)), levels)
+    elif is_file(image):
+        with opened_image(image) as file:
+            picture = read_picture(file, levels)
     else:
         with explained("the image array"):
             picture = array_raster(np.asarray(image), levels).picture(levels)
-    return _marked(picture, levels)
+    return with_levels_noted(picture, levels)
 
 
 def image_key(ref: ImageRef) -> str:
@@ -83,15 +76,8 @@ def _from_pillow(image: Image.Image, levels: Levels) -> Image.Image:
     return Raster.plain(pillow_values(image)).picture(levels)
 
 
-def _marked(picture: Image.Image, levels: Levels) -> Image.Image:
+def with_levels_noted(picture: Image.Image, levels: Levels) -> Image.Image:
+    """So that `load_image` does not apply them a second time."""
     if levels != DEFAULT_LEVELS:
         picture.info[_APPLIED] = repr(levels)
     return picture
-
-
-def _content(file: Any) -> bytes:
-    if isinstance(file, io.TextIOBase):
-        raise Unusable("is open as text; open it with the mode 'rb'")
-    if hasattr(file, "seekable") and file.seekable():
-        file.seek(0)  # a buffer that was just written, or read before, stands at its end
-    return file.read()

@@ -42,12 +42,17 @@ def require_size(width: int, height: int, bands: int = 1) -> None:
 def explained(name: object) -> Iterator[None]:
     try:
         yield
+    except ImageError:
+        raise
     except Unusable as error:
         raise ImageError(name, str(error)) from None
     except Image.DecompressionBombError:
         raise ImageError(name, _TOO_LARGE) from None
     except UnidentifiedImageError:
         problem = "is not an image that can be read; save it as PNG, JPEG, GIF, TIFF or WebP"
+        raise ImageError(name, problem) from None
+    except MemoryError:
+        problem = "does not fit in the memory that is free; close other programs, or scale it down"
         raise ImageError(name, problem) from None
     except PermissionError:
         raise ImageError(name, "may not be read; check its permissions") from None

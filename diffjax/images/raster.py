@@ -23,6 +23,7 @@ class Raster:
     no_data: float | None = None
     white: int | None = None  # replaces the default of the values' type
     doubt: str = ""  # what may be misread unless --bands is given
+    inverted: bool = False  # 0 is white
 
     @classmethod
     def plain(cls, values: np.ndarray, orientation: int = 1, white: int | None = None) -> "Raster":
@@ -51,6 +52,11 @@ class Raster:
         with np.errstate(over="ignore"):
             return finite if self.no_data is None else finite & (values != self.no_data)
 
+    def measured_pixels(self, levels: Levels) -> np.ndarray:
+        """[height, width]. One band alone may hold the mark by chance, as pure red holds 255."""
+        shown = self.shown_bands(levels)
+        return self.measured(shown).any(axis=2) & np.isfinite(shown).all(axis=2)
+
     def given_scale(self, levels: Levels) -> tuple[float, float] | None:
         """A range that 8 bits cannot hold is meant for the data set's deeper images only."""
         scale = levels.black_and_white
@@ -63,13 +69,20 @@ class Raster:
         return self.given_scale(levels) or (0, self.white or white_of(self.values.dtype))
 
     def picture(self, levels: Levels) -> Image.Image:
+        self.require_scale(levels)
+        return self.unchecked_picture(levels)
+
+    def unchecked_picture(self, levels: Levels) -> Image.Image:
+        """For a small part of an image, which says too little about the scale of the whole."""
         shown, scale = self.shown_bands(levels), self.scale(levels)
         is_given = self.given_scale(levels) is not None
-        if not is_given and shown.dtype.kind != "b" and shown.dtype not in (np.uint8, np.uint16):
-            self._require_near(shown, scale[1])
         # Pillow keeps the high byte of 16-bit colour, and a TIFF should equal the same PNG.
         high_byte = not (is_given or self.white) and shown.shape[2] == 3
-        layers = [_to_bytes(shown, *scale, high_byte)]
+        colour = _to_bytes(shown, *scale, high_byte)
+        colour = 255 - colour if self.inverted else colour
+        if self.no_data is not None:
+            colour = colour * self.measured(shown).any(axis=2, keepdims=True)
+        layers = [colour]
         mode = "RGB" if shown.shape[2] == 3 else "L"
         if self.alpha and not levels.bands:
             opacity = self.values[..., self.colours, None]
@@ -78,12 +91,13 @@ class Raster:
             layers.append(_to_bytes(opacity, *scale, high_byte))
             mode += "A" if self.alpha == "straight" else "a"
         image = Image.frombytes(mode, shown.shape[1::-1], np.dstack(layers).tobytes())
-        image = image.convert(mode.upper())
-        image.getexif()[ExifTags.Base.Orientation] = self.orientation
-        return upright_rgb(image)
+        return upright_rgb(upright(image.convert(mode.upper()), self.orientation))
 
-    def _require_near(self, shown: np.ndarray, white: float) -> None:
+    def require_scale(self, levels: Levels) -> None:
         """Overshoot and stray pixels are clipped, but data on another scale would be lost."""
+        shown, white = self.shown_bands(levels), self.scale(levels)[1]
+        if self.given_scale(levels) or shown.dtype in (bool, np.uint8, np.uint16):
+            return
         measured = self.measured(shown)
         if not measured.any():
             return
@@ -110,6 +124,14 @@ def outnumber(these: np.ndarray, those: np.ndarray, if_close: str) -> bool:
     if lead in (2, 3):
         raise Unusable(if_close)
     return lead > 3
+
+
+def upright(image: Image.Image, orientation: int) -> Image.Image:
+    """Turns the image itself, by an orientation as EXIF numbers them."""
+    if orientation != 1:
+        image.getexif()[ExifTags.Base.Orientation] = orientation
+        ImageOps.exif_transpose(image, in_place=True)
+    return image
 
 
 def upright_rgb(image: Image.Image) -> Image.Image:

@@ -1,5 +1,6 @@
 """Whether the one scale of a data set suits its images, judged from a sample of them."""
 
+import math
 import random
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -8,6 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from diffjax.images.formats import opened, read_raster
+from diffjax.images.geotiff import read_tags
+from diffjax.images.map_file import MapFile, can_read_maps
 from diffjax.images.levels import DEFAULT_LEVELS, Levels, range_flag
 from diffjax.images.problems import ImageError
 from diffjax.images.raster import Raster
@@ -81,7 +84,7 @@ def _sample(refs: Iterable[ImageRef], levels: Levels) -> Iterator[_Reading]:
     for count, path in enumerate(chosen, 1):
         try:
             with opened(path) as file:
-                raster = read_raster(file, levels)
+                raster = _large_map_sample(path, levels) or read_raster(file, levels)
                 reading = _measure(path, raster, levels)
         except ImageError:
             continue  # `check_images` reports it
@@ -89,6 +92,13 @@ def _sample(refs: Iterable[ImageRef], levels: Levels) -> Iterator[_Reading]:
         pixels += raster.values[..., 0].size
         if count >= _FEWEST_FILES and pixels > _ENOUGH_PIXELS:
             return
+
+
+def _large_map_sample(path: Path, levels: Levels) -> Raster | None:
+    placement = read_tags(path).placement
+    if placement and math.prod(placement.size) > _ENOUGH_PIXELS and can_read_maps():
+        return MapFile(path, levels).sample
+    return None
 
 
 def _measure(path: Path, raster: Raster, levels: Levels) -> _Reading:

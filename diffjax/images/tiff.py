@@ -19,18 +19,19 @@ if TYPE_CHECKING:
 
 SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")  # the last two are BigTIFF
 
-_GREY, _RGB = 1, 2
+_WHITE_IS_ZERO, _GREY, _RGB = 0, 1, 2
 _ALPHAS: dict[int, Alpha] = {1: "premultiplied", 2: "straight", 999: "straight"}
 _PILLOW_COMPRESSIONS = (1, 5, 6, 7, 8, 32773, 32946)  # none, LZW, JPEG, Deflate, PackBits
 _GEOGRAPHIC_TAGS = (33550, 33922, 34264, 34735, 42112, 42113)  # GeoTIFF's and GDAL's own
 _QUARTER_TURNS = (5, 6, 7, 8)  # the orientations that swap width and height
+_ADVICE = "if it holds data, such as near infrared, give --bands=1,2,3"
 
 _reading = ContextVar("reading", default=False)
 
 
 def tiff_size(file: BinaryIO) -> tuple[int, int]:
-    with _opened(file) as tiff:
-        page = tiff.pages.first
+    with opened_tiff(file) as tiff:
+        page = main_page(tiff)
         size = page.imagewidth, page.imagelength
         if _has_a_page_per_row(tiff):
             size = tiff.series[0].shape[1], tiff.series[0].shape[0]
@@ -40,22 +41,23 @@ def tiff_size(file: BinaryIO) -> tuple[int, int]:
 
 def tiff_raster(file: BinaryIO, levels: Levels) -> Raster | None:
     """None for an ordinary picture: Pillow knows palettes, CMYK and the like, and tifffile not."""
-    with _opened(file) as tiff:
-        page = tiff.pages.first
+    with opened_tiff(file) as tiff:
+        page = main_page(tiff)
         require_size(page.imagewidth, page.imagelength, page.samplesperpixel * page.imagedepth)
         ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))
         if max(ends) > tiff.filehandle.size:
             raise ValueError("it is cut short")
-        if page.photometric not in (_GREY, _RGB) or np.max(page.bitspersample) < 8:
+        if page.photometric not in (_WHITE_IS_ZERO, _GREY, _RGB) or np.max(page.bitspersample) < 8:
             return None
         if page.dtype is None or page.dtype.kind not in "uif":
             raise Unusable("holds values that are not real numbers; save their magnitude")
 
-        is_stack = page.samplesperpixel == 1 and tiff.series[0].size > page.size
+        is_first = page is tiff.pages.first
+        is_stack = is_first and page.samplesperpixel == 1 and tiff.series[0].size > page.size
         doubt = ""
         if _has_a_page_per_row(tiff) or (is_stack and levels.bands):
             values = _stacked_bands(tiff)
-        elif _is_ordinary(page) and not is_stack:
+        elif _is_ordinary(page) and is_first and not is_stack:
             return None
         else:
             separate, _, height, width, together = page.shaped
@@ -67,23 +69,38 @@ def tiff_raster(file: BinaryIO, levels: Levels) -> Raster | None:
         colours, alpha = _meaning(page, values.shape[2])
         if alpha == "straight" and colours == 3 and not levels.bands:
             alpha, doubt = _fourth_band(page, values[..., 3])
-        no_data = page.tags.valueof("GDAL_NODATA")
         return Raster(
             values,
             colours,
             alpha,
             orientation=int(page.tags.valueof("Orientation", 1)),
-            no_data=float(no_data.replace(",", ".")) if no_data else None,
+            no_data=no_data_of(page),
             doubt=doubt,
+            inverted=page.photometric == _WHITE_IS_ZERO,
         )
 
 
+def main_page(tiff: TiffFile) -> Any:
+    """The first, unless that is marked as a thumbnail."""
+    first = tiff.pages.first
+    if not first.is_reduced:
+        return first
+    pages = [*tiff.pages, *(first.pages or ())]
+    return max(pages, key=lambda page: page.keyframe.imagewidth).aspage()
+
+
+def no_data_of(page: Any) -> float | None:
+    text = page.tags.valueof("GDAL_NODATA")
+    return float(text.replace(",", ".")) if text else None
+
+
 @contextmanager
-def _opened(file: BinaryIO) -> Iterator[TiffFile]:
+def opened_tiff(file: BinaryIO) -> Iterator[TiffFile]:
     import tifffile
 
     tifffile.logger().addFilter(_is_not_ours)
     token = _reading.set(True)
+    file.seek(0)
     try:
         # A microscope's file would otherwise draw on its neighbours, which its key does not cover.
         with tifffile.TiffFile(file, name="image", _multifile=False, is_mmstack=False) as tiff:
@@ -103,6 +120,7 @@ def _is_ordinary(page: Any) -> bool:
     return (
         page.dtype == np.uint8
         and page.samplesperpixel == (3 if page.photometric == _RGB else 1)
+        and no_data_of(page) is None
         and page.compression in _PILLOW_COMPRESSIONS
         and not (page.parent.is_bigtiff and page.parent.byteorder == ">")
     )
@@ -138,17 +156,24 @@ def _meaning(page: Any, bands: int) -> tuple[int, Alpha]:
     return bands if bands in (1, 3) else 0, ""  # GDAL calls three bands grey unless they are bytes
 
 
-def _fourth_band(page: Any, band: np.ndarray) -> tuple[Alpha, str]:
+def is_transparency(band: np.ndarray) -> bool:
     """GDAL tags any fourth band of bytes as alpha. Its real masks are mostly clear or opaque."""
+    unclear = f"has a fourth band that may or may not be transparency; {_ADVICE}"
+    return not outnumber(*_between_and_opaque(band), unclear)
+
+
+def _between_and_opaque(band: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     opaque = band >= white_of(band.dtype)
-    between = (band > 0) & ~opaque
-    advice = "if it holds data, such as near infrared, give --bands=1,2,3"
+    return (band > 0) & ~opaque, opaque
+
+
+def _fourth_band(page: Any, band: np.ndarray) -> tuple[Alpha, str]:
     # Without coordinates, GDAL is known by stating the default sample format, and no resolution.
     is_from_gdal = any(tag in page.tags for tag in _GEOGRAPHIC_TAGS) or (
         "SampleFormat" in page.tags and "XResolution" not in page.tags
     )
     if is_from_gdal:
-        unclear = f"has a fourth band that may or may not be transparency; {advice}"
-        return "" if outnumber(between, opaque, unclear) else "straight", ""
+        return "straight" if is_transparency(band) else "", ""
+    between, opaque = _between_and_opaque(band)
     is_doubtful = between.sum() > opaque.sum()
-    return "straight", f"the fourth band is read as transparency; {advice}" if is_doubtful else ""
+    return "straight", f"the fourth band is read as transparency; {_ADVICE}" if is_doubtful else ""

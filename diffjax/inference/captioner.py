@@ -3,25 +3,32 @@
 import collections
 import functools
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+import logging
+import operator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
+import jax
 import numpy as np
 
 from diffjax.backbones.weights import weights_digest
 from diffjax.detection.detector import ChangeDetector
-from diffjax.detection.regions import best_first, placed
+from diffjax.detection.regions import placed
 from diffjax.devices import on_all_devices
 from diffjax.errors import SettingsError
 from diffjax.features.extractor import Extractor
 from diffjax.features.pair_batches import Features, Inputs, feature_batches, proposals_of
-from diffjax.features.scenes import Framing, Scene, View
+from diffjax.features.scenes import Framing, Scene, View, two_images
+from diffjax.features.tiling import Tiling
 from diffjax.inference.confidence import Confidence
 from diffjax.inference.generation import Predictor
-from diffjax.records import AttentionMaps, Box, Caption, Tile, Weights
+from diffjax.inference.tiles import caption_of_tiles, if_unchanged, no_change_caption
+from diffjax.records import AttentionMaps, Caption, Weights
 from diffjax.runs.artifacts import Artifacts
 from diffjax.settings import Settings
+
+logger = logging.getLogger(__name__)
 
 
 class Captioner:
@@ -41,6 +48,8 @@ class Captioner:
         self.backbone = artifacts.backbone | tuned
         self._predictor, self._detector = predictor, detector
         self._reader, self._confidence = artifacts.phrasing.reader, Confidence(artifacts)
+        self._no_change = no_change_caption(artifacts.phrasing, artifacts.vocabulary)
+        self._ground_size = artifacts.ground_size
 
     @functools.cached_property
     def extractor(self) -> Extractor:
@@ -55,7 +64,7 @@ class Captioner:
         return repr((values, self.vocabulary.words, *weights))
 
     def framing(self, align: bool | None = None, tile: int = 0) -> Framing:
-        return self.settings.framing(align, tile)
+        return replace(self.settings.framing(align, tile), ground_size=self._ground_size)
 
     def caption(
         self,
@@ -69,7 +78,7 @@ class Captioner:
         """Describes the change between two paths, PIL images, arrays or files' bytes.
 
         `align` registers them first; by default, as in training. With `tile`, squares of so many
-        pixels are described one by one.
+        pixels are described one by one, as a map larger than those of training is without it.
         """
         return next(
             self.caption_many([(before, after)], attention=attention, align=align, tile=tile)
@@ -85,38 +94,50 @@ class Captioner:
         features: Features | None = None,
     ) -> Iterator[Caption]:
         """Captions (before, after) pairs in batches. `features` replaces the backbone."""
-        framing = self.framing(align, 0 if features else tile)
-        scenes = (framing.stored_scene(*x) if features else framing.scene(x) for x in pairs)
-        return self.caption_scenes(scenes, features, attention=attention, tiled=bool(framing.tile))
+        framing = self.framing(align, tile)
+        if not features:
+            return self.caption_scenes(map(framing.scene, pairs), attention=attention)
+        if align or tile:
+            raise SettingsError("`align` and `tile` work on pixels, so not with `features`.")
+        if framing.align:
+            logger.warning("This run aligns its pairs, but not with `features`; give align=False.")
+        scenes = (framing.stored_scene(*two_images(pair)) for pair in pairs)
+        return self.caption_scenes(scenes, features, attention=attention)
 
     def caption_scenes(
         self,
-        scenes: Iterable[Scene],
+        scenes: Iterable[Scene | Tiling],
         features: Features | None = None,
         *,
         attention: bool = False,
         confidence: bool = True,
-        tiled: bool = False,
         always_full: bool = False,
     ) -> Iterator[Caption]:
         """The one path of every caption: in validation, scoring, jobs and single calls."""
-        # Batches run across scenes, so the backbone reads ahead of the captions.
-        waiting: collections.deque[tuple[list[Box], bool | None]] = collections.deque()
+        features, tile_scene = features or self.extractor.of_pixels, self.framing().tile_scene
 
-        def views() -> Iterator[View]:
-            for scene in scenes:
-                waiting.append((scene.boxes, scene.aligned))
-                yield from scene.views
+        def captions(alike: Iterable[Any], are_tiles: bool = True) -> Iterator[Caption]:
+            # Batches run across scenes, so the backbone reads ahead of the captions.
+            waiting: collections.deque[Scene] = collections.deque()
 
-        features = features or self.extractor.of_pixels
-        batches = feature_batches(views(), features, self.settings.features, always_full)
-        described = on_all_devices(lambda x: self._described(*x, attention, confidence), batches)
-        captions = itertools.chain.from_iterable(described)
-        for first in captions:
-            boxes, aligned = waiting.popleft()
-            own = [first, *itertools.islice(captions, len(boxes) - 1)]
-            tiles = [Tile(box, _in_pixels(c, box)) for box, c in zip(boxes, own, strict=True)]
-            yield replace(self._of_scene(tiles) if tiled else tiles[0].caption, aligned=aligned)
+            def views() -> Iterator[View]:
+                for scene in alike:
+                    waiting.append(scene)
+                    yield scene.view
+
+            describe = self._screened if are_tiles else self._described
+            batches = feature_batches(views(), features, self.settings.features, always_full)
+            described = on_all_devices(lambda x: describe(*x, attention, confidence), batches)
+            for caption in itertools.chain.from_iterable(described):
+                yield _in_pixels(caption, waiting.popleft())
+
+        def of_tiling(tiling: Any) -> Caption:
+            tiles = tiling.examined(lambda windows: captions(map(tile_scene, windows)))
+            return caption_of_tiles(tiles, self.denies_change, tiling.canvas.aligned)
+
+        kinds = itertools.groupby(scenes, lambda x: x.is_tile if isinstance(x, Scene) else None)
+        for are_tiles, alike in kinds:
+            yield from map(of_tiling, alike) if are_tiles is None else captions(alike, are_tiles)
 
     def caption_each(
         self, before: Any, after: Any, most: int, *, align: bool | None = None
@@ -126,7 +147,8 @@ class Captioner:
             raise SettingsError(
                 f"--model={self.settings.model} writes one sentence a pair; ddla writes several."
             )
-        (view,) = self.framing(align).scene((before, after)).views
+        framing = self.framing(align)
+        view = framing.whole_scene(framing.canvas(before, after)).view
         found = 0 if view.proposals is None else int(view.proposals.any(-1).sum())
         count = max(1, min(most, found))
         grids = self.extractor.of_pixels(view[:2])[:, None].repeat(count, 1)
@@ -165,25 +187,19 @@ class Captioner:
             captions.append(caption)
         return captions
 
-    def _of_scene(self, tiles: Sequence[Tile]) -> Caption:
-        """The caption of the surest change, with what all tiles found."""
-        captions = [tile.caption for tile in tiles]
+    def _screened(self, count: int, inputs: Inputs, *asked: bool) -> list[Caption]:
+        """`_described` for tiles, of which those that the detector finds unchanged are many."""
 
-        def urgency(caption: Caption) -> tuple[bool, float]:
-            if self.denies_change(caption):
-                return False, caption.change_probability or 0
-            return True, caption.confidence or 0
+        def caption(row: int) -> Caption:
+            if self._detector and self._no_change:
+                found = self._detector(inputs.before[row], inputs.after[row])
+                if unchanged := if_unchanged(found, self._no_change):
+                    return unchanged
+            # Alone, so that a resumed scene rounds as an unbroken one does.
+            alone = jax.tree.map(operator.itemgetter(slice(row, row + 1)), inputs)
+            return self._described(1, alone, *asked)[0]
 
-        chief = replace(max(captions, key=urgency), attention=None, tiles=tuple(tiles))
-        if self._detector is None:
-            return chief
-        known = [c.change_probability for c in captions if c.change_probability is not None]
-        return replace(
-            chief,
-            change_probability=max(known, default=None),
-            unfamiliar=2 * sum(bool(c.unfamiliar) for c in captions) > len(captions),
-            regions=best_first(region for c in captions for region in c.regions or ()),
-        )
+        return list(map(caption, range(count)))
 
     def _maps_of(self, maps: tuple[np.ndarray, Any, Any], pair: int, length: int) -> AttentionMaps:
         words, heads, matching = maps
@@ -195,5 +211,6 @@ class Captioner:
         )
 
 
-def _in_pixels(caption: Caption, box: Box) -> Caption:
-    return replace(caption, regions=placed(caption.regions, box)) if caption.regions else caption
+def _in_pixels(caption: Caption, scene: Scene) -> Caption:
+    regions = caption.regions and placed(caption.regions, scene.box, scene.measured)
+    return replace(caption, regions=regions, aligned=scene.aligned)

@@ -77,6 +77,7 @@ class Artifacts:
     phrasing: Phrasing
     backbone: Weights
     normaliser: Normaliser
+    ground_size: tuple[float, float] | None = None  # of a training image in metres, if they are maps
 
     @classmethod
     def read(cls, run: RunFolder, settings: Settings) -> "Artifacts":
@@ -91,7 +92,8 @@ class Artifacts:
         if tuple(words[:4]) != SPECIAL_WORDS or not all(isinstance(word, str) for word in words):
             raise run.damaged(names.VOCABULARY)
         vocabulary = Vocabulary(words, _record(run, names.SPELLING, Spelling))
-        return cls(vocabulary, _record(run, names.PHRASING, Phrasing), backbone, normaliser)
+        phrasing = _record(run, names.PHRASING, Phrasing)
+        return cls(vocabulary, phrasing, backbone, normaliser, _ground_size(run))
 
     def write(self, run: RunFolder) -> None:
         run.write_json(names.VOCABULARY, self.vocabulary.words)
@@ -99,6 +101,17 @@ class Artifacts:
         run.write_json(names.SPELLING, dataclasses.asdict(self.vocabulary.spelling), indent=None)
         run.write_arrays(names.BACKBONE, self.backbone)
         run.write_arrays(names.NORMALISER, self.normaliser)
+        if self.ground_size:
+            run.write_json(names.GROUND, {"metres": self.ground_size})
+
+
+def _ground_size(run: RunFolder) -> tuple[float, float] | None:
+    if not run.has(names.GROUND):
+        return None
+    match run.read_json(names.GROUND):
+        case {"metres": [int() | float() as width, int() | float() as height]} if width > 0 < height:
+            return width, height
+    raise run.damaged(names.GROUND)
 
 
 def write_fitted(run: RunFolder, name: str, arrays: Weights, fitted_to: Weights) -> None:

@@ -6,6 +6,7 @@ REPORT, GALLERY, MODEL_CARD = "report.html", "gallery.json", "README.md"
 # Arrays, which are in NAME.safetensors.
 BACKBONE, NORMALISER, DETECTOR, EXPORTED_MODEL = "backbone", "normaliser", "finder", "model"
 REPERTOIRE = "repertoire"
+GROUND = "ground.json"
 FOLDERS = ("checkpoints", "tensorboard", "predictions", "statistics", "examples")
 CHECKPOINTS, TENSORBOARD, PREDICTIONS, STATISTICS, EXAMPLES = FOLDERS
 EXAMPLE_CAPTIONS = f"{EXAMPLES}/captions.json"

@@ -7,6 +7,7 @@ from typing import Any
 
 from diffjax.errors import RunError
 from diffjax.features.normaliser import fit_normaliser
+from diffjax.maps.training_pairs import ground_size
 from diffjax.runs import RunFolder, names
 from diffjax.runs.artifacts import Artifacts
 from diffjax.runs.settings import require_same_settings
@@ -62,7 +63,9 @@ def prepare(run: RunFolder, plan: Plan) -> TrainingSet:
         sample = pairs[:: max(1, 2 * len(pairs) // _IMAGES_FOR_STATISTICS)]
         grids = (features([pair.before, pair.after]) for pair in sample)
         normaliser = fit_normaliser(settings.normalise, grids, settings.features.channels)
-    artifacts = Artifacts(plan.vocabulary, count_phrasing(dataset), plan.backbone, normaliser)
+    metres = ground_size(dataset.splits["train"], settings.features.levels)
+    phrasing = count_phrasing(dataset)
+    artifacts = Artifacts(plan.vocabulary, phrasing, plan.backbone, normaliser, metres)
     parallel.wait_for_all_hosts()
     if parallel.is_first_host():
         if not (plan.stored and run.has(names.PHRASING)):  # which the first runs lack

@@ -5,7 +5,7 @@ from hypothesis.extra.numpy import arrays
 
 from diffjax.detection.calibration import fit_calibration, probabilities
 from diffjax.detection.regions import MOST_REGIONS, placed, regions_of, tight_regions_of
-from diffjax.features.scenes import tiles_of
+from diffjax.features.tiling import tiles_of
 from diffjax.metrics.regions import region_iou
 from diffjax.records import Region
 

@@ -1,0 +1,1 @@
+"""Georeferenced images: their common ground, and results that a GIS opens."""

@@ -1,0 +1,65 @@
+"""A map's pixels as places on the Earth. PROJ, inside rasterio, does every projection."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from diffjax.records import Box
+
+_POINTS_A_SIDE = 21  # a straight side bends in another projection
+
+
+@dataclass(frozen=True)
+class Grid:
+    size: tuple[int, int]
+    transform: Any  # rasterio's, from a pixel's column and row to x and y
+    crs: Any  # the coordinate system, or None if the file names none
+
+    @property
+    def is_on_earth(self) -> bool:
+        return bool(self.crs) and (self.crs.is_geographic or self.crs.is_projected)
+
+    def part(self, box: Box, size: tuple[int, int]) -> "Grid":
+        """The grid of `box`, drawn with so many pixels."""
+        from rasterio import Affine
+
+        left, top, width, height = box
+        within = Affine(width / size[0], 0, left, 0, height / size[1], top)
+        return Grid(size, self.transform * within, self.crs)
+
+    def located(self, pixels: np.ndarray, crs: Any) -> np.ndarray:
+        """[points, 2] columns and rows -> their x and y in `crs`."""
+        from rasterio.warp import transform
+
+        points = self.transform * tuple(np.asarray(pixels, float).T)
+        return np.transpose(points if crs == self.crs else transform(self.crs, crs, *points))
+
+    def covering(self, other: "Grid", margin: int = 0) -> Box | None:
+        """The box of this grid in which the other lies. None if it lies outside."""
+        from rasterio._err import CPLE_BaseError
+
+        steps = np.linspace(0, 1, _POINTS_A_SIDE)
+        sides = [(step, end) for step in steps for end in (0, 1)]
+        outline = np.array([*sides, *(point[::-1] for point in sides)]) * other.size
+        try:
+            points = other.located(outline, self.crs)
+        except CPLE_BaseError:  # so far away that this projection cannot show it
+            return None
+        pixels = np.transpose(~self.transform * tuple(points[np.isfinite(points).all(1)].T)).round(3)
+        left, top = np.floor(pixels.min(0, initial=np.inf) - margin).clip(0, self.size)
+        right, bottom = np.ceil(pixels.max(0, initial=-np.inf) + margin).clip(0, self.size)
+        if right <= left or bottom <= top:
+            return None
+        return int(left), int(top), int(right - left), int(bottom - top)
+
+    def in_metres(self, pixels: np.ndarray) -> np.ndarray:
+        """On a plane around the grid's middle that keeps areas, as Web Mercator does not."""
+        ((longitude, latitude),) = self.located(np.divide([self.size], 2), "EPSG:4326")
+        return self.located(pixels, f"+proj=laea +lon_0={longitude} +lat_0={latitude} +datum=WGS84")
+
+    def pixel_metres(self) -> tuple[float, float]:
+        """The width and height of the middle pixel on the ground."""
+        middle, *beside = self.in_metres(np.divide(self.size, 2) + np.eye(3, 2, -1))
+        wide, high = np.linalg.norm(beside - middle, axis=1).tolist()
+        return wide, high
