@@ -1,70 +1,113 @@
 """diffjax changes BEFORE AFTER [--json] [--picture=OUT.png]
+diffjax changes BEFORE_FOLDER AFTER_FOLDER [--output=OUT.csv] [--fail_above=SCORE]
+diffjax changes --data=TABLE [--output=OUT.csv]
 
-Finds the regions in which two images differ. It needs no run and no training.
+Finds the regions in which two images differ, or those of each pair in two folders or a table. It
+needs no run and no training.
 
 Examples:
   diffjax changes monday.jpg friday.jpg --picture=changes.png
   diffjax changes handheld_1.jpg handheld_2.jpg --align --json
-  diffjax changes scene_2019.tif scene_2024.tif --tile=512 --picture=changes.png
+  diffjax changes scene_2019.tif scene_2024.tif --tile=512 --output=changes.geojson
+  diffjax changes approved/ screenshots/ --output=changes.html --fail_above=0.5
 """
 
 import logging
+import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from diffjax.cli.jobs import Job, add_job_flags
 from diffjax.cli.parser import Parser
-from diffjax.cli.pictures import picture_path, save_picture
+from diffjax.cli.pictures import output_path, save_figure
 from diffjax.cli.program import print_json
+from diffjax.detection.regions import USUAL_THRESHOLD
 from diffjax.errors import SettingsError
 from diffjax.features.scenes import CANNOT_ALIGN
-from diffjax.images import Levels, level_warnings
+from diffjax.files.problems import some
+from diffjax.images import Levels
 from diffjax.records import Caption
-from diffjax.reports.answers import region_values
-from diffjax.reports.overlay import attention_figure
+from diffjax.reports.answers import count_of_regions, regions_of_values
+
+if TYPE_CHECKING:
+    from diffjax.inference.job_output import Row
+    from diffjax.inference.jobs import Work
 
 logger = logging.getLogger(__name__)
 
+_TOO_CHANGED = 3  # the exit status; 1 and 2 mean that something went wrong
 
-def main(arguments: Sequence[str]) -> None:
+
+def _parser() -> Parser:
     parser = Parser(__doc__)
     parser.add("picture", "", "Draw the regions into this .png file.")
     parser.add("json", False, "Print JSON.")
+    parser.add("threshold", USUAL_THRESHOLD, "What scores less gets no region.")
+    parser.add("fail_above", 1.0, f"Exit with status {_TOO_CHANGED} if any pair scores more.")
     parser.add("tile", 0, "Compare a large scene in squares of so many pixels.")
     parser.add("weights", "", "DINOv2-small's, as a .safetensors file. Empty: download them.")
     parser.add_settings(["align", "bands", "value_range", "cache_dir"])
-    images = [Path(name).expanduser() for name in parser.parse(arguments, most_positional=2)]
-    flags = parser.values
-    if len(images) != 2:
-        raise SettingsError("Give two images, BEFORE and AFTER. See --help.")
-    picture = picture_path("picture", flags.picture, images)
+    add_job_flags(parser)
+    return parser
+
+
+def main(arguments: Sequence[str]) -> None:
+    parser = _parser()
+    names, flags = parser.parse(arguments, most_positional=2), parser.values
+    job = Job.of(flags, names, parser.chosen_settings())
+    picture = output_path("picture", flags.picture, job.pair)
+    if picture and not (job.pair and job.prints):
+        raise SettingsError("--picture draws one pair; for many, end --output in .html.")
+    if not 0 <= flags.fail_above <= 1:
+        raise SettingsError(f"--fail_above={flags.fail_above} must be a score from 0 to 1.")
     levels = Levels(flags.bands, flags.value_range)
+    # Unless told otherwise, a pair that fails the gate is on the page, with its regions.
+    is_given = flags["threshold"].present
+    threshold = flags.threshold if is_given else min(flags.threshold, flags.fail_above)
 
     from diffjax.cli.compilation import keep_compiled_programs
-    from diffjax.detection.changes import compare
+    from diffjax.detection.changes import Comparer
+    from diffjax.inference.jobs import Comparing
 
     keep_compiled_programs(flags.cache_dir)
-    found, before, after = compare(
-        images[0], images[1], flags.align, flags.tile, levels, flags.weights
-    )
-    for warning in level_warnings(images, levels):
+    work = Comparing(Comparer(flags.align, flags.tile, levels, flags.weights, threshold))
+    for warning in work.framing.spec.warnings(job.images):
         logger.warning("%s", warning)
-    if found.aligned is False:
+    above: list[tuple[float, str]] = []
+
+    def gated(row: "Row") -> "Row":
+        task, result = row
+        if result.get("score", 0) > flags.fail_above:
+            above.append((result["score"], task.name))
+        return row
+
+    if job.pair and job.prints:
+        _, result = gated((job.tasks[0], job.one_result(work)))
+        _print_pair(job, work, result, picture, flags.json)
+    else:
+        job.finish(
+            map(gated, job.rows(work)), work, dict.fromkeys(("score", "over_threshold")), flags.json
+        )
+    if above:
+        worst = some([f"{name} ({score:g})" for score, name in sorted(above, reverse=True)])
+        logger.info("Above --fail_above=%g: %s.", flags.fail_above, worst)
+        sys.exit(_TOO_CHANGED)
+
+
+def _print_pair(
+    job: Job, work: "Work", result: dict[str, Any], picture: Path | None, as_json: bool
+) -> None:
+    if result["aligned"] is False:
         logger.warning("The images could not be aligned: %s.", CANNOT_ALIGN)
-    count = len(found.regions)
-    headline = f"{count or 'No'} changed region{'s' * (count != 1)}; score {found.score:.2f}"
+    regions = regions_of_values(result["regions"])
+    headline = f"{count_of_regions(len(regions))}; score {result['score']:.2f}"
     if picture:
-        figure = attention_figure(
-            before, after, Caption(headline, regions=found.regions, aligned=found.aligned)
-        )
-        save_picture(figure, picture)
-    if flags.json:
-        asked = {"aligned": found.aligned} if flags.align else {}
-        print_json({"score": found.score, "regions": region_values(found.regions), **asked})
-        return
+        caption = Caption(headline, regions=regions, aligned=result["aligned"])
+        save_figure(work.framing.canvas(*job.pair), caption, picture)
+    if as_json:
+        return print_json({name: result[name] for name in work.fields if name != "error"})
     print(headline)
-    for region in found.regions:
-        print(
-            "  x {:5}  y {:5}  width {:5}  height {:5}  score {:.2f}".format(
-                *region.box, region.score
-            )
-        )
+    for region in () if job.output else regions:
+        line = "  x {:5}  y {:5}  width {:5}  height {:5}  score {:.2f}"
+        print(line.format(*region.box, region.score))

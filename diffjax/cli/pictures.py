@@ -1,26 +1,35 @@
-"""The picture that a command draws of a pair."""
+"""The files that a command writes, and the picture that it draws of a pair."""
 
 import io
 from collections.abc import Sequence
 from pathlib import Path
 
-from PIL import Image
-
 from diffjax import atomic
 from diffjax.errors import SettingsError
+from diffjax.features.canvas import Canvas
+from diffjax.records import Caption
+from diffjax.reports.overlay import attention_figure
+
+_LONGEST_MAP_SIDE = 2048
 
 
-def picture_path(flag: str, value: str, inputs: Sequence[Path]) -> Path | None:
+def output_path(
+    flag: str, value: str, inputs: Sequence[Path], endings: Sequence[str] = (".png",)
+) -> Path | None:
     if not value:
         return None
     path = Path(value).expanduser()
-    if path.suffix.lower() != ".png":
-        raise SettingsError(f"--{flag}={value} must name a .png file.")
-    if path.exists() and any(image.exists() and path.samefile(image) for image in inputs):
+    if path.exists() and any(given.exists() and path.samefile(given) for given in inputs):
         raise SettingsError(f"--{flag}={value} would replace an input; name another file.")
+    if path.suffix.lower() not in endings:
+        raise SettingsError(f"--{flag}={value} must end in {' or '.join(endings)}.")
     return path
 
 
-def save_picture(picture: Image.Image, path: Path) -> None:
-    picture.save(content := io.BytesIO(), "PNG")
+def save_figure(canvas: Canvas, caption: Caption, path: Path) -> None:
+    window = (
+        canvas.window((0, 0, *canvas.size), _LONGEST_MAP_SIDE) if canvas.ground else canvas.whole()
+    )
+    figure = attention_figure(window.before, window.after, caption, canvas.size[0])
+    figure.save(content := io.BytesIO(), "PNG")
     atomic.write_bytes(path, content.getvalue())

@@ -1,23 +1,57 @@
-"""The pairs of a captioning job, from a table or two folders. A bad row stays, with its error."""
+"""The pairs of a job, from a table or two folders. A bad row stays, with its error."""
 
+import logging
+import os
+import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from diffjax.datasets.image_columns import ENDINGS, ImageColumns
+from diffjax.datasets.image_columns import ENDINGS, SIDES, ImageColumns
 from diffjax.datasets.pairs import LABEL_COLUMNS, TableLayout, pairs_header, table_file
 from diffjax.errors import DataError
+from diffjax.files.paths import tidy_path
 from diffjax.files.problems import Problems, some
 from diffjax.files.tables import iterate_rows
 
-_ENDINGS = {*ENDINGS, ".heic", ".heif", ".avif", ".npy"}
+logger = logging.getLogger(__name__)
+
+_ENDINGS = {*ENDINGS, ".heic", ".heif", ".avif", ".apng", ".jfif", ".jpe", ".mpo", ".npy"}
+_ENDINGS |= {".jp2", ".j2k", ".jpf", ".jpx", ".pbm", ".pgm", ".ppm", ".pnm", ".btf", ".gtiff"}
+_NAMING_CELLS = ("id", "image_id", "name")
 
 
 class Task(NamedTuple):
     cells: dict[str, Any]  # the user's own columns
     images: tuple[str, ...] = ()  # before and after, unless there is an error
     error: str = ""
+    files: Mapping[str, str] = MappingProxyType({})  # by column: the file that its cell means
+
+    @property
+    def name(self) -> str:
+        """For a person to know the pair by."""
+        given = (
+            self.cells[name] for name in _NAMING_CELLS if self.cells.get(name) not in (None, "")
+        )
+        files = (self.cells.get(c) or file for c, file in self.files.items() if file in self.images)
+        return str(next(given, " → ".join(map(str, files))))
+
+    def cells_from(self, folder: Path) -> dict[str, Any]:
+        """For a table in that resolved folder, which is where its reader looks for files."""
+        cells = dict(self.cells)
+        for name, file in self.files.items():
+            cell, path = cells.get(name), _in_real_folder(Path(file))
+            if not (isinstance(cell, str) and _in_real_folder(folder / tidy_path(cell)) == path):
+                is_near = path.drive == folder.drive
+                cells[name] = Path(os.path.relpath(path, folder) if is_near else path).as_posix()
+        return cells
+
+
+def _in_real_folder(path: Path) -> Path:
+    """`..` leads elsewhere from a linked folder than its name suggests."""
+    return Path(os.path.realpath(path.parent), path.name)
 
 
 class _AsTasks(Problems):
@@ -34,14 +68,25 @@ class _AsTasks(Problems):
 def table_tasks(path: Path, **layout: str) -> list[Task]:
     path, options = table_file(path), TableLayout(**layout)
     images = ImageColumns(path.parent, (options.before_folder, options.after_folder))
-    header = pairs_header(False, LABEL_COLUMNS, options.columns, images.has_folders())
+    unread = tuple(column for column in LABEL_COLUMNS if column != "mask")
+    header = pairs_header(False, unread, options.columns, images.has_folders())
     tasks: list[Task] = []
     for row in iterate_rows(_AsTasks(path, tasks), header, options.encoding):
         cells = _named_apart(row.cells)
         try:
-            tasks.append(Task(cells, tuple(map(str, images.read(row.values)[1:]))))
+            pair = tuple(map(str, images.read(row.values)[1:]))
         except ValueError as error:
             tasks.append(Task(cells, error=f"{row.place}: {error}"))
+            continue
+        meant = dict(zip(SIDES, pair, strict=True))
+        if mask := images.mask(row.values.get("mask")):
+            meant["mask"] = str(mask)
+        # A table that names both images in one cell gains a column for each.
+        columns = {column: list(cells)[found[0]] for column, found in header.found.items()}
+        files = {
+            columns.get(c, c): file for c, file in meant.items() if c in columns or c not in cells
+        }
+        tasks.append(Task(cells, pair, files=files))
     if not any(task.images for task in tasks):
         raise DataError(f"{path}, {tasks[0].error}" if tasks else f"{path} has no rows")
     return tasks
@@ -62,34 +107,24 @@ def _named_apart(cells: Iterable[tuple[str, Any]]) -> dict[str, Any]:
 
 def folder_tasks(before: Path, after: Path) -> list[Task]:
     """Files pair up by their path inside the folder; failing that, whatever its case and ending."""
-    found = [_images_in(folder) for folder in (before, after)]
-    shared = found[0] & found[1]
-    groups = {(name, ""): ([name], [name]) for name in shared}
-    loose: dict[tuple[str, str], tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
-    for side, names in enumerate(found):
-        for name in sorted(names - shared):
-            loose[name.rpartition(".")[0].casefold(), "loose"][side].append(name)
     tasks = []
-    for _, (firsts, seconds) in sorted((groups | loose).items()):
-        own = [
-            [str(folder / name) for name in names]
-            for folder, names in ((before, firsts), (after, seconds))
-        ]
-        cells = {
-            "name": (seconds or firsts)[0],
-            "before": "; ".join(own[0]),
-            "after": "; ".join(own[1]),
+    for firsts, seconds in sorted(
+        _namesakes(*map(_images_in, (before, after))), key=lambda two: min(two[1] or two[0])
+    ):
+        own = {
+            side: [str(folder / name) for name in names]
+            for side, folder, names in (("before", before, firsts), ("after", after, seconds))
         }
-        if len(firsts) == len(seconds) == 1:
-            tasks.append(Task(cells, (own[0][0], own[1][0])))
+        cells = {"name": (seconds or firsts)[0]} | {side: "; ".join(x) for side, x in own.items()}
+        files = {side: paths[0] for side, paths in own.items() if len(paths) == 1}
+        if len(files) == 2:
+            tasks.append(Task(cells, tuple(files.values()), files=files))
         elif firsts and seconds:
-            tasks.append(
-                Task(cells, error=f"{some(firsts + seconds)} could pair up in several ways")
-            )
+            error = f"{some(firsts + seconds)} could pair up in several ways"
+            tasks.append(Task(cells, error=error, files=files))
         else:
-            tasks.append(
-                Task(cells, error=f"{after if firsts else before} has no image of this name")
-            )
+            error = f"{after if firsts else before} has no image named {some(firsts or seconds)}"
+            tasks.append(Task(cells, error=error, files=files))
     if not any(task.images for task in tasks):
         raise DataError(
             f"No image in {before} bears the name of one in {after}. To pair other names, list "
@@ -98,7 +133,42 @@ def folder_tasks(before: Path, after: Path) -> list[Task]:
     return tasks
 
 
+def _composed(name: str) -> str:
+    """macOS spells an accented letter as two characters."""
+    return unicodedata.normalize("NFC", name)
+
+
+def _stem(name: str) -> str:
+    return _composed(name).rpartition(".")[0].casefold()
+
+
+def _namesakes(firsts: set[str], seconds: set[str]) -> Iterator[tuple[list[str], list[str]]]:
+    """Each name once, with those that are most like it."""
+    left = set(firsts), set(seconds)
+    spellings: tuple[Callable[[str], str], ...] = (str, _composed, _stem)
+    for spelling in spellings:
+        groups: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
+        for side, names in enumerate(left):
+            for name in sorted(names):
+                groups[spelling(name)][side].append(name)
+        for group in groups.values():
+            if spelling is _stem or all(group):
+                left[0].difference_update(group[0])
+                left[1].difference_update(group[1])
+                yield group
+
+
 def _images_in(folder: Path) -> set[str]:
-    paths = (path.relative_to(folder) for path in folder.rglob("*") if not path.is_dir())
-    visible = (path for path in paths if not any(part.startswith(".") for part in path.parts))
-    return {path.as_posix() for path in visible if path.suffix.lower() in _ENDINGS}
+    names = sorted(path.relative_to(folder).as_posix() for path in _files_in(folder, ()))
+    if others := [name for name in names if Path(name).suffix.lower() not in _ENDINGS]:
+        message = "%s of the files in %s are left out, since they do not end as images do: %s."
+        logger.warning(message, f"{len(others):,}", folder, some(others, 3))
+    return set(names) - set(others)
+
+
+def _files_in(folder: Path, around: tuple[Path, ...]) -> Iterator[Path]:
+    """Also behind links, but for hidden ones and those that lead back to a folder `around`."""
+    if (real := folder.resolve()) not in around:
+        for path in folder.iterdir():
+            if not path.name.startswith("."):
+                yield from _files_in(path, (*around, real)) if path.is_dir() else [path]

@@ -49,7 +49,7 @@ def best_first(regions: Iterable[Region]) -> tuple[Region, ...]:
 def joined_across_tiles(tiles: Iterable[Iterable[Region]]) -> tuple[Region, ...]:
     """Each tile's regions, with one box around those of a change that crosses tiles."""
     owned = [(tile, region) for tile, regions in enumerate(tiles) for region in regions]
-    joined = []
+    joined: list[tuple[int, Region]] = []
     for group in touching([region.box for _, region in owned]):
         parts = [owned[i][1] for i in group]
         if len({owned[i][0] for i in group}) > 1:

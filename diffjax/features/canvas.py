@@ -82,7 +82,11 @@ class Canvas:
 
     @classmethod
     def of(
-        cls, before: Any, after: Any, levels: Levels, load: Callable[[Any], Image.Image] | None = None
+        cls,
+        before: Any,
+        after: Any,
+        levels: Levels,
+        load: Callable[[Any], Image.Image] | None = None,
     ) -> "Canvas":
         """`load` replaces `load_image`, as a backbone may."""
         images = [in_memory(x) if hasattr(x, "read") else x for x in (before, after)]
@@ -152,7 +156,9 @@ def on_common_ground(before: ImageRef, after: ImageRef, levels: Levels) -> Image
     if not (is_moved or first.may_lack_data or second.may_lack_data):
         return before
     window = Canvas.of(before, after, levels).whole()
-    return GroundedImage(before, after, levels) if is_moved or window.measured is not None else before
+    return (
+        GroundedImage(before, after, levels) if is_moved or window.measured is not None else before
+    )
 
 
 def _measured(image: Any, levels: Levels, size: tuple[int, int]) -> np.ndarray:

@@ -1,7 +1,7 @@
 """From a user's two images to what the backbone is shown: on one ground, aligned, and in tiles."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -69,6 +69,11 @@ class Framing:
         pictures = Pictures(before, window.after, window.measured)
         return replace(canvas, source=pictures, aligned=bool(motion))
 
+    def pictures(self, before: Any, after: Any) -> tuple[Image.Image, Image.Image, bool | None]:
+        """The two whole, and whether they could be aligned."""
+        canvas = self.canvas(before, after)
+        return *_whole(canvas, "show whole")[1:3], canvas.aligned
+
     def registered(self, before: ImageRef, after: ImageRef) -> tuple[ImageRef, bool | None]:
         """A data set's before image as `canvas` shows it, and whether it could be aligned."""
         levels = self.spec.levels
@@ -125,9 +130,9 @@ class Framing:
 
 
 def two_images(pair: Any) -> tuple[Any, Any]:
-    if isinstance(pair, str | bytes) or not isinstance(pair, Sized) or len(pair) != 2:
+    if isinstance(pair, str | bytes) or not hasattr(pair, "__len__") or len(pair) != 2:
         raise DataError("Each pair must hold two images, as in [(before, after), (before, after)].")
-    before, after = pair  # type: ignore[misc]
+    before, after = pair
     return before, after
 
 

@@ -37,7 +37,9 @@ class Tiling:
         """Over the common ground, widened where that is less than a tile."""
         canvas.warn_of_stretching()
         corner, size = canvas.extent[:2], canvas.extent[2:]
-        width, height = (int(min(n, max(s, t))) for n, s, t in zip(canvas.size, size, tile, strict=True))
+        width, height = (
+            int(min(n, max(s, t))) for n, s, t in zip(canvas.size, size, tile, strict=True)
+        )
         left, top = min(corner[0], canvas.size[0] - width), min(corner[1], canvas.size[1] - height)
         boxes = tiles_of((width, height), *tile)
         return cls(canvas, [(left + x, top + y, wide, high) for x, y, wide, high in boxes])
@@ -54,7 +56,9 @@ class Tiling:
         if total >= _MANY_TILES:
             earlier = f", of which {done:,} are done already" * bool(done)
             logger.info("%s tiles of %dx%d pixels%s.", f"{total:,}", *self.boxes[0][2:], earlier)
-        with tqdm(total=total, initial=done, unit="tile", disable=None, leave=False, delay=1) as bar:
+        with tqdm(
+            total=total, initial=done, unit="tile", disable=None, leave=False, delay=1
+        ) as bar:
 
             def windows() -> Iterator[Window]:
                 for window in map(self.canvas.window, left):

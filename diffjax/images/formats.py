@@ -171,7 +171,7 @@ def _load_main_page(image: Image.Image, file: BinaryIO) -> None:
     is_large = image.width * image.height > (Image.MAX_IMAGE_PIXELS or MAX_PIXELS)
     with _without_bomb_warning() if is_large else nullcontext():
         image.load()
-    if image.mode == "P" and no_data in range(256):
+    if image.mode == "P" and no_data is not None and no_data in range(256):
         palette, first = image.getpalette() or [], 3 * int(no_data)
         image.putpalette([*palette[:first], 0, 0, 0, *palette[first + 3 :]][: len(palette)])
 

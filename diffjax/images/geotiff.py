@@ -44,7 +44,7 @@ def read_tags(image: Any) -> Tags:
             placement = _placement(page)
             is_float = page.dtype is not None and page.dtype.kind == "f"
             is_masked = placement and (
-                any(page.extrasamples) or any(other.keyframe.is_mask for other in tiff.pages[:2])
+                any(page.extrasamples) or any(other.aspage().is_mask for other in tiff.pages)
             )
             return Tags(placement, bool(is_float or is_masked or no_data_of(page) is not None))
 

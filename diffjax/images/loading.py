@@ -9,7 +9,14 @@ from typing import BinaryIO
 import numpy as np
 from PIL import Image
 
-from diffjax.images.formats import is_file, opened, opened_image, read_picture, read_size, require_readable
+from diffjax.images.formats import (
+    is_file,
+    opened,
+    opened_image,
+    read_picture,
+    read_size,
+    require_readable,
+)
 from diffjax.images.levels import DEFAULT_LEVELS, Levels
 from diffjax.images.memory import array_raster, is_deep, pillow_values
 from diffjax.images.problems import ImageError, explained

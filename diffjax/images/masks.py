@@ -9,7 +9,7 @@ from PIL import Image
 from diffjax.images.formats import opened, palette_entries, read_raster
 from diffjax.images.levels import DEFAULT_LEVELS
 from diffjax.images.problems import ImageError
-from diffjax.images.raster import white_of, upright
+from diffjax.images.raster import upright, white_of
 
 _JPEG, _JPEG_NOISE = b"\xff\xd8\xff", 127
 _MOST_MARKED = 0.9

@@ -10,8 +10,8 @@ import numpy as np
 
 from diffjax.images.formats import opened, read_raster
 from diffjax.images.geotiff import read_tags
-from diffjax.images.map_file import MapFile, can_read_maps
 from diffjax.images.levels import DEFAULT_LEVELS, Levels, range_flag
+from diffjax.images.map_file import MapFile, can_read_maps
 from diffjax.images.problems import ImageError
 from diffjax.images.raster import Raster
 from diffjax.records import ImageRef

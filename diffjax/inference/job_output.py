@@ -1,84 +1,160 @@
-"""The two files of a captioning job, which a kill at any moment leaves fit to go on with."""
+"""Running a job into its files: past bad rows, and on after a kill."""
 
 import contextlib
+import hashlib
 import itertools
-import json
-import logging
-import shutil
-import sqlite3
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO
 
-from diffjax.errors import RunError
+from tqdm import tqdm
 
-logger = logging.getLogger(__name__)
+from diffjax import atomic
+from diffjax.datasets.jobs import Task
+from diffjax.errors import DataError
+from diffjax.images import image_key
+from diffjax.inference.job_table import TableFile, edited, foreign
+from diffjax.inference.jobs import Result, Work
+from diffjax.inference.journal import Journal, TileMemory, journal_of
+from diffjax.maps import geojson
+from diffjax.maps.ground import required_ground
+from diffjax.maps.score_map import write_score_map
+from diffjax.reports.answers import AnswerTable, output_kind
+from diffjax.reports.pairs_page import PairsPage
+from diffjax.reports.patches import patches_of
+
+Row = tuple[Task, Result]
+
+_SIGNATURE, _HEAD = b"Written by diffjax", 2**16
 
 
-class Journal:
-    """Results by key, on disk. It also keeps a second job from the same output."""
+def rows_of(work: Work, tasks: Sequence[Task], journal: Journal | None = None) -> Iterator[Row]:
+    """Each task with its result, which may be only an `error`."""
+    job, size = work.identity() if journal else "", work.rows_at_once
+    with tqdm(total=len(tasks), unit="row", disable=None if tasks[1:] else True) as bar:
+        for first in range(0, len(tasks), size):
+            batch = tasks[first : first + size]
+            pairs = list(dict.fromkeys(task.images for task in batch if task.images))
+            if journal:
+                found = _remembered(work, pairs, job, journal)
+            else:
+                found = dict(zip(pairs, work.findings(pairs, lambda _: {}), strict=True))
+            for task in batch:
+                finding = found.get(task.images, {"error": task.error})
+                yield task, finding if "error" in finding else work.result(finding)
+            bar.update(len(batch))
 
-    def __init__(self, connection: sqlite3.Connection):
-        self._connection = connection
 
-    def get(self, key: bytes) -> dict[str, Any] | None:
-        found = self._connection.execute("SELECT result FROM done WHERE key = ?", [key]).fetchone()
-        return found and json.loads(found[0])
+def _remembered(
+    work: Work, pairs: list[tuple[str, ...]], job: str, journal: Journal
+) -> dict[tuple[str, ...], Result]:
+    """Errors are not remembered, so the same command tries those rows again."""
+    keys = {pair: _key(job, pair) for pair in pairs}
+    known = {pair: finding for pair, key in keys.items() if (finding := journal.get(key))}
+    missing = [pair for pair in pairs if pair not in known]
+    fresh = work.findings(missing, lambda pair: TileMemory(journal, keys[pair]))
+    for pair, finding in zip(missing, fresh, strict=True):
+        known[pair] = finding
+        if "error" not in finding:
+            journal.put(keys[pair], finding)
+    return known
 
-    def put(self, results: Mapping[bytes, dict[str, Any]]) -> None:
-        with self._connection:
-            rows = ((key, json.dumps(result)) for key, result in results.items())
-            self._connection.executemany("INSERT OR REPLACE INTO done VALUES (?, ?)", rows)
+
+def _key(job: str, images: Sequence[str]) -> bytes:
+    """Changes with the model and with the images' content."""
+    digests = []
+    for image in images:
+        with contextlib.suppress(DataError):  # Reading it will say what is wrong.
+            digests.append(image_key(Path(image)))
+    return hashlib.sha256(ascii((job, digests)).encode()).digest()
 
 
-@contextlib.contextmanager
-def journal_of(output: Path) -> Iterator[Journal]:
-    path = output.with_name(f".{output.name}.progress")
+def write_job(
+    work: Work, tasks: Sequence[Task], output: Path | None, score_map: Path | None = None
+) -> Iterator[Row]:
+    """The files are whole once the last row has been taken. A `score_map` is of one pair."""
+    kind = output and output_kind(output)
+    if kind == "geojson" or score_map:
+        tasks = [_of_maps(work, task) for task in tasks]
+        if not any(task.images for task in tasks):
+            raise DataError(tasks[0].error)
+    if score_map:
+        _require_ours(score_map, None)
+    with journal_of(output or score_map or Path()) as journal:
+        rows = rows_of(work, tasks, journal)
+        if score_map:
+            rows = _into_score_map(work, rows, score_map)
+        if output and kind == "table":
+            rows = _into_table(work, tasks, rows, output, journal)
+        elif output:
+            _require_ours(output, journal if kind == "geojson" else None)
+            into = _into_geojson if kind == "geojson" else _into_page
+            rows = into(work, rows, output, journal)
+        yield from rows
+
+
+def _of_maps(work: Work, task: Task) -> Task:
     try:
-        with contextlib.closing(sqlite3.connect(path, timeout=0)) as connection:
-            connection.executescript(
-                "PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE;"
-                "CREATE TABLE IF NOT EXISTS done (key BLOB PRIMARY KEY, result TEXT); COMMIT;"
-            )
-            yield Journal(connection)
-    except sqlite3.Error as error:
-        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-            raise RunError(f"Another job is writing {output}. Wait for it.") from None
-        raise RunError(
-            f"Cannot keep the job's progress in {path} ({error}). Free some disk space or, if "
-            "that file is damaged, delete it; then run the same command again."
-        ) from error
+        if task.images:
+            required_ground(task.images, work.framing.spec.levels)
+    except DataError as error:
+        return task._replace(images=(), error=str(error))
+    return task
 
 
-class Output:
-    """Writes over an earlier attempt. What differs from that is saved before it is replaced."""
+def _require_ours(path: Path, journal: Journal | None) -> None:
+    """Of a file that is replaced whole. A `journal` knows whether a person has worked on it."""
+    if not (path.exists() and path.stat().st_size):
+        return
+    noted = list(journal.written()) if journal else []
+    with path.open("rb") as file:
+        if noted and hashlib.file_digest(file, "sha256").digest() not in noted:
+            raise edited(path)
+        if not noted and _SIGNATURE not in file.read(_HEAD):
+            raise foreign(path)
 
-    def __init__(self, path: Path, file: BinaryIO):
-        self._path, self._file = path, file
-        self._is_caught_up = False
-        file.seek(0)
 
-    def write(self, content: bytes) -> None:
-        if not self._is_caught_up:
-            start = self._file.tell()
-            earlier = self._file.read(len(content))
-            if earlier == content:
-                return
-            self._cut(start, is_loss=not content.startswith(earlier))
-        self._file.write(content)
-        self._file.flush()
+def _into_table(
+    work: Work, tasks: Sequence[Task], rows: Iterator[Row], path: Path, journal: Journal
+) -> Iterator[Row]:
+    own_names = list(dict.fromkeys(name for task in tasks for name in (*task.cells, *task.files)))
+    table, folder = AnswerTable(path, own_names, work.fields), path.parent.resolve()
+    with path.open("a+b") as opened:
+        file = TableFile(path, opened, journal)
+        file.write(table.header())
+        while batch := list(itertools.islice(rows, work.rows_at_once)):
+            file.write([table.line(task.cells_from(folder), result) for task, result in batch])
+            yield from batch
+        file.finish()
 
-    def finish(self) -> None:
-        end = self._file.tell()
-        self._cut(end, is_loss=bool(self._file.read(1)))
 
-    def _cut(self, end: int, is_loss: bool) -> None:
-        if is_loss:
-            names = (
-                self._path.with_stem(f"{self._path.stem}.earlier-{n}") for n in itertools.count(1)
-            )
-            copy = shutil.copy(self._path, next(name for name in names if not name.exists()))
-            logger.warning("%s held other results, which are now in %s.", self._path, copy)
-        self._file.seek(end)
-        self._file.truncate()
-        self._is_caught_up = True
+def _into_geojson(work: Work, rows: Iterable[Row], path: Path, journal: Journal) -> Iterator[Row]:
+    features, folder, is_sound = [], path.parent.resolve(), False
+    for task, result in rows:
+        is_sound |= "error" not in result
+        if "error" not in result and (patches := patches_of(result, work.verdict)):
+            grid = required_ground(task.images, work.framing.spec.levels).grid
+            features += [geojson.feature(p, grid, task.cells_from(folder)) for p in patches]
+        yield task, result
+    if is_sound:  # An empty collection would say that nothing has changed.
+        content = geojson.collection(features)
+        # Beside the digests of earlier files, one of which a kill may leave in place.
+        noted = sum(map(len, journal.written()))
+        journal.note_lines(noted, [hashlib.sha256(content).digest()])
+        atomic.write_bytes(path, content)
+
+
+def _into_page(work: Work, rows: Iterable[Row], path: Path, journal: Journal) -> Iterator[Row]:
+    page = PairsPage(work.verdict, work.score_name)
+    for task, result in rows:
+        page.add(task, result)
+        yield task, result
+    journal.commit()
+    atomic.write_bytes(path, page.render(work.framing).encode("utf-8", "backslashreplace"))
+
+
+def _into_score_map(work: Work, rows: Iterable[Row], path: Path) -> Iterator[Row]:
+    for task, result in rows:
+        if "error" not in result:
+            ground = required_ground(task.images, work.framing.spec.levels)
+            write_score_map(path, ground, patches_of(result, work.verdict))
+        yield task, result

@@ -46,7 +46,9 @@ class Grid:
             points = other.located(outline, self.crs)
         except CPLE_BaseError:  # so far away that this projection cannot show it
             return None
-        pixels = np.transpose(~self.transform * tuple(points[np.isfinite(points).all(1)].T)).round(3)
+        pixels = np.transpose(~self.transform * tuple(points[np.isfinite(points).all(1)].T)).round(
+            3
+        )
         left, top = np.floor(pixels.min(0, initial=np.inf) - margin).clip(0, self.size)
         right, bottom = np.ceil(pixels.max(0, initial=-np.inf) + margin).clip(0, self.size)
         if right <= left or bottom <= top:

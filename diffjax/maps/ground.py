@@ -1,5 +1,6 @@
 """Two maps on the ground that both show, in the after image's grid."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from diffjax.records import Box
 _KERNEL = 3  # pixels that cubic resampling reads beyond its own
 _FINEST = 2  # a finer before image is averaged down to so many pixels for one of the after image
 _UNNAMED_SYSTEM = 'LOCAL_CS["unnamed"]'  # GDAL warps nothing without one
+_NO_SYSTEM = "do not both name a known coordinate system; assign it with `gdal_translate -a_srs`."
 
 
 class CommonGround:
@@ -25,12 +27,10 @@ class CommonGround:
         self._before, self._after = MapFile(before, levels), MapFile(after, levels)
         self._source, self.grid = grid_of(self._before), grid_of(self._after)
         self.names = f"{self._before.name} and {self._after.name}"
+        self._may_lack_data = read_tags(before).may_lack_data or read_tags(after).may_lack_data
         source, grid = self._source, self.grid
         if source.crs != grid.crs and not (source.is_on_earth and grid.is_on_earth):
-            raise DataError(
-                f"{self.names} do not both name a known coordinate system, so they cannot be laid "
-                "over each other. Assign the missing one, as with `gdal_translate -a_srs`."
-            )
+            raise DataError(f"{self.names} {_NO_SYSTEM}")
         with gdal_settings():
             # From the after image outwards, since the before image may span the globe.
             reached = source.covering(grid)
@@ -50,6 +50,12 @@ class CommonGround:
         before.info = after.info.copy()
         return before, after, measured & covered
 
+    def measured(self, box: Box) -> np.ndarray:
+        size = int(box[2]), int(box[3])
+        if self._source == self.grid and not self._may_lack_data:
+            return np.ones(size[::-1], bool)
+        return self.read(box, size)[2]
+
     def _warped(self, target: Grid) -> tuple[Image.Image, np.ndarray]:
         from rasterio.warp import Resampling, reproject
 
@@ -59,7 +65,7 @@ class CommonGround:
             size = min(int(box[2]), most), min(int(box[3]), most)
             picture, measured = self._before.read(box, size)
             reproject(
-                np.moveaxis(np.dstack([picture, np.uint8(255) * measured]), 2, 0),
+                np.moveaxis(np.dstack([np.asarray(picture), np.uint8(255) * measured]), 2, 0),
                 warped,
                 src_transform=self._source.part(box, size).transform,
                 src_crs=self._source.crs or _UNNAMED_SYSTEM,
@@ -89,6 +95,22 @@ def common_ground(before: Any, after: Any, levels: Levels) -> CommonGround | Non
         f"{name_of(before)} and {name_of(after)} state different extents or coordinate systems. "
         f"To compare them on their common ground, {INSTALL_MAPS}; or cut both to one grid."
     )
+
+
+def required_ground(images: Sequence[Any], levels: Levels) -> CommonGround:
+    """Of a pair whose results are to be put on a map."""
+    for image in images:
+        if not read_tags(image).placement:
+            raise DataError(
+                f"{name_of(image)} is no GeoTIFF, and only those can give a map of the changes. "
+                "`gdal_translate` makes one of any georeferenced image."
+            )
+    if not can_read_maps():
+        raise DataError(f"To write a map of the changes, {INSTALL_MAPS}.")
+    ground = CommonGround(images[0], images[1], levels)
+    if not ground.grid.is_on_earth:
+        raise DataError(f"{ground.names} {_NO_SYSTEM}")
+    return ground
 
 
 def no_common_ground(names: str) -> DataError:

@@ -35,11 +35,16 @@ def overlay(image: Image.Image, heat: np.ndarray) -> Image.Image:
     return Image.alpha_composite(image.convert("RGBA"), veil).convert("RGB")
 
 
-def attention_figure(before: Image.Image, after: Image.Image, caption: Caption) -> Image.Image:
-    """The caption, the two images, and below them the attention summed over the caption's words."""
+def attention_figure(
+    before: Image.Image, after: Image.Image, caption: Caption, true_width: int = 0
+) -> Image.Image:
+    """The caption, the two images, and below them the attention summed over the caption's words.
+
+    `true_width` is the one that the regions refer to, if `after` was shrunk.
+    """
     panels = [_fit(before), _fit(after)]
     labels = ("Before, aligned" if caption.aligned else "Before", "After")
-    marked = _with_regions(panels[1], caption.regions or (), after.width)
+    marked = _with_regions(panels[1], caption.regions or (), true_width or after.width)
     rows = [(labels, [panels[0], marked])]
     if caption.attention is not None:
         heat = caption_heat(caption.attention.words)

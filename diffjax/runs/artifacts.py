@@ -77,7 +77,9 @@ class Artifacts:
     phrasing: Phrasing
     backbone: Weights
     normaliser: Normaliser
-    ground_size: tuple[float, float] | None = None  # of a training image in metres, if they are maps
+    ground_size: tuple[float, float] | None = (
+        None  # of a training image in metres, if they are maps
+    )
 
     @classmethod
     def read(cls, run: RunFolder, settings: Settings) -> "Artifacts":
@@ -109,7 +111,9 @@ def _ground_size(run: RunFolder) -> tuple[float, float] | None:
     if not run.has(names.GROUND):
         return None
     match run.read_json(names.GROUND):
-        case {"metres": [int() | float() as width, int() | float() as height]} if width > 0 < height:
+        case {"metres": [int() | float() as width, int() | float() as height]} if (
+            width > 0 < height
+        ):
             return width, height
     raise run.damaged(names.GROUND)
 

@@ -1,0 +1,90 @@
+"""What a job remembers in a hidden file beside its output, so that it can go on after a kill."""
+
+import contextlib
+import json
+import sqlite3
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from diffjax.errors import RunError
+from diffjax.records import Box
+
+_SECONDS_BETWEEN_COMMITS = 1.0
+
+
+class Journal:
+    """Findings by key, and the bytes that were written. It keeps a second job from the output."""
+
+    def __init__(self, connection: sqlite3.Connection):
+        self._connection, self._committed = connection, time.monotonic()
+        tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master")}
+        self.is_of_earlier_release = "done" in tables
+        connection.execute("CREATE TABLE IF NOT EXISTS found (key BLOB PRIMARY KEY, finding TEXT)")
+        connection.execute(
+            "CREATE TABLE IF NOT EXISTS written (start INTEGER PRIMARY KEY, line BLOB)"
+        )
+
+    def get(self, key: bytes) -> dict[str, Any] | None:
+        row = self._connection.execute("SELECT finding FROM found WHERE key = ?", [key]).fetchone()
+        return row and json.loads(row[0])
+
+    def put(self, key: bytes, finding: dict[str, Any]) -> None:
+        row = key, json.dumps(finding)
+        self._connection.execute("INSERT OR REPLACE INTO found VALUES (?, ?)", row)
+        if time.monotonic() > self._committed + _SECONDS_BETWEEN_COMMITS:
+            self.commit()
+
+    def written(self) -> Iterator[bytes]:
+        return (
+            line for (line,) in self._connection.execute("SELECT line FROM written ORDER BY start")
+        )
+
+    def note_lines(self, start: int, lines: Iterable[bytes]) -> None:
+        """Before they are written, so that the file never holds what is not noted."""
+        for line in lines:
+            self._connection.execute("INSERT OR REPLACE INTO written VALUES (?, ?)", (start, line))
+            start += len(line)
+        self.commit()
+
+    def forget_lines(self, start: int) -> None:
+        self._connection.execute("DELETE FROM written WHERE start >= ?", [start])
+        self._connection.execute("DROP TABLE IF EXISTS done")
+
+    def commit(self) -> None:
+        self._connection.commit()
+        self._committed = time.monotonic()
+
+
+@dataclass(frozen=True)
+class TileMemory:
+    journal: Journal
+    key: bytes  # of the pair
+
+    def get(self, box: Box) -> dict[str, Any] | None:
+        return self.journal.get(self.key + repr(box).encode())
+
+    def __setitem__(self, box: Box, finding: dict[str, Any]) -> None:
+        self.journal.put(self.key + repr(box).encode(), finding)
+
+
+@contextlib.contextmanager
+def journal_of(output: Path) -> Iterator[Journal]:
+    path = output.with_name(f".{output.name}.progress")
+    output.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        with contextlib.closing(sqlite3.connect(path, timeout=0)) as connection:
+            connection.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT;")
+            try:
+                yield Journal(connection)
+            finally:
+                connection.commit()
+    except sqlite3.Error as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+            raise RunError(f"Another job is writing {output}. Wait for it.") from None
+        raise RunError(
+            f"Cannot keep the job's progress in {path} ({error}). Free some disk space or, if "
+            "that file is damaged, delete it; then run the same command again."
+        ) from error

@@ -1,0 +1,197 @@
+"""A job's changed pairs as one page, which needs no other file."""
+
+import base64
+import heapq
+import io
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+from xml.etree.ElementTree import Element
+
+import numpy as np
+from PIL import Image
+from tqdm import tqdm
+
+from diffjax.datasets.jobs import Task
+from diffjax.errors import DataError
+from diffjax.features.canvas import Canvas
+from diffjax.features.scenes import CANNOT_ALIGN, Framing
+from diffjax.maps.patches import Patch, around
+from diffjax.records import Box
+from diffjax.reports.answers import Verdict
+from diffjax.reports.markup import asset, caveat, element, note, render_page, section
+from diffjax.reports.patches import patches_of
+
+_MOST_SHOWN, _MOST_LISTED, _MOST_BOXES = 100, 2000, 2000
+_PICTURE_SIDE, _CLOSE_UP_SIDE, _LEAST_CLOSE_UP = 960, 320, 96
+_CLOSE_UPS, _CLOSE_UPS_OF_A_PAIR = 240, 24  # on the whole page, and at most
+_SMALL = 1 / 6  # of the picture's longer side; a smaller change gets a close-up
+_BINS = 20
+
+Result = dict[str, Any]
+
+
+class _Line(NamedTuple):
+    rank: tuple[float, int]  # the highest comes first
+    name: str
+    verdict: Verdict
+
+
+class PairsPage:
+    """Keeps whole results only of the pairs that it will show."""
+
+    def __init__(self, verdict: Callable[[Result], Verdict], score_name: str):
+        self._verdict, self._score_name = verdict, score_name
+        self._lines: list[_Line] = []
+        self._shown: list[tuple[_Line, Task, Result]] = []
+        self._errors: list[tuple[str, str]] = []
+
+    def add(self, task: Task, result: Result) -> None:
+        if "error" in result:
+            self._errors.append((task.name, result["error"]))
+            return
+        verdict = self._verdict(result)
+        self._lines.append(_Line((verdict.score or 0, -len(self._lines)), task.name, verdict))
+        if verdict.is_changed:
+            push: Any = heapq.heappush if len(self._shown) < _MOST_SHOWN else heapq.heappushpop
+            push(self._shown, (self._lines[-1], task, result))
+
+    def render(self, framing: Framing) -> str:
+        lines = sorted(self._lines, reverse=True)
+        changed = [line for line in lines if line.verdict.is_changed]
+        unchanged = [line for line in lines if not line.verdict.is_changed]
+        counts = {"changed": len(changed), "unchanged": len(unchanged), "failed": len(self._errors)}
+        tallies = (
+            element(
+                "p", element("b", f"{count:,}"), name, class_=f"tally {name}" if count else "tally"
+            )
+            for name, count in counts.items()
+        )
+        content = [element("header", *tallies, *self._histogram())]
+        if self._errors:
+            content.append(section("Failed", _table(("Pair", "Error"), self._errors)))
+        if changed:
+            shown = tqdm(sorted(self._shown, reverse=True), "drawing", disable=None, delay=1)
+            boxes = element("input", type="checkbox", id="boxes", checked="")
+            hint = note("Press and hold a picture to see the other one in its place.")
+            controls = element(
+                "div", element("label", boxes, " Show the regions"), hint, class_="controls"
+            )
+            content.append(section("Changed", controls, *(self._card(framing, *x) for x in shown)))
+        if rest := changed[_MOST_SHOWN:]:
+            content.append(section("Also changed", self._listed(rest)))
+        if unchanged:
+            summary = element("summary", f"List the {_pairs(len(unchanged))}")
+            content.append(
+                section("Unchanged", element("details", summary, self._listed(unchanged)))
+            )
+        title = f"{len(changed):,} of {_pairs(len(lines))} changed"
+        return render_page(title, element("style", asset("pairs_page.css")), *content)
+
+    def _histogram(self) -> list[Element]:
+        scored = [line.verdict for line in self._lines if line.verdict.score is not None]
+        if len(scored) < _BINS / 2:
+            return []
+        counts = np.zeros((_BINS, 2), int)
+        for verdict in scored:
+            counts[min(int((verdict.score or 0) * _BINS), _BINS - 1), int(verdict.is_changed)] += 1
+        bars = (
+            element(
+                "div",
+                *(
+                    element("i", class_=name, style=f"height:{count / counts.sum(1).max():.1%}")
+                    for name, count in (("changed", changed), ("unchanged", unchanged))
+                    if count
+                ),
+                title=f"{i / _BINS:.2f} to {(i + 1) / _BINS:.2f}: {_pairs(changed + unchanged)}",
+            )
+            for i, (unchanged, changed) in enumerate(counts.tolist())
+        )
+        axis = (element("span", text) for text in ("0", f"Pairs by {self._score_name}", "1"))
+        chart = element("div", *bars, class_="bars"), element("figcaption", *axis)
+        return [element("figure", *chart, class_="histogram")]
+
+    def _listed(self, lines: Sequence[_Line]) -> Element:
+        rows = [
+            (name, verdict.headline, "" if verdict.score is None else f"{verdict.score:.2f}")
+            for _, name, verdict in lines
+        ]
+        return _table(("Pair", "Result", self._score_name.capitalize()), rows)
+
+    def _card(self, framing: Framing, line: _Line, task: Task, result: Result) -> Element:
+        card = element(
+            "article",
+            element("p", line.name, class_="id"),
+            element("p", line.verdict.headline, class_="prediction", dir="auto"),
+            element("p", " · ".join(line.verdict.facts), class_="facts"),
+        )
+        if result.get("aligned") is False:
+            card.append(caveat(f"The images could not be aligned: {CANNOT_ALIGN}."))
+        patches = patches_of(result, self._verdict)
+        most = min(_CLOSE_UPS_OF_A_PAIR, max(3, _CLOSE_UPS // len(self._shown)))
+        try:
+            canvas = framing.canvas(*task.images)
+            card.append(_both(canvas, canvas.extent, _PICTURE_SIDE, patches, ("Before", "After")))
+            side = max(canvas.extent[2:])
+            small = [p for p in patches if max(around(p.boxes)[2:]) < _SMALL * side]
+            if small and side > 5 * _LEAST_CLOSE_UP:
+                close_ups = (_close_up(canvas, patch) for patch in small[:most])
+                card.append(element("div", *close_ups, class_="close-ups"))
+                if small[most:]:
+                    card.append(note(f"Close-ups of {most} of the {len(small):,} small regions."))
+        except DataError as error:  # It was removed since.
+            card.append(caveat(str(error)))
+        return card
+
+
+def _pairs(count: int) -> str:
+    return f"{count:,} pair{'s' * (count != 1)}"
+
+
+def _table(names: Sequence[str], rows: Sequence[Sequence[str]]) -> Element:
+    head = element("tr", *(element("th", name) for name in names))
+    body = (element("tr", *(element("td", cell) for cell in row)) for row in rows[:_MOST_LISTED])
+    more = len(rows) - _MOST_LISTED
+    rest = [note(f"And {more:,} more; --output=NAME.csv lists all.")] if more > 0 else []
+    return element("div", element("table", head, *body), *rest, class_="scroll")
+
+
+def _close_up(canvas: Canvas, patch: Patch) -> Element:
+    x, y, width, height = around(patch.boxes)
+    side = int(min(*canvas.size, max(_LEAST_CLOSE_UP, 2 * width, 2 * height)))
+    left = min(max(0, x + (width - side) // 2), canvas.size[0] - side)
+    top = min(max(0, y + (height - side) // 2), canvas.size[1] - side)
+    pictures = _both(canvas, (left, top, side, side), _CLOSE_UP_SIDE, [patch])
+    words = patch.properties.get("caption"), f"x {x}, y {y} · score {max(patch.scores):.2f}"
+    lines = (element("span", text, dir="auto") for text in words if text)
+    return element("figure", pictures, element("figcaption", *lines))
+
+
+def _both(
+    canvas: Canvas, box: Box, side: int, patches: Sequence[Patch], labels: Sequence[str] = ()
+) -> Element:
+    """Each picture is in the page once, and lies beneath the other's too."""
+    window = canvas.window(box, side)
+    left, top, width, height = box
+    marks = [
+        element(
+            "i",
+            class_="mark",
+            style=f"left:{(x - left) / width:.3%};top:{(y - top) / height:.3%};"
+            f"width:{wide / width:.3%};height:{high / height:.3%}",
+        )
+        for x, y, wide, high in [own for patch in patches for own in patch.boxes][:_MOST_BOXES]
+    ]
+    frames = (
+        element("div", *own, class_=f"view {name}", role="img", aria_label=name, tabindex=0)
+        for name, own in (("before", []), ("after", marks))
+    )
+    before, after = (f"url({_data_url(image)})" for image in (window.before, window.after))
+    style = f"--before:{before};--after:{after};--shape:{width / height:.4f}"
+    return element(
+        "div", *(element("span", x) for x in labels), *frames, class_="both", style=style
+    )
+
+
+def _data_url(image: Image.Image) -> str:
+    image.save(content := io.BytesIO(), "WEBP", quality=82, method=2, icc_profile=None)
+    return f"data:image/webp;base64,{base64.b64encode(content.getvalue()).decode()}"
