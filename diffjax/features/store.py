@@ -21,7 +21,6 @@ from diffjax.features.proposals import Proposer
 from diffjax.features.scenes import CANNOT_ALIGN, Framing, Scene, View
 from diffjax.files.problems import some
 from diffjax.images import image_key
-from diffjax.images.alignment import AlignedImage
 from diffjax.locations import cache_root
 from diffjax.records import ImageRef, Pair, Weights, images_of
 from diffjax.threads import cores, in_order
@@ -41,7 +40,7 @@ class FeatureStore:
         self._scenes: dict[Images, Scene] = {}
         self._spare_rows: list[np.ndarray] = []
         self._lock = threading.Lock()
-        self._moved: dict[Images, ImageRef] = {}
+        self._moved: dict[Images, tuple[ImageRef, bool | None]] = {}
         self.warnings: list[str] = []
 
     def fingerprint(self, pairs: Iterable[Pair]) -> str:
@@ -53,24 +52,20 @@ class FeatureStore:
         return digest.hexdigest()
 
     def aligned(self, pairs: Sequence[Pair]) -> list[Pair]:
-        """Under --align, with each before image moved onto its after image."""
-        if not self._framing.align:
+        """With each before image moved onto its after image: by --align, or as a map."""
+        if not self._spec.backbone.reads_pictures:
             return list(pairs)
         new = {(p.before, p.after): p.id for p in pairs if (p.before, p.after) not in self._moved}
-        moved = in_order(self._move, new, min(_MOST_THREADS, cores()))
-        bar = tqdm(moved, "aligning", len(new), disable=None if new else True)
+        moved = in_order(lambda x: self._framing.registered(*x), new, min(_MOST_THREADS, cores()))
+        bar = tqdm(moved, "aligning", len(new), disable=None, delay=1)
         self._moved.update(zip(new, bar, strict=True))
-        if failed := [name for images, name in new.items() if self._moved[images] is images[0]]:
+        if failed := [name for images, name in new.items() if self._moved[images][1] is False]:
             self.warnings.append(
                 f"{len(failed):,} of {len(new):,} pairs could not be aligned ({some(failed, 3)}): "
                 f"{CANNOT_ALIGN}."
             )
             logger.warning("%s", self.warnings[-1])
-        return [replace(pair, before=self._moved[pair.before, pair.after]) for pair in pairs]
-
-    def _move(self, images: Images) -> ImageRef:
-        motion = self._framing.motion(*images)
-        return images[0] if motion is None else AlignedImage(*images, self._spec.levels, motion)
+        return [replace(pair, before=self._moved[pair.before, pair.after][0]) for pair in pairs]
 
     def scenes(self, pairs: Iterable[Pair]) -> list[Scene]:
         images, proposer = [(pair.before, pair.after) for pair in pairs], self._framing.propose
@@ -92,7 +87,7 @@ class FeatureStore:
         )
         return {
             images: Scene(
-                [(0, 0, *self._spec.size_of(images[1]))], [View(*images, cached.table[row])]
+                (0, 0, *self._spec.size_of(images[1])), View(*images, cached.table[row])
             )
             for images, row in zip(pairs, cached.rows(pairs), strict=True)
         }
@@ -100,7 +95,7 @@ class FeatureStore:
     def _new_scene(self, before: ImageRef, after: ImageRef) -> Scene:
         """With its proposals in a temporary file, since many would fill the memory."""
         scene = self._framing.stored_scene(before, after)
-        (view,) = scene.views
+        view = scene.view
         if view.proposals is None:
             return scene
         with self._lock:
@@ -112,7 +107,7 @@ class FeatureStore:
                     )
             row = self._spare_rows.pop()
         row[...] = view.proposals
-        return replace(scene, views=[view._replace(proposals=row)])
+        return replace(scene, view=view._replace(proposals=row))
 
     def features(self, pairs: Iterable[Pair], backbone: Weights) -> CachedFeatures:
         cache = FeatureCache(self._root, self._spec, weights_digest(backbone))

@@ -108,6 +108,9 @@ class Artifacts:
     phrasing: Phrasing
     backbone: Weights
     normaliser: Normaliser
+    ground_size: tuple[float, float] | None = (
+        None  # of a training image in metres, if they are maps
+    )
 
     @classmethod
     def read(cls, run: RunFolder, settings: Settings) -> "Artifacts":
@@ -121,7 +124,8 @@ class Artifacts:
             raise run.damaged(names.arrays(names.NORMALISER))
         is_pretrained = isinstance(settings.model_config, PretrainedConfig)
         vocabulary = _pieces(run, settings) if is_pretrained else _vocabulary(run)
-        return cls(vocabulary, _record(run, names.PHRASING, Phrasing), backbone, normaliser)
+        phrasing = _record(run, names.PHRASING, Phrasing)
+        return cls(vocabulary, phrasing, backbone, normaliser, _ground_size(run))
 
     def write(self, run: RunFolder) -> None:
         if isinstance(self.vocabulary, Pieces):
@@ -132,6 +136,19 @@ class Artifacts:
         run.write_json(names.PHRASING, dataclasses.asdict(self.phrasing), indent=None)
         run.write_arrays(names.BACKBONE, self.backbone)
         run.write_arrays(names.NORMALISER, self.normaliser)
+        if self.ground_size:
+            run.write_json(names.GROUND, {"metres": self.ground_size})
+
+
+def _ground_size(run: RunFolder) -> tuple[float, float] | None:
+    if not run.has(names.GROUND):
+        return None
+    match run.read_json(names.GROUND):
+        case {"metres": [int() | float() as width, int() | float() as height]} if (
+            width > 0 < height
+        ):
+            return width, height
+    raise run.damaged(names.GROUND)
 
 
 def write_fitted(run: RunFolder, name: str, arrays: Weights, fitted_to: Weights) -> None:

@@ -9,6 +9,7 @@ LISTED = (VOCABULARY, PHRASING, SPELLING, TOKENIZER)
 # Arrays, which are in NAME.safetensors.
 BACKBONE, NORMALISER, DETECTOR, EXPORTED_MODEL = "backbone", "normaliser", "finder", "model"
 REPERTOIRE = "repertoire"
+GROUND = "ground.json"
 FOLDERS = ("checkpoints", "tensorboard", "predictions", "statistics", "examples")
 CHECKPOINTS, TENSORBOARD, PREDICTIONS, STATISTICS, EXAMPLES = FOLDERS
 EXAMPLE_CAPTIONS = f"{EXAMPLES}/captions.json"
