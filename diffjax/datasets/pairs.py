@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from diffjax.files.captions.cells import CaptionCells, Words
 from diffjax.files.captions.changed_column import ChangedColumn
 from diffjax.files.captions.fact_columns import FactColumns
 from diffjax.files.columns import Header, parse_columns
-from diffjax.files.problems import Problems, printable, quoted
+from diffjax.files.problems import Problems, printable, quoted, some
 from diffjax.files.tables import Row, iterate_rows
 from diffjax.records import Dataset, Facts, Pair
 
@@ -35,7 +35,6 @@ _COLUMNS = {
 LABEL_COLUMNS = ("changed", "group", "mask")  # captioning does without them
 _FILE_NAMES = ("pairs.csv", "pairs.tsv", "pairs.json", "pairs.jsonl")
 _WORKBOOK = "pairs.xlsx"  # read only where it is alone, since a CSV beside it is often its export
-_EMPTY_CAPTION = "the caption is empty, and is not trained on"
 _ROW_IN_CAPTION = re.compile(r"\n.*\.(png|jpe?g|gif|tiff?|webp|bmp) *[,;\t|]", re.IGNORECASE)
 
 
@@ -88,6 +87,31 @@ def read_pairs(
     return Dataset("pairs", splits, warnings=(*warnings, *notes), facts=phrases)
 
 
+def captioned_part(dataset: Dataset, split_seed: int) -> Dataset:
+    """Without the rows that wait for a caption, unless no row has one.
+
+    They go only after the split, so that writing more captions moves no pair to another split.
+    """
+    written = {
+        split: [replace(p, captions=own) for p in pairs if (own := _written(p.captions))]
+        for split, pairs in dataset.splits.items()
+    }
+    if not any(written.values()):
+        return dataset
+    warnings = dataset.warnings
+    if waiting := [pair.id for pair in dataset.pairs if not _written(pair.captions)]:
+        written, _ = complete_splits(written, split_seed)
+        warnings += (
+            f"{len(waiting):,} of {len(dataset.pairs):,} pairs have no caption, and are neither "
+            f"trained on nor scored: {some(waiting, 3)}",
+        )
+    return replace(dataset, splits=written, warnings=warnings)
+
+
+def _written(captions: Sequence[str]) -> tuple[str, ...]:
+    return tuple(filter(str.strip, captions))
+
+
 def read_uncaptioned(path: Path, **layout: str) -> list[Pair]:
     """A pair for each row in order, but for rows that only add a caption to an earlier one."""
     return [pair for _, pair in _Table(path, False, LABEL_COLUMNS, TableLayout(**layout)).pairs()]
@@ -127,16 +151,23 @@ class _Table:
         if not self._drafts:
             raise DataError(f"{path} has no rows; add one for each caption of a pair")
         notes = self._cells.settle() + known.vague_caption_notes(header)
+        if captioned and not any(draft.captions for draft in self._drafts.values()):
+            names = some([quoted(name) for name in header.names], 12)
+            absence = f"no column 'caption' among {names}; --columns=caption:NAME names one"
+            if not self._changes:
+                raise DataError(f"{path}: {absence}")
+            notes.append(absence)
         self.warnings = self._problems.warnings() + [f"{path}: {note}" for note in notes]
 
     def pairs(self) -> Iterator[tuple[str, Pair]]:
         """Each with the split that the table gives it."""
+        has_captions = any(any(draft.captions) for draft in self._drafts.values())
         for key, draft in self._drafts.items():
             pair = Pair(
                 draft.id or draft.name,
                 draft.before,
                 draft.after,
-                tuple(self._cells.texts(draft.captions)),
+                tuple(self._cells.texts(draft.captions)) if has_captions else (),
                 group=draft.group or None,
                 change=self._changes.get(key),
                 mask=draft.mask,
@@ -179,8 +210,7 @@ class _Table:
 
         cells = row.values.get("caption", ())
         captions = [c for cell in cells for item in self._cells.read(cell) if (c := _checked(item))]
-        if self._captioned and not captions:
-            self._problems.warn(row.place, _EMPTY_CAPTION)
+        if self._captioned and cells and not captions:
             captions = [""]  # kept, so that `inspect` counts it
         draft.captions += captions
         self._facts.add(key, row)
@@ -212,8 +242,6 @@ class _Table:
 
     def _add_later_faults(self) -> None:
         """These alone do not stop reading, but the user is about to edit the file anyway."""
-        for place in self._problems.doubts.get(_EMPTY_CAPTION, ()):
-            self._problems.add(place, "the caption is empty; write one, or the row is skipped")
         for draft in self._drafts.values():
             for image in (draft.before, draft.after):
                 if not os.path.lexists(image):
@@ -246,6 +274,7 @@ def pairs_header(
     unread = (*ignored, *(SIDES if "image" in chosen else ()))
     stand_ins: dict[str, tuple[str, ...]] = {"image": SIDES}
     stand_ins |= {"mask": ()}  # only ever scored, so a second one stops nothing
+    stand_ins |= {"changed": ("caption",)}  # enough to train a detector
     stand_ins |= {"id": SIDES} if has_folders else {}
     stand_ins |= {} if captioned else {"split": (), "caption": ()}  # not needed, so never in doubt
     return Header(

@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from diffjax.datasets.inspection import require_usable
+from diffjax.datasets.own_pairs import PairsConfig
+from diffjax.datasets.pairs import captioned_part
 from diffjax.errors import DataError
 from diffjax.records import SPLITS, Dataset, images_of
 from diffjax.settings import Settings
@@ -32,7 +34,9 @@ def read_dataset(settings: Settings) -> Dataset:
 
 def usable_dataset(settings: Settings, splits: Sequence[str] = SPLITS) -> Dataset:
     """Reads the data, and refuses it if one of `splits` is empty or lacks an image."""
-    dataset = read_dataset(settings)
+    dataset, config = read_dataset(settings), settings.data_config
+    if isinstance(config, PairsConfig):
+        dataset = captioned_part(dataset, config.split_seed)
     if empty := [split for split in splits if not dataset.splits[split]]:
         raise DataError(
             f"{settings.data or dataset.name} has no pairs for the {' and '.join(empty)} split. "

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from diffjax.datasets.pairs import read_pairs, read_uncaptioned
+from diffjax.datasets.pairs import captioned_part, read_pairs, read_uncaptioned
 from diffjax.errors import DataError, SettingsError
 
 HEADER = "before,after,caption,split,id\n"
@@ -73,9 +73,22 @@ def test_a_quotation_that_swallows_the_next_row_is_noticed(tmp_path):
         read_pairs(write(tmp_path, text))
 
 
-def test_an_empty_caption_is_a_warning(tmp_path):
-    (warning,) = read_pairs(write(tmp_path, HEADER + "a,b,x\nc,d, \n")).warnings
-    assert "line 3: the caption is empty" in warning
+def test_rows_that_wait_for_a_caption_are_left_out_and_counted(tmp_path):
+    rows = [f"a{n},b{n},{'it moved' * (n < 4)},,{n}" for n in range(200)] + ["a0,b0,,,0"]
+    whole = read_pairs(write(tmp_path, HEADER + "\n".join(rows)))
+    part = captioned_part(whole, 0)
+    assert [pair.captions for pair in part.pairs] == [("it moved",)] * 4
+    assert all(part.splits.values())
+    (warning,) = [warning for warning in part.warnings if "caption" in warning]
+    assert warning.startswith("196 of 200 pairs have no caption")
+
+
+@pytest.mark.parametrize("text", ["changed\na,b,1\nc,d,0", "caption,changed\na,b,,1\nc,d,,0"])
+def test_changed_alone_labels_the_pairs(tmp_path, text):
+    pairs = captioned_part(read_pairs(write(tmp_path, f"before,after,{text}")), 0).pairs
+    assert [(p.captions, p.change.type) for p in pairs] == [((), "change"), ((), "no_change")]
+    with pytest.raises(DataError, match="no column 'caption' among"):
+        read_pairs(write(tmp_path, "before,after,changed\na,b,the roof\nc,d,a door"))
 
 
 VALUES = st.recursive(
