@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import copy
+import importlib
+import os
+import reprlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 
 if TYPE_CHECKING:
     import numpy as np
@@ -40,6 +44,45 @@ class ImageSource(Protocol):
 
 ImageRef = Path | ImageSource
 
+_SHORT = reprlib.Repr()
+_SHORT.maxstring = _SHORT.maxother = 100
+
+
+def _displays() -> Any:
+    """Found by name and on first use, since it needs the packages that are built on this file."""
+    return importlib.import_module("diffjax.reports.notebook")
+
+
+def _described(name: str, *leading: object, **values: Any) -> str:
+    """A short repr, without the values that are None or False."""
+    known = {k: round(v, 2) if isinstance(v, float) else v for k, v in values.items()}
+    named = [
+        f"{key}={value}" for key, value in known.items() if value is not None and value is not False
+    ]
+    return f"{name}({', '.join([*map(_SHORT.repr, leading), *named])})"
+
+
+class _Shown:
+    """What a notebook shows with pictures."""
+
+    __slots__ = ()
+
+    def _repr_html_(self) -> str:
+        return _displays().html_of(self)
+
+
+class _Finding(_Shown):
+    """What was found in two images. They are no field, so that the fields stay plain values."""
+
+    def with_images(self, before: Any, after: Any, levels: Any = None) -> Self:
+        """An equal copy, which a notebook shows with these images.
+
+        It keeps paths as they are, and of any other image only a small JPEG.
+        """
+        shown = copy.copy(self)
+        vars(shown)["_pictures"] = [_displays().Picture(x, levels) for x in (before, after)]
+        return shown
+
 
 @dataclass(frozen=True, slots=True)
 class Move:
@@ -59,8 +102,8 @@ class Change:
     box_after: Box | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Pair:
+@dataclass(frozen=True, slots=True, repr=False)
+class Pair(_Shown):
     """Two images, and the captions of their difference as they were written."""
 
     id: str
@@ -72,13 +115,25 @@ class Pair:
     change: Change | None = None
     mask: Path | None = None  # marks what changed in the after image; only ever used for scoring
 
+    def __repr__(self) -> str:
+        count = len(self.captions) if len(self.captions) > 1 else None
+        return _described("Pair", self.id, *self.captions[:1], captions=count)
+
+    def to_dict(self) -> dict[str, Any]:
+        """A row of a table of pairs. Paths become text; other images stay as they are."""
+        values = {own.name: getattr(self, own.name) for own in fields(self)}
+        values |= {k: os.fspath(v) for k, v in values.items() if isinstance(v, os.PathLike)}
+        values |= {k: values[k] and asdict(values[k]) for k in ("move", "change")}
+        changed = self.change and self.change.type != "no_change"
+        return values | {"captions": list(self.captions), "changed": changed}
+
 
 def images_of(pairs: Iterable[Pair]) -> list[ImageRef]:
     return [image for pair in pairs for image in (pair.before, pair.after)]
 
 
-@dataclass(frozen=True)
-class Dataset:
+@dataclass(frozen=True, repr=False)
+class Dataset(_Shown):
     """The pairs of each split, and what a reader of the results must know about them."""
 
     name: str
@@ -91,6 +146,15 @@ class Dataset:
     @property
     def pairs(self) -> list[Pair]:
         return [pair for split in self.splits.values() for pair in split]
+
+    def __repr__(self) -> str:
+        return _described("Dataset", self.name, **{k: len(v) for k, v in self.splits.items()})
+
+    def to_dict(self) -> dict[str, Any]:
+        return {own.name: getattr(self, own.name) for own in fields(self)} | {
+            "splits": {name: [pair.to_dict() for pair in own] for name, own in self.splits.items()},
+            "warnings": list(self.warnings),
+        }
 
 
 @dataclass(frozen=True)
@@ -109,9 +173,12 @@ class Region:
     box: Box
     score: float  # 0 to 1
 
+    def to_dict(self) -> dict[str, Any]:
+        return {"box": list(self.box), "score": self.score}
 
-@dataclass(frozen=True)
-class Caption:
+
+@dataclass(frozen=True, repr=False)
+class Caption(_Finding):
     """A model's sentence for one pair. What a run cannot give is None."""
 
     text: str
@@ -129,6 +196,18 @@ class Caption:
     def __str__(self) -> str:
         return self.text
 
+    def __repr__(self) -> str:
+        shown = ("confidence", "change_probability", "unfamiliar", "reversed")
+        counts = {
+            "regions": len(self.regions or ()) or None,
+            "tiles": len(self.tiles or ()) or None,
+        }
+        return _described("Caption", self.text, **{k: getattr(self, k) for k in shown}, **counts)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `diffjax caption --json` prints."""
+        return _displays().caption_values(self)
+
 
 @dataclass(frozen=True)
 class Tile:
@@ -138,10 +217,17 @@ class Tile:
     caption: Caption
 
 
-@dataclass(frozen=True)
-class Changes:
+@dataclass(frozen=True, repr=False)
+class Changes(_Finding):
     """Where two images differ, as found without training."""
 
     score: float  # 0 to 1: how much the most changed parts differ
     regions: tuple[Region, ...]
     aligned: bool | None = None
+
+    def __repr__(self) -> str:
+        return _described("Changes", score=self.score, regions=len(self.regions))
+
+    def to_dict(self) -> dict[str, Any]:
+        regions = [region.to_dict() for region in self.regions]
+        return {"score": self.score, "regions": regions, "aligned": self.aligned}

@@ -16,6 +16,7 @@ from typing import Any
 from diffjax.cli.parser import Parser
 from diffjax.cli.program import print_json
 from diffjax.datasets.own_pairs import PairsConfig
+from diffjax.datasets.pairs import TableLayout
 from diffjax.metrics.summary import format_summary
 from diffjax.options import options_of
 from diffjax.settings.general import Decoding
@@ -29,9 +30,9 @@ def main(arguments: Sequence[str]) -> None:
     parser = Parser(__doc__)
     parser.add("workdir", "", "The run's folder.")
     parser.add("split", "test", "train, val or test.")
-    parser.add("data", "", "Where the data is now, or other data of the same kind.")
+    parser.add("data", "", "Where the data is now, or other data: all of a table without splits.")
     parser.add("json", False, "Print the scores as JSON.")
-    parser.add_options([options_of(PairsConfig)["facts"]])
+    parser.add_options([options_of(PairsConfig)[name] for name in ("facts", *TableLayout._fields)])
     parser.add_settings(["cache_dir", "meteor", "spice", "spice_jars"])
     parser.add_trust()
     parser.add_options(options_of(Decoding).values(), "Decoding, in place of the run's own")

@@ -9,8 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from diffjax.datasets.fields import as_name
-from diffjax.files.paths import PathFinder, tidy_path
+from diffjax.files.embedded import Embedded
+from diffjax.files.paths import PathFinder, image_cells, tidy_path
 from diffjax.files.problems import quoted
+from diffjax.locations import cache_root
 
 SIDES = ("before", "after")
 _FOLDER_NAMES = (SIDES, ("A", "B"), ("t1", "t2"), ("pre", "post"), ("im1", "im2"))
@@ -18,24 +20,42 @@ _PARENTS = ("", "{split}/", "images/", "images/{split}/")
 ENDINGS = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".webp", ".bmp", ".gif")
 
 
+def unpacked_images(cache_dir: Path | str | None = None) -> Path:
+    """Where the images that tables hold become files."""
+    return cache_root(cache_dir) / "images"
+
+
 class ImageColumns:
     """`folders` are the user's, from the table's own folder; "{split}" stands for a row's split."""
 
-    def __init__(self, root: Path, folders: tuple[str, str]) -> None:
+    def __init__(self, root: Path, folders: tuple[str, str], unpack_to: Path | None = None) -> None:
         self._finder = PathFinder(root)
         self._folders = folders
+        self._unpack_to = unpack_to or unpacked_images()
         self._usual_folders = cache(self._find_usual_folders)
 
-    def has_folders(self) -> bool:
-        return any(self._folders) or bool(self._usual_folders(""))
+    def has_folders(self, split: str = "") -> bool:
+        return any(self._folders) or bool(self._usual_folders(split))
 
     def read(self, values: Mapping[str, Any]) -> tuple[str, Path, Path]:
         """The pair's default id, and its files. Raises ValueError."""
-        cells = values if all(side in values for side in SIDES) else _one_name(values)
-        if isinstance(cells, Mapping):
-            cells = [cells.get(side) for side in SIDES]
+        name, *images = self.locate(values)
+        before, after = map(self.file, images)
+        return name, before, after
+
+    def file(self, image: Path | Embedded) -> Path:
+        return image if isinstance(image, Path) else image.unpacked(self._unpack_to)
+
+    def locate(self, values: Mapping[str, Any]) -> tuple[str, Path | Embedded, Path | Embedded]:
+        """As `read`, but an image in the table stays there."""
+        has_both = all(side in values for side in SIDES)
+        cells = image_cells([values[side] for side in SIDES] if has_both else _one_name(values))
         split = str(values.get("split") or "").strip()
         folders = [tidy_path(f).replace("{split}", split) if f else "" for f in self._folders]
+        if isinstance(cells, Embedded):
+            raise ValueError(
+                "the row has one image; name two with --columns=before:NAME,after:NAME"
+            )
         if not isinstance(cells, list):
             name = _image_name(cells, "image")
             folders = folders if any(folders) else _only(self._usual_folders(split))
@@ -43,11 +63,16 @@ class ImageColumns:
         if len(cells) != 2:
             raise ValueError(f"the row has {len(cells)} images; give two, before and after")
         names = [_image_name(c, f"{side} image") for c, side in zip(cells, SIDES, strict=True)]
-        before, after = map(self._finder.find, map(posixpath.join, folders, names))
+        before, after = (
+            cell if isinstance(cell, Embedded) else self._finder.find(posixpath.join(folder, name))
+            for cell, folder, name in zip(cells, folders, names, strict=True)
+        )
         return "|".join(names), before, after
 
     def mask(self, cell: Any) -> Path | None:
         """A cell that holds no text, such as an outline in JSON, names no mask."""
+        if isinstance(cell, Embedded):
+            return self.file(cell)
         is_name = isinstance(cell, str) and cell.strip() and cell.isprintable()
         return self._finder.find(tidy_path(cell)) if is_name else None
 
@@ -86,6 +111,6 @@ def _only(folders: list[list[str]]) -> list[str]:
 
 def _image_name(value: Any, what: str) -> str:
     name = as_name(value, what)
-    if re.match(r"(https?|s3|gs|ftp)://", name, re.IGNORECASE):
+    if not isinstance(value, Embedded) and re.match(r"(https?|s3|gs|ftp)://", name, re.IGNORECASE):
         raise ValueError(f"{quoted(name)} is an address; download the image and give its path")
     return tidy_path(name)

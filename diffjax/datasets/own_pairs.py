@@ -2,10 +2,16 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from diffjax.datasets.config import DataConfig, required
-from diffjax.datasets.pairs import read_pairs
-from diffjax.options import option, values_of
+from diffjax.datasets.image_columns import unpacked_images
+from diffjax.datasets.pairs import TableLayout, given_pairs
+from diffjax.datasets.python_inputs import as_given
+from diffjax.datasets.saved import SAVED_NAME, read_saved, with_facts
+from diffjax.datasets.splitting import captioned_part, with_splits
+from diffjax.datasets.table_files import table_parts
+from diffjax.options import option
 from diffjax.records import Dataset
 
 
@@ -31,7 +37,23 @@ class PairsConfig(SplittingConfig):
         free=True,
         listed=True,
     )
+    captioned_only: bool = option(True, "Pairs that have no caption yet are left out.")
 
     def load(self, path: Path | None) -> Dataset:
-        table = required(path, "pairs", "a CSV with before, after and caption")
-        return read_pairs(table, **values_of(self))
+        return self.split(self.given(path, unpacked_images()))
+
+    def given(self, data: Any, unpack_to: Path) -> Dataset:
+        """The pairs of a path or of Python's objects, in only the splits that those give."""
+        layout = TableLayout(self.columns, self.encoding, self.before_folder, self.after_folder)
+        if data is not None and not isinstance(data, Path):
+            return with_facts(as_given(data, layout, self.facts, unpack_to), self.facts)
+        path = required(data, "pairs", "a CSV with before, after and caption")
+        if path.name == SAVED_NAME:
+            return with_facts(read_saved(path), self.facts)
+        return given_pairs(table_parts(path), layout, self.facts, self.stable_splits, unpack_to)
+
+    def split(self, given: Dataset) -> Dataset:
+        return with_splits(given, self.split_seed, self.stable_splits)
+
+    def usable(self, dataset: Dataset) -> Dataset:
+        return captioned_part(dataset, self.split_seed) if self.captioned_only else dataset

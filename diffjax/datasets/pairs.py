@@ -3,22 +3,27 @@
 import os
 import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from diffjax.datasets.fields import as_captions, as_split, as_text
 from diffjax.datasets.image_columns import SIDES, ImageColumns
-from diffjax.datasets.splitting import complete_splits
+from diffjax.datasets.splitting import with_splits
+from diffjax.datasets.table_files import TablePart, table_parts
+from diffjax.datasets.table_files import table_file as table_file
 from diffjax.errors import DataError, SettingsError
 from diffjax.files.captions import column_names as known
 from diffjax.files.captions.cells import CaptionCells, Words
 from diffjax.files.captions.changed_column import ChangedColumn
 from diffjax.files.captions.fact_columns import FactColumns
+from diffjax.files.captions.markers import markup_notes
 from diffjax.files.columns import Header, parse_columns
-from diffjax.files.problems import Problems, printable, quoted, some
-from diffjax.files.tables import Row, iterate_rows
+from diffjax.files.embedded import PlainCells
+from diffjax.files.problems import PartProblems, Problems, printable, quoted, some
+from diffjax.files.tables import Row, iterate_rows, record_rows
 from diffjax.records import Dataset, Facts, Pair
 
 _COLUMNS = {
@@ -33,8 +38,6 @@ _COLUMNS = {
     "mask": ("(change)?mask(path|file|image)?",),
 }
 LABEL_COLUMNS = ("changed", "group", "mask")  # captioning does without them
-_FILE_NAMES = ("pairs.csv", "pairs.tsv", "pairs.json", "pairs.jsonl")
-_WORKBOOK = "pairs.xlsx"  # read only where it is alone, since a CSV beside it is often its export
 _ROW_IN_CAPTION = re.compile(r"\n.*\.(png|jpe?g|gif|tiff?|webp|bmp) *[,;\t|]", re.IGNORECASE)
 
 
@@ -76,45 +79,32 @@ def read_pairs(
     Without `stable_splits` they are as older runs had them: in the old splits, and without the
     columns `changed` and `group`. `facts` names the columns that captions are checked against.
     """
+    given = given_pairs(table_parts(Path(path)), TableLayout(**layout), facts, stable_splits)
+    return with_splits(given, split_seed, stable_splits)
+
+
+def given_pairs(
+    parts: Sequence[TablePart],
+    layout: TableLayout,
+    facts: str | Sequence[str],
+    stable_splits: bool = True,
+    unpack_to: Path | None = None,
+) -> Dataset:
+    """In only the splits that the tables give; all under "" if they give none."""
     ignored = () if stable_splits else ("changed", "group")
-    table = _Table(path, True, ignored, TableLayout(**layout), facts)
-    given: dict[str, list[Pair]] = {}
+    table = _Table(parts, True, ignored, layout, facts, unpack_to)
+    splits: dict[str, list[Pair]] = {}
     for split, pair in table.pairs():
-        given.setdefault(split or "train", []).append(pair)
-    warnings, phrases = table.warnings, table.facts
-    del table
-    splits, notes = complete_splits(given, split_seed, stable_splits=stable_splits)
-    return Dataset("pairs", splits, warnings=(*warnings, *notes), facts=phrases)
-
-
-def captioned_part(dataset: Dataset, split_seed: int) -> Dataset:
-    """Without the rows that wait for a caption, unless no row has one.
-
-    They go only after the split, so that writing more captions moves no pair to another split.
-    """
-    written = {
-        split: [replace(p, captions=own) for p in pairs if (own := _written(p.captions))]
-        for split, pairs in dataset.splits.items()
-    }
-    if not any(written.values()):
-        return dataset
-    warnings = dataset.warnings
-    if waiting := [pair.id for pair in dataset.pairs if not _written(pair.captions)]:
-        written, _ = complete_splits(written, split_seed)
-        warnings += (
-            f"{len(waiting):,} of {len(dataset.pairs):,} pairs have no caption, and are neither "
-            f"trained on nor scored: {some(waiting, 3)}",
-        )
-    return replace(dataset, splits=written, warnings=warnings)
-
-
-def _written(captions: Sequence[str]) -> tuple[str, ...]:
-    return tuple(filter(str.strip, captions))
+        splits.setdefault(split, []).append(pair)
+    captions = [caption for own in splits.values() for pair in own for caption in pair.captions]
+    notes = [f"{table.path}: {note}" for note in markup_notes(captions, "captions")]
+    return Dataset("pairs", splits, warnings=(*table.warnings, *notes), facts=table.facts)
 
 
 def read_uncaptioned(path: Path, **layout: str) -> list[Pair]:
     """A pair for each row in order, but for rows that only add a caption to an earlier one."""
-    return [pair for _, pair in _Table(path, False, LABEL_COLUMNS, TableLayout(**layout)).pairs()]
+    table = _Table(table_parts(Path(path)), False, LABEL_COLUMNS, TableLayout(**layout))
+    return [pair for _, pair in table.pairs()]
 
 
 class _Table:
@@ -122,26 +112,41 @@ class _Table:
 
     def __init__(
         self,
-        path: Path,
+        parts: Sequence[TablePart],
         captioned: bool,
         ignored: tuple[str, ...],
         layout: TableLayout,
         facts: str | Sequence[str] = "",
+        unpack_to: Path | None = None,
     ):
-        path = table_file(Path(path))
+        self.path = path = Path(os.path.commonpath([part.path for part in parts]))
         self._captioned = captioned
         self._drafts: dict[tuple[Any, ...], _Draft] = {}
         self._problems = Problems(path)
-        self._images = ImageColumns(path.parent, (layout.before_folder, layout.after_folder))
         self._cells = CaptionCells()
         self._changed = ChangedColumn(self._problems)
         self._facts = FactColumns(facts, self._problems)
-        header = pairs_header(captioned, ignored, layout.columns, self._images.has_folders())
-        for row in iterate_rows(self._problems, header, layout.encoding):
-            try:
-                self._add(row)
-            except ValueError as error:
-                self._problems.add(row.place, str(error))
+        self._has_split_files = len({part.split for part in parts}) > 1
+        cells: dict[str, PlainCells] = defaultdict(PlainCells)
+        for part in parts:
+            root = part.path.parent if part.records is None else Path()
+            images = ImageColumns(root, (layout.before_folder, layout.after_folder), unpack_to)
+            header = pairs_header(
+                captioned, ignored, layout.columns, images.has_folders(part.split)
+            )
+            problems = PartProblems(part.path, self._problems)
+            if part.records is None:
+                rows = iterate_rows(problems, header, layout.encoding, cells[part.split])
+            else:
+                rows = record_rows(part.records, header, problems, cells[part.split])
+            for row in rows:
+                try:
+                    self._take_split(row, part.split)
+                    self._add(row._replace(place=problems.place(row.place)), images)
+                    self._cells.asked(known.question_of(row, header))
+                except ValueError as error:
+                    problems.add(row.place, str(error))
+        self._keep_ids_of_files_apart()
         self.facts = self._facts_by_id(header) if self._drafts else {}
         self._check_ids_and_splits()
         self._changes = self._changed.changes()
@@ -174,10 +179,28 @@ class _Table:
             )
             yield draft.split, pair
 
-    def _add(self, row: Row) -> None:
-        name, before, after = self._images.read(row.values)
+    def _take_split(self, row: Row, of_file: str) -> None:
+        """A lone table is often called "train" whatever it holds, so there its column wins."""
+        if not of_file:
+            return
+        own = row.values["split"] = as_text(row.values.get("split"), "split").strip() or of_file
+        if self._has_split_files and as_split(own) != as_split(of_file):
+            raise ValueError(f"the split is {quoted(own)} in the table for {of_file}; choose one")
+
+    def _keep_ids_of_files_apart(self) -> None:
+        """The table of each split may count its rows from the start."""
+        used = {(draft.id or draft.name, draft.split) for draft in self._drafts.values()}
+        if self._has_split_files and len(used) > len(dict(used)):
+            for draft in self._drafts.values():
+                draft.id = f"{draft.split}/{draft.id or draft.name}"
+
+    def _add(self, row: Row, images: ImageColumns) -> None:
+        name, *located = images.locate(row.values)
+        before, after = map(images.file, located)
         pair_id = as_text(row.values.get("id"), "id").strip()
         key: tuple[Any, ...] = (before, after)
+        if located != [before, after]:  # copies inside a table stay apart, as copies of files do
+            key += (name, pair_id, str(row.values.get("split")))
         if not self._captioned:
             first = self._drafts.get(key)
             if first and pair_id not in ("", first.id) and first.id:
@@ -205,7 +228,7 @@ class _Table:
         draft.group = draft.group or group
         if group not in ("", draft.group):
             self._problems.warn(row.place, "this pair had another group before, which is kept")
-        draft.mask = draft.mask or self._images.mask(row.values.get("mask"))
+        draft.mask = draft.mask or images.mask(row.values.get("mask"))
         self._changed.add(key, row.place, row.values.get("changed"))
 
         cells = row.values.get("caption", ())
@@ -248,20 +271,6 @@ class _Table:
                     self._problems.add(draft.place, f"there is no image {printable(image)}")
 
 
-def table_file(path: Path) -> Path:
-    if not os.path.isdir(path):  # noqa: PTH112 (pathlib raises on an overlong name)
-        return path
-    found = [path / name for name in _FILE_NAMES if (path / name).is_file()]
-    if not found and (path / _WORKBOOK).is_file():
-        return path / _WORKBOOK
-    if len(found) != 1:
-        raise DataError(
-            f"{path} is a folder; name the file of pairs in it, or, for a published data set, "
-            "add --dataset=NAME"
-        )
-    return found[0]
-
-
 def pairs_header(
     captioned: bool, ignored: tuple[str, ...], columns: str, has_folders: bool
 ) -> Header:
@@ -283,6 +292,7 @@ def pairs_header(
         chosen={c: names for c, names in chosen.items() if c not in unread},
         stand_ins=stand_ins,
         prose=["caption"],
+        checked=["changed", "split"] if captioned else [],
         numbered=["caption"],
     )
 

@@ -6,12 +6,45 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from diffjax.files.problems import some
-from diffjax.records import SPLITS, ImageRef, Pair
+from diffjax.records import SPLITS, Dataset, ImageRef, Pair
 
 HELD_OUT_SHARE = 0.1
 MAX_HELD_OUT = 2_000  # more would slow every validation and hardly narrow the intervals
 _FEWEST_TO_DRAW = 50  # with fewer pairs, chance would often leave one or none in a split
 _FEWEST_GROUPS = 5  # resampling fewer groups than this gives meaningless intervals
+
+
+def with_splits(given: Dataset, seed: int, stable_splits: bool = True) -> Dataset:
+    """From pairs that may have only some splits, or stand under "" for having none."""
+    named = {split or "train": pairs for split, pairs in given.splits.items()}
+    splits, notes = complete_splits(named, seed, stable_splits=stable_splits)
+    return replace(given, splits=splits, warnings=(*given.warnings, *notes))
+
+
+def captioned_part(dataset: Dataset, seed: int | None) -> Dataset:
+    """Without the pairs that wait for a caption, unless none has one.
+
+    They go only after the split, so that writing more captions moves no pair to another split.
+    With a `seed`, a split that they leave empty is filled from train.
+    """
+    written = {
+        split: [replace(p, captions=own) for p in pairs if (own := _written(p.captions))]
+        for split, pairs in dataset.splits.items()
+    }
+    if not any(written.values()):
+        return dataset
+    warnings = dataset.warnings
+    if waiting := [pair.id for pair in dataset.pairs if not _written(pair.captions)]:
+        written = written if seed is None else complete_splits(written, seed)[0]
+        warnings += (
+            f"{len(waiting):,} of {len(dataset.pairs):,} pairs have no caption, and are neither "
+            f"trained on nor scored: {some(waiting, 3)}",
+        )
+    return replace(dataset, splits=written, warnings=warnings)
+
+
+def _written(captions: Sequence[str]) -> tuple[str, ...]:
+    return tuple(filter(str.strip, captions))
 
 
 def complete_splits(
@@ -41,7 +74,7 @@ def complete_splits(
                 f"the pairs are so linked by shared {links} that some {links} are in two splits; "
                 "held-out scores may be too high"
             )
-    return {split: _with_groups(pairs) for split, pairs in splits.items()}, notes
+    return {split: with_groups(pairs) for split, pairs in splits.items()}, notes
 
 
 def _spread_groups(splits: Mapping[str, Sequence[Pair]]) -> list[str]:
@@ -135,7 +168,8 @@ def _deal_in_turn(
     return held_out, unused
 
 
-def _with_groups(pairs: list[Pair]) -> list[Pair]:
+def with_groups(pairs: list[Pair]) -> list[Pair]:
+    """Pairs that share an image become a group, in place."""
     groups = _linked_groups(pairs)
     if _FEWEST_GROUPS <= len(groups) < len(pairs):
         for group in groups:

@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,12 @@ from diffjax.features.store import FeatureStore
 from diffjax.inference.captioner import Captioner
 from diffjax.metrics.changes import is_unchanged
 from diffjax.metrics.constant_baseline import best_constant_caption
-from diffjax.metrics.evaluation import Evaluation, cider_of, evaluate_captions
+from diffjax.metrics.evaluation import (
+    PAIRS_THAT_TEACH_WORDING,
+    Evaluation,
+    cider_of,
+    evaluate_captions,
+)
 from diffjax.metrics.facts import FactCheck, describe_wrong
 from diffjax.metrics.meteor import start_meteor
 from diffjax.metrics.regions import region_overlaps
@@ -28,15 +33,23 @@ from diffjax.text.vocabulary import sentence_of
 logger = logging.getLogger(__name__)
 
 _QUICK_METRICS = ("bleu", "rouge", "cider")
-_PAIRS_THAT_TEACH_WORDING = 5000
 
 
 class Evaluator:
-    """Captions and scores splits, and writes predictions, statistics and gallery to `output`."""
+    """Captions and scores splits, and writes predictions, statistics and gallery to `output`.
+
+    `constants` are baseline captions by their keys in a summary; others are chosen from `dataset`.
+    """
 
     def __init__(
-        self, captioner: Captioner, dataset: Dataset, store: FeatureStore, output: RunFolder
+        self,
+        captioner: Captioner,
+        dataset: Dataset,
+        store: FeatureStore,
+        output: RunFolder,
+        constants: Mapping[str, str | None] | None = None,
     ):
+        self._constants = constants or {}
         self._captioner, self._settings = captioner, captioner.settings
         self._dataset, self._store, self._output = dataset, store, output
 
@@ -73,11 +86,15 @@ class Evaluator:
 
     @functools.cached_property
     def _constant_caption(self) -> str | None:
+        if "constant" in self._constants:
+            return self._constants["constant"]
         train, val = self._dataset.splits["train"], self._dataset.splits["val"]
         return best_constant_caption(train, val) if train and val else None
 
     @functools.cached_property
     def _constant_for_changed(self) -> str | None:
+        if "constant_changed" in self._constants:
+            return self._constants["constant_changed"]
         train, val = (self._changed(self._dataset.splits[split]) for split in ("train", "val"))
         return best_constant_caption(train, val) if train else None
 
@@ -102,7 +119,7 @@ class Evaluator:
             spice_jars=slow.jars,
             task_metrics=config.metrics,
             decisive=config.decisive_metrics,
-            training=self._dataset.splits["train"][:_PAIRS_THAT_TEACH_WORDING],
+            training=self._dataset.splits["train"][:PAIRS_THAT_TEACH_WORDING],
             facts=self._dataset.facts,
         )
         overlaps, warnings = region_overlaps(pairs, findings, self._settings.features.size_of)

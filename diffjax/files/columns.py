@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from diffjax.errors import SettingsError
 from diffjax.files.problems import quoted, some
@@ -12,6 +13,7 @@ Columns = Mapping[str, Sequence[str]]
 and the column's own name comes first unless it is listed."""
 
 
+@lru_cache(4096, typed=True)  # asked for every cell of some tables
 def plain(name: object) -> str:
     return re.sub(r"[\W_]", "", str(name).casefold())
 
@@ -36,6 +38,7 @@ class Header:
     chosen: Columns = field(default_factory=dict)  # the user's names, in place of the known ones
     stand_ins: Columns = field(default_factory=dict)  # an optional column -> those it can replace
     prose: Collection[str] = ()  # the columns that hold sentences
+    checked: Collection[str] = ()  # those whose reader would notice the end of a sentence in them
     numbered: Collection[str] = ()  # those that go on as name_2, name_3; their value is a list
     names: Sequence[str] = ()  # those last matched
     found: dict[str, list[int]] = field(default_factory=dict)  # and each column's positions there
@@ -67,7 +70,8 @@ class Header:
             rivals = [self.names[index] for index in positions]
             if column in self.numbered:
                 rivals = [name for name in rivals if not plain(name)[-1].isdigit()]
-            spare = all(other in self.found for other in self.stand_ins.get(column, [""]))
+            replaces = self.stand_ins.get(column, [""])
+            spare = column not in self.checked and all(other in self.found for other in replaces)
             if len(rivals) > len(self.chosen.get(column, [column])) and not spare:
                 each = f"each of the columns {some([quoted(name) for name in rivals])}"
                 return f"{each} could be {column!r}; choose with --columns={column}:NAME"

@@ -3,14 +3,29 @@
 import os
 import posixpath
 import unicodedata
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
+
+from diffjax.files.literals import parsed
 
 
 def tidy_path(text: str) -> str:
     """One spelling for each path: forward slashes, no `./`, and no quotes from "Copy as path"."""
     return posixpath.normpath(text.strip().strip('"').replace("\\", "/"))
+
+
+def image_cells(cell: Any) -> Any:
+    """A name or a list of names, from lists, {"before", "after"} and {"path"}, also as text."""
+    with suppress(ValueError):  # a file's name may look like a list
+        cell = parsed(cell)
+    if isinstance(cell, Mapping):
+        if "path" in cell:
+            return cell["path"]
+        cell = [cell.get("before"), cell.get("after")]
+    return list(map(image_cells, cell)) if isinstance(cell, list) else cell
 
 
 class PathFinder:

@@ -44,6 +44,24 @@ class Problems:
             raise DataError(f"{self.path} has {len(lines):,} problems:\n{listed(lines)}")
 
 
+class PartProblems(Problems):
+    """Those of one file among several, which are gathered with the others'."""
+
+    def __init__(self, path: Path, whole: Problems) -> None:
+        super().__init__(path)
+        self._whole = whole
+        self._name = "" if path == whole.path else f"{printable(path.relative_to(whole.path))}, "
+
+    def place(self, place: str) -> str:
+        return self._name + place
+
+    def add(self, place: str, problem: str) -> None:
+        self._whole.add(self.place(place), problem)
+
+    def warn(self, place: str, remark: str) -> None:
+        self._whole.warn(self.place(place), remark)
+
+
 def listed(lines: Sequence[str], most: int = 100) -> str:
     """An indented list that says how much of it was left out."""
     rest = [f"... and {len(lines) - most:,} more"] if len(lines) > most else []

@@ -1,4 +1,4 @@
-"""Rows with named columns, from CSV, TSV, a workbook, JSON or JSON Lines."""
+"""Rows with named columns, from CSV, TSV, a workbook, JSON, JSON Lines, Parquet or Arrow."""
 
 import re
 import zipfile
@@ -6,8 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from diffjax.errors import DataError
+from diffjax.files.arrow import is_arrow_or_parquet, read_records
 from diffjax.files.columns import Header
 from diffjax.files.delimited import DELIMITERS, split_loosely, split_records, unguarded
+from diffjax.files.embedded import PlainCells, names_only
 from diffjax.files.json_files import is_json_lines, parse_json, parse_json_lines
 from diffjax.files.problems import Problems, quoted, some
 from diffjax.files.text import read_text, split_lines
@@ -15,6 +17,7 @@ from diffjax.files.workbooks import read_sheets
 
 _TOP_LINES = 100  # where the header is looked for
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"')
+_SHEET_ERROR = re.compile(r"#(?:N/A|NAME\?|(?:REF|VALUE|DIV/0|NUM|NULL|SPILL|CALC|ERROR)!)")
 
 
 class Row(NamedTuple):
@@ -23,11 +26,34 @@ class Row(NamedTuple):
     cells: Sequence[tuple[str, Any]] = ()  # all of the row, under the file's own names
 
 
-def iterate_rows(problems: Problems, header: Header, encoding: str = "") -> Iterator[Row]:
-    """The good rows of `problems.path` one by one, so that a caller can add faults of its own."""
-    if zipfile.is_zipfile(problems.path):
-        return workbook_rows(header, problems)
-    return text_rows(read_text(problems.path, encoding), header, problems)
+def iterate_rows(
+    problems: Problems, header: Header, encoding: str = "", cells: PlainCells | None = None
+) -> Iterator[Row]:
+    """The good rows of `problems.path` one by one, so that a caller can add faults of its own.
+
+    The files of one table share their `cells`.
+    """
+    return binary_rows(header, problems, cells) or text_rows(
+        read_text(problems.path, encoding), header, problems
+    )
+
+
+def binary_rows(
+    header: Header, problems: Problems, cells: PlainCells | None = None
+) -> Iterator[Row] | None:
+    """None for a file of text."""
+    if is_arrow_or_parquet(problems.path):
+        return record_rows(read_records(problems.path), header, problems, cells)
+    return _workbook_rows(header, problems) if zipfile.is_zipfile(problems.path) else None
+
+
+def record_rows(
+    records: Iterable[Any], header: Header, problems: Problems, cells: PlainCells | None = None
+) -> Iterator[Row]:
+    """From rows that may hold any value. Only `Row.values` holds on to their images."""
+    items = enumerate(map(cells or PlainCells(), records), start=1)
+    for row in object_rows("row", items, header, problems):
+        yield row._replace(cells=[(name, names_only(cell)) for name, cell in row.cells])
 
 
 def text_rows(text: str, header: Header, problems: Problems) -> Iterator[Row]:
@@ -62,25 +88,40 @@ def _delimited_rows(lines: Sequence[str], header: Header, problems: Problems) ->
     top = enumerate(lines[:_TOP_LINES], start=1)
     splits = ((n, d, split_loosely(line[:20_000], d)) for n, line in top for d in DELIMITERS)
     start, mark, names = max(splits, key=lambda s: (*header.fit(s[2]), -s[0], len(s[2])))
+    width = len(names)
     while names and not names[-1]:
         names = names[:-1]
     if fault := header.fault(names):
         raise DataError(f"{problems.path}, line {start}: {fault}")
-    prose = [i for column in header.prose for i in header.found.get(column, ())]
+    checked = {i for column in header.checked for i in header.found.get(column, ())}
+    prose = [i for c in header.prose for i in header.found.get(c, ()) if i + 1 not in checked]
+    is_tight = mark in ",;" and f"{mark} " not in lines[start - 1]
     remedy = f'put text that holds {mark!r} in "quotation marks"'
     for number, cells in split_records(lines, mark, start, problems):
-        place, line = f"line {number}", mark + lines[number - 1]
-        if any(cells[len(names) :]):
-            problems.add(place, f"{len(cells)} cells under {len(names)} column names; {remedy}")
+        place, unnamed = f"line {number}", list(filter(None, cells[len(names) :]))
+        runs_on = is_tight and any(_runs_on(lines[number - 1], mark, cells, i) for i in prose)
+        if any(cells[width:]) or (unnamed and runs_on):
+            problem = f"{len(cells)} cells under {len(names)} column names; {remedy}"
+            problems.add(place, problem if runs_on else f"{problem}, or name the last column")
         elif cells[: len(names)] != names:  # joined files repeat their header
-            # A space follows a comma in a sentence, and seldom one between cells.
-            cuts = (f"{mark}{cells[i]}{mark} " for i in prose if any(cells[i + 1 : i + 2]))
-            if mark in ",;" and f"{mark} " not in lines[start - 1] and any(c in line for c in cuts):
+            if unnamed:
+                problems.warn(place, "a column without a name is filled, and is not read")
+            elif runs_on:
                 problems.warn(place, f"a caption seems to run on into the next column; {remedy}")
-            yield _row(place, [*map(unguarded, cells), *[""] * len(names)], header)
+            for row in _typed_row(place, cells, header, problems):
+                yield row._replace(cells=[*row.cells, *(("", cell) for cell in unnamed)])
 
 
-def workbook_rows(header: Header, problems: Problems) -> Iterator[Row]:
+def _runs_on(line: str, mark: str, cells: Sequence[str], index: int) -> bool:
+    """A space follows a comma in a sentence, and seldom one between cells that are not padded."""
+    if not any(cells[index + 1 : index + 2]):
+        return False
+    line = mark + line + mark
+    is_padded = f" {cells[index + 1]} {mark}" in line
+    return f"{mark}{cells[index]}{mark} " in line and not is_padded
+
+
+def _workbook_rows(header: Header, problems: Problems) -> Iterator[Row]:
     sheets = read_sheets(problems.path)
     headers = {t: max(rows[:_TOP_LINES] or [[]], key=header.fit) for t, rows in sheets.items()}
     if len(full := [quoted(t) for t, names in headers.items() if header.fit(names)[0] == 0]) > 1:
@@ -91,7 +132,19 @@ def workbook_rows(header: Header, problems: Problems) -> Iterator[Row]:
     start = sheets[title].index(names) + 1
     for number, cells in enumerate(sheets[title][start:], start=start + 1):
         if any(cells) and cells != names:
-            yield _row(f"row {number}", [*map(unguarded, cells), *[""] * len(names)], header)
+            yield from _typed_row(f"row {number}", cells, header, problems)
+
+
+def _typed_row(place: str, cells: Sequence[str], header: Header, problems: Problems) -> list[Row]:
+    """No row where a formula has failed in a column that is needed."""
+    cells = [*map(unguarded, cells), *[""] * len(header.names)]
+    for column, found in header.found.items():
+        for i in found:
+            if _SHEET_ERROR.fullmatch(cells[i]) and header.stand_ins.get(column, [column]):
+                error = f"{quoted(header.names[i])} holds a spreadsheet's error, {cells[i]}"
+                problems.add(place, f"{error}; mend its formula, or type the text")
+                return []
+    return [_row(place, cells, header)]
 
 
 def _row(place: str, cells: Sequence[Any], header: Header) -> Row:

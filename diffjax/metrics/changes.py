@@ -1,9 +1,11 @@
 """Whether a caption states the right kind of change, to the right object."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from diffjax.files.problems import quoted
 from diffjax.metrics.clevr_parser import parse_caption
 from diffjax.metrics.statistics import Counts, mean_counts
 from diffjax.records import CHANGE_TYPES, Pair
@@ -12,6 +14,12 @@ from diffjax.text.no_change import ChangeReader, says_no_change
 UNREADABLE = "unreadable"
 ROLES = ("target", "landmark")
 ATTRIBUTES = ("shape", "color", "material")
+_NEGATION = re.compile(
+    r"\b(?:no|not|nothing|none|cannot|same|identical|unchanged)\b|n['’]t\b", re.I
+)
+_DENIAL = re.compile(
+    r"\bno (?:\w+ )?(?:change|difference)s?\b|\bnothing (?:\w+ ){0,3}(?:changed|different)\b", re.I
+)
 
 
 def true_type(pair: Pair, grammar: str | None) -> str:
@@ -43,6 +51,36 @@ def detection_counts(
         "missed_changes": mean_counts([None if truth else denied for denied, truth in rows]),
         "false_alarms": mean_counts([not denied if truth else None for denied, truth in rows]),
     }
+
+
+def denial_warnings(
+    pairs: Sequence[Pair],
+    captions: Sequence[str],
+    unchanged: Sequence[bool],
+    denies_change: Callable[[str], bool],
+) -> list[str]:
+    """Where a sentence that counts as a change may be a denial in too many words."""
+    alarms: list[str] = []
+    labels: list[str] = []
+    has_both = not all(unchanged)
+    for pair, caption, is_calm in zip(pairs, captions, unchanged, strict=True):
+        if is_calm and has_both:
+            alarms += [caption] if _NEGATION.search(caption) and not denies_change(caption) else []
+        elif not is_calm and pair.change is None:
+            denials = list(filter(_DENIAL.search, pair.captions))
+            labels += denials[:1] if 2 * len(denials) > len(pair.captions) else []
+    warnings = []
+    if alarms:
+        warnings.append(
+            "Detection and false alarms know only short denials, such as 'nothing has changed'. "
+            f"{len(alarms):,} false alarms may be longer ones, such as {quoted(alarms[0], 120)}."
+        )
+    if labels:
+        warnings.append(
+            f"{len(labels):,} pairs count as changed, though their references may be long denials, "
+            f"such as {quoted(labels[0], 120)}. A 'changed' column settles that."
+        )
+    return warnings
 
 
 def follows_clevr_grammar(captions: Sequence[str]) -> bool:

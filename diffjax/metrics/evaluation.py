@@ -15,6 +15,7 @@ from diffjax.metrics.changes import (
     change_reader,
     clevr_counts,
     confusion_matrix,
+    denial_warnings,
     detection_counts,
     true_type,
 )
@@ -28,6 +29,7 @@ from diffjax.metrics.text import DEFAULT_METRICS, score_text
 from diffjax.records import CHANGE_TYPES, Caption, Facts, Pair
 from diffjax.text.tokenizer import scoring_tokens
 
+PAIRS_THAT_TEACH_WORDING = 5000  # of the training split
 _OF_THE_WHOLE_SET = (
     "changed_cider",
     "missed_changes",
@@ -114,11 +116,12 @@ def evaluate_captions(
 
     groups = _number_groups(pairs)
     said = np.array([" ".join(scoring_tokens(caption)) for caption in captions], dtype=object)
+    doubts = denial_warnings(pairs, captions, unchanged, reader.denies_change)
     summary = _summarize(counts, said, np.full(len(pairs), True)) | {
         **dict.fromkeys(text.not_computed),
         "tokenizer": text.tokenizer,
         "not_computed": text.not_computed,
-        "warnings": text.warnings + _repetition_warnings(said) + checked.warnings(),
+        "warnings": text.warnings + _repetition_warnings(said) + checked.warnings() + doubts,
         "intervals": _intervals(counts, groups),
         **_breakdowns(pairs, captions, counts, said, np.array(types)),
     }

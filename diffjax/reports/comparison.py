@@ -10,6 +10,7 @@ from diffjax.metrics.facts import is_fact_score
 from diffjax.metrics.summary import baseline_of, label
 from diffjax.reports.curves import curves
 from diffjax.reports.markup import SIGNATURE, render_page, section
+from diffjax.reports.outside import OutsideSystem, side_by_side
 from diffjax.reports.scored_run import Run
 from diffjax.reports.seeds import seed_groups, seed_table
 from diffjax.reports.tables import (
@@ -47,18 +48,23 @@ def comparison_files(runs: Sequence[Run], scale: Scale = PLAIN) -> dict[str, str
             over_seeds += [seed_table(settings, split, *group, scale) for group in groups.items()]
         if len(having) > 1:
             differences += _difference_tables(having, split, groups, scale)
+    trained = {name: run for name, run in named.items() if not isinstance(run, OutsideSystem)}
+    has_outsiders = len(trained) < len(named)
     parts = {
         "Over seeds": list(map(to_html, over_seeds)),
         "Scores": list(map(to_html, scores)),
         "Differences": list(map(to_html, differences)),
-        "Training": curves({name: run.files.log() for name, run in named.items()}),
-        "Settings that differ": list(map(to_html, _settings_tables(named))),
+        "Side by side": side_by_side(named) if has_outsiders else [],
+        "Training": curves({name: run.files.log() for name, run in trained.items()}),
+        "Settings that differ": list(map(to_html, _settings_tables(trained))),
     }
     sections = (section(title, *content) for title, content in parts.items() if content)
     tables = [*over_seeds, *scores, *differences]
     needs = r"Needs \usepackage{booktabs,adjustbox}"
     return {
-        ".html": render_page(f"{len(runs)} runs compared", *sections),
+        ".html": render_page(
+            f"{len(runs)} {'systems' if has_outsiders else 'runs'} compared", *sections
+        ),
         ".md": "\n".join([f"<!-- {SIGNATURE} -->\n", *map(to_markdown, tables)]),
         ".tex": "\n".join([f"% {SIGNATURE}. {needs}\n", *map(to_latex, tables)]),
     }
@@ -101,6 +107,9 @@ def _score_table(runs: Runs, split: str, title: str, keys: list[str], scale: Sca
     columns = {frozenset(filter(is_fact_score, run.summaries[split])) for run in runs.values()}
     if "facts" in keys and len(columns) > 1:
         notes.append("These runs were not all checked against the same fact columns.")
+    for name, run in runs.items():
+        if isinstance(run, OutsideSystem):
+            notes += [f"{name}: {warning}" for warning in run.warnings]
     header = ["run", "model", "augmentation", *(label(key) for key in keys)]
     return Table(f"{title} on {split}", header, rows, notes, text_columns=3)
 

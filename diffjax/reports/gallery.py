@@ -74,7 +74,7 @@ def _pack(example: Example, allowance: int) -> dict[str, Any]:
     if caption.attention is not None:
         entry["attention"] = _pack_attention(caption.words, caption.attention)
     for side in _IMAGE_SIDES:
-        entry["images"] = [_data_url(image, side) for image in (example.before, example.after)]
+        entry["images"] = [data_url(image, side) for image in (example.before, example.after)]
         if _size_in_page(entry) <= allowance:
             break
     return entry
@@ -104,7 +104,7 @@ def _pack_attention(words: Sequence[str], maps: AttentionMaps) -> dict[str, Any]
     return packed
 
 
-def _data_url(image: Image.Image, side: int) -> str:
+def data_url(image: Image.Image, side: int) -> str:
     small = image.convert("RGB")
     small.thumbnail((side, side), Image.Resampling.LANCZOS)
     file = io.BytesIO()

@@ -34,6 +34,12 @@ def caveat(text: str) -> Element:
     return element("p", text, class_="caveat")
 
 
+def fragment(*content: Element) -> str:
+    """For a notebook, which would otherwise set any text between two dollar signs as a formula."""
+    node = element("div", *content, class_="tex2jax_ignore mathjax_ignore")
+    return tostring(node, encoding="unicode", method="html")
+
+
 def asset(name: str) -> str:
     return resources.files(__package__).joinpath(name).read_text(encoding="utf-8")
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from diffjax.datasets.image_columns import unpacked_images
 from diffjax.datasets.inspection import require_usable
 from diffjax.datasets.own_pairs import PairsConfig
-from diffjax.datasets.pairs import captioned_part
 from diffjax.errors import DataError
 from diffjax.records import SPLITS, Dataset, images_of
 from diffjax.settings import Settings
@@ -19,11 +19,18 @@ def data_path(settings: Settings) -> Path | None:
     return Path(settings.data).expanduser() if settings.data else None
 
 
-def read_dataset(settings: Settings) -> Dataset:
+def existing_path(settings: Settings) -> Path | None:
     path = data_path(settings)
     if path is not None and not path.exists():
         raise DataError(f"{path} does not exist. Point --data at the data's folder or file.")
-    dataset = settings.data_config.load(path)
+    return path
+
+
+def read_dataset(settings: Settings) -> Dataset:
+    path = existing_path(settings)
+    if type(config := settings.data_config) is PairsConfig:  # which alone needs the cache
+        return config.split(config.given(path, unpacked_images(settings.cache_dir)))
+    dataset = config.load(path)
     if not isinstance(dataset, Dataset) or dataset.splits.keys() - set(SPLITS):
         raise DataError(
             f"The `load` of --dataset={settings.dataset} must return a diffjax.Dataset whose "
@@ -32,11 +39,18 @@ def read_dataset(settings: Settings) -> Dataset:
     return replace(dataset, splits={name: list(dataset.splits.get(name, ())) for name in SPLITS})
 
 
+def scored_dataset(settings: Settings) -> Dataset:
+    """The pairs that a run uses. It opens no image."""
+    dataset, config = read_dataset(settings), settings.data_config
+    return config.usable(dataset) if isinstance(config, PairsConfig) else dataset
+
+
 def usable_dataset(settings: Settings, splits: Sequence[str] = SPLITS) -> Dataset:
     """Reads the data, and refuses it if one of `splits` is empty or lacks an image."""
-    dataset, config = read_dataset(settings), settings.data_config
-    if isinstance(config, PairsConfig):
-        dataset = captioned_part(dataset, config.split_seed)
+    return checked_dataset(scored_dataset(settings), settings, splits)
+
+
+def checked_dataset(dataset: Dataset, settings: Settings, splits: Sequence[str]) -> Dataset:
     if empty := [split for split in splits if not dataset.splits[split]]:
         raise DataError(
             f"{settings.data or dataset.name} has no pairs for the {' and '.join(empty)} split. "

@@ -40,11 +40,26 @@ _NO_CHANGE = re.compile(
     rf"{_HARDLY}(?:(?:the )?same|identical|unchanged|alike|as (?:it was|they were|before))"
     rf"|(?:the|this) {_ANY} (?:has|have|did) (?:not|n't) changed?){_WHERE}"
 )
+_CLAUSE_END = re.compile(r"[.!;,](?!\d)|\n|—| [-–] ")
+_PREAMBLE = re.compile(
+    r"no|overall|(?:after |when |upon )?(?:comparing|looking at) (?:the|both|these)(?: two)? [a-z]+"
+)
 
 
 def says_no_change(caption: str) -> bool:
-    """The rule before any reference is known, which is what labels the references."""
-    return _NO_CHANGE.fullmatch(" ".join(ptb_tokenize(caption))) is not None
+    """The rule before any reference is known, which is what labels the references.
+
+    Each of several sentences must deny a change.
+    """
+    clauses = filter(None, map(_words, _CLAUSE_END.split(caption)))
+    denials = (
+        bool(_NO_CHANGE.fullmatch(words)) for words in clauses if not _PREAMBLE.fullmatch(words)
+    )
+    return (next(denials, False) and all(denials)) or bool(_NO_CHANGE.fullmatch(_words(caption)))
+
+
+def _words(text: str) -> str:
+    return " ".join(ptb_tokenize(text))
 
 
 class ChangeReader:

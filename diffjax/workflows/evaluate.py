@@ -6,18 +6,25 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from diffjax.datasets.image_columns import unpacked_images
+from diffjax.datasets.own_pairs import PairsConfig
+from diffjax.datasets.pairs import TableLayout
+from diffjax.datasets.python_inputs import is_path
 from diffjax.errors import RunError, SettingsError
+from diffjax.evaluation import other_data
 from diffjax.evaluation.evaluator import Evaluator
 from diffjax.evaluation.slow_metrics import SlowMetrics
 from diffjax.features.store import FeatureStore
 from diffjax.inference.loading import restore, with_chosen_decoding
 from diffjax.options import options_of
-from diffjax.records import SPLITS
+from diffjax.records import SPLITS, Dataset
+from diffjax.reports.results import Results
 from diffjax.runs import RunFolder, names
 from diffjax.runs.settings import stored_settings
 from diffjax.settings import Settings
-from diffjax.settings.data import usable_dataset
+from diffjax.settings.data import checked_dataset, existing_path, usable_dataset
 from diffjax.settings.general import Decoding
+from diffjax.workflows.given_data import stored_data
 from diffjax.workflows.report import report
 
 logger = logging.getLogger(__name__)
@@ -27,7 +34,7 @@ def evaluate(
     workdir: Path | str,
     split: str = "test",
     *,
-    data: Path | str | None = None,
+    data: Any = None,
     facts: str | Sequence[str] | None = None,
     cache_dir: Path | str | None = None,
     meteor: bool = True,
@@ -35,12 +42,15 @@ def evaluate(
     spice_jars: Path | str | None = None,
     trust_code: bool = False,
     **decoding: Any,
-) -> dict[str, Any]:
+) -> Results:
     """Scores the run's best model, and returns the summaries by split.
 
     Scores on other data, or under other `decoding` (decode="beam" and so on) than the run's own,
     go to a subfolder and leave results.json alone. `facts` names the columns to check captions
     against, in place of those that the run was given; "" names none.
+
+    `data` is anything that `train` takes. All of another table is scored, unless it gives splits;
+    `columns`, `encoding`, `before_folder` and `after_folder` say how to read it.
     """
     split = {"valid": "val", "validation": "val", "dev": "val"}.get(split.lower(), split.lower())
     if split not in SPLITS:
@@ -51,26 +61,63 @@ def evaluate(
             f"{run.path} is an export, which holds no results. Score it with `diffjax caption "
             "--data=TABLE --json` and `diffjax score`, or evaluate the run that it came from."
         )
-    own = stored_settings(run, trust_code=trust_code)
-    own = replace(own, data=str(data or own.data), cache_dir=str(cache_dir or ""))
+    trained = stored_settings(run, trust_code=trust_code)
+    trained = replace(trained, data=stored_data(run), cache_dir=str(cache_dir or ""))
+    layout = {name: decoding.pop(name) for name in TableLayout._fields if name in decoding}
+    own = replace(trained, data=str(data or trained.data) if is_path(data) else "", **layout)
+    if facts is None and isinstance(data, Dataset) and "facts" in own.options():
+        facts = list(data.facts)
     own = own if facts is None else _with_facts(own, facts)
     slow = SlowMetrics(meteor, spice, spice_jars)
     settings = with_chosen_decoding(own, decoding)
-    dataset, captioner = usable_dataset(settings, [split]), restore(run, settings)
     store = FeatureStore(settings.framing(), settings.cache_dir)
-    fingerprint = store.fingerprint(dataset.splits[split])
-    is_own_data = fingerprint == run.recorded("data", "split_fingerprints", split)
+    dataset, is_foreign = _dataset(run, trained, settings, data, split, store)
+    captioner, pairs = restore(run, settings), dataset.splits[split]
+    fingerprint = store.fingerprint(pairs)
+    is_own_data = not is_foreign and fingerprint == other_data.recorded_fingerprint(run, split)
     data_folder = "" if is_own_data else f"{names.OTHER_DATA}/{fingerprint[:12]}"
     output = run.subfolder(data_folder).subfolder(_decoding_folder(own, settings))
     with run.locked():
-        results = Evaluator(captioner, dataset, store, output).evaluate(split, slow)
+        constants = other_data.constants_of(run, is_own_data)
+        results = Evaluator(captioner, dataset, store, output, constants).evaluate(split, slow)
+        if is_foreign:
+            results[split]["warnings"] += other_data.overlap_warnings(pairs, trained, store)
         output.write_json(names.RESULTS, output.results() | results)
         if output.path == run.path:
             report([run.path])
         else:
             other = "decoding" if is_own_data else f"{split} split"
             logger.info("This is not the run's own %s; its files are in %s.", other, output.path)
-    return results
+    return Results(results)
+
+
+def _dataset(
+    run: RunFolder,
+    trained: Settings,
+    settings: Settings,
+    data: Any,
+    split: str,
+    store: FeatureStore,
+) -> tuple[Dataset, bool]:
+    """The pairs, and whether they are from another table than the run's."""
+    config = settings.data_config
+    if is_path(data):
+        data = existing_path(settings)
+        if (
+            type(config) is not PairsConfig
+            or not data
+            or data.resolve() == Path(trained.data).resolve()
+        ):
+            return usable_dataset(settings, [split]), False
+    elif not isinstance(config, PairsConfig):
+        raise SettingsError(
+            f"This run reads --dataset={settings.dataset}, so `data` must be a path. To score it "
+            "on other pairs, pass them to `caption_many`, and the captions to `score`."
+        )
+    given = config.given(data, unpacked_images(settings.cache_dir))
+    own = other_data.as_trained_on(given, config, split, run, store)
+    dataset = own or other_data.as_foreign(given, split)
+    return checked_dataset(dataset, settings, [split]), own is None
 
 
 def _with_facts(settings: Settings, facts: str | Sequence[str]) -> Settings:

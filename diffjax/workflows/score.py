@@ -5,43 +5,56 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from diffjax.datasets.caption_sources import (
+    caption_source,
+    is_in_split_tables,
+    read_as_for_training,
+)
 from diffjax.files.captions.matching import read_matched
-from diffjax.files.captions.sources import CaptionSource
 from diffjax.metrics.changes import follows_clevr_grammar
 from diffjax.metrics.evaluation import evaluate_captions
 from diffjax.metrics.text import choose_metrics
 from diffjax.records import Pair
+from diffjax.reports.results import Scores
 
 
 def score(
-    predictions: CaptionSource,
-    references: CaptionSource,
+    predictions: Any,
+    references: Any,
     metrics: str | Sequence[str] | None = None,
     *,
     spice_jars: str | os.PathLike[str] | None = None,
     only_predicted: bool = False,
     by_order: bool = False,
+    by_file_name: bool = False,
     columns: str = "",
     encoding: str = "",
     facts: str | Sequence[str] = "",
-) -> dict[str, Any]:
+) -> Scores:
     """Scores on the x1 scale, with their intervals; docs/scoring.md lists the keys.
 
-    Each source is a JSON, JSON Lines, CSV or .xlsx file, a mapping from id to caption or captions,
-    or COCO's structure in memory. `metrics` chooses among bleu, rouge, cider, meteor and spice, and
-    is all but spice by default. `spice_jars` replaces the folder of `diffjax download spice`.
+    Each source is a JSON, JSON Lines, CSV, .xlsx, Parquet or Arrow file, a mapping from id to
+    caption or captions, COCO's structure in memory, or any `data` that `train` takes. `metrics`
+    chooses among bleu, rouge, cider, meteor and spice, and is all but spice by default.
+    `spice_jars` replaces the folder of `diffjax download spice`.
 
     `only_predicted` leaves out references that have no prediction. `by_order` matches captions
-    without ids by their order. `columns` names a table's columns, as in
-    "id:name,prediction:output,reference:truth". `encoding` replaces the detected one. `facts` names
-    columns of the references, as in "kind,place", that hold the phrases of a true caption.
+    without ids by their order, and `by_file_name` matches paths whatever their folders. `columns`
+    names a table's columns, as in "id:name,prediction:output,reference:truth". `encoding` replaces
+    the detected one. `facts` names columns of the references, as in "kind,place", that hold the
+    phrases of a true caption.
     """
     chosen = choose_metrics(metrics)
+    if is_in_split_tables(references):  # whose ids depend on each other
+        columns, references = read_as_for_training(references, columns, encoding, facts)
+    said = caption_source(predictions)
+    truth = said if references is predictions else caption_source(references)
     matched = read_matched(
-        predictions,
-        references,
+        said,
+        truth,
         only_predicted=only_predicted,
         by_order=by_order,
+        by_file_name=by_file_name,
         columns=columns,
         encoding=encoding,
         facts=facts,
@@ -60,4 +73,4 @@ def score(
         facts=matched.facts,
         spice_jars=Path(spice_jars).expanduser().absolute() if spice_jars else None,
     ).summary
-    return summary | {"warnings": matched.warnings + summary["warnings"]}
+    return Scores(summary | {"warnings": matched.warnings + summary["warnings"]})

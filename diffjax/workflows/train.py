@@ -5,22 +5,31 @@ from typing import Any
 
 from diffjax.evaluation.evaluator import Evaluator
 from diffjax.evaluation.slow_metrics import SlowMetrics
+from diffjax.options import Values
+from diffjax.reports.results import Results
 from diffjax.runs import RunFolder, names
 from diffjax.training import parallel
 from diffjax.training.fitting import Fitting
 from diffjax.training.plan import plan_run
 from diffjax.training.preparation import opened, prepare
 from diffjax.training.stopwatch import Stopwatch
+from diffjax.workflows.given_data import with_data_on_disk
 from diffjax.workflows.report import report
 
 
-def train(workdir: Path | str, *, trust_code: bool = False, **chosen: Any) -> dict[str, Any]:
+def train(workdir: Path | str, *, trust_code: bool = False, **chosen: Any) -> Results:
     """Trains or resumes a run, and returns what results.json holds.
 
     The keywords are the flags of `diffjax train`; `model`, `dataset` and `backbone` also take a
-    config or its class. On all hosts but the first, the result is empty.
+    config or its class, and `data` a Dataset, Pairs, a pandas table or a Hugging Face data set. On
+    all hosts but the first, the result is empty.
     """
     watch, run = Stopwatch(), RunFolder(workdir)
+    with with_data_on_disk(run, chosen) as flags:
+        return Results(_train(run, flags, trust_code, watch))
+
+
+def _train(run: RunFolder, chosen: Values, trust_code: bool, watch: Stopwatch) -> dict[str, Any]:
     plan = plan_run(run, chosen, trust_code)
     slow = SlowMetrics(plan.settings.meteor, plan.settings.spice, plan.settings.spice_jars)
     with opened(run, plan, trust_code):

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from diffjax.datasets.pairs import captioned_part, read_pairs, read_uncaptioned
+from diffjax.datasets.pairs import read_pairs, read_uncaptioned
+from diffjax.datasets.splitting import captioned_part
 from diffjax.errors import DataError, SettingsError
 
 HEADER = "before,after,caption,split,id\n"

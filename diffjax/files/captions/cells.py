@@ -1,21 +1,19 @@
 """The captions in one cell, whichever way a program stored them."""
 
-import ast
-import json
 import re
-import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import fmean
 from typing import Any
 
-from diffjax.files.problems import quoted
+from diffjax.files.literals import parsed
+from diffjax.files.problems import quoted, some
 from diffjax.text.tokenizer import has_unspaced_script
 
 MAX_CAPTION_CHARACTERS = 10_000  # ROUGE-L and METEOR take quadratic time
 _TEXT_KEYS = ("caption", "raw", "text", "sentence", "tokens", "value", "content")
-_ANSWERERS = ("gpt", "assistant", "model")
-_LIST_AS_TEXT = re.compile(r"""\[(?:\[|array\(\[|\{)?['"].*['"\])}]\s*\]|\[\]""", re.DOTALL)
-_STRING = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")(\s+(?=['"]))?""")
+_ASKERS, _ANSWERERS = ("human", "user"), ("gpt", "assistant", "model")
+_IMAGE_TAG = re.compile(r"<img>.*?</img>|<[^<>]*(?:image|img)[^<>]*>", re.IGNORECASE)
 _NEVER_A_CAPTION = {"a", "an", "the", "is", "are", "was", "has", "of", "to", "in", "and", "."}
 
 
@@ -29,18 +27,42 @@ class CaptionCells:
     def __init__(self) -> None:
         self._lists: list[Words] = []
         self._are_sentences = False
+        self._joined = 0
+        self._questions: Counter[str] = Counter()
 
     def read(self, cell: Any) -> list[Any]:
         """Each item is `Words`, or a single value for the caller to check. Raises ValueError."""
-        if isinstance(cell, str):
-            cell = _parsed_list(cell) if _LIST_AS_TEXT.fullmatch(cell) else cell
+        cell = parsed(cell)
         if words := _as_words(cell):
             self._lists.append(words)
             return [words]
-        return list(_flattened(cell))
+        return list(self._flattened(cell))
+
+    def asked(self, question: Any) -> None:
+        """Notes what a cell answers: a text, or the parts of a chat's turn."""
+        parts = question if isinstance(question, list) else [question]
+        texts = (part.get("text") if isinstance(part, Mapping) else part for part in parts)
+        text = _IMAGE_TAG.sub(" ", " ".join(text for text in texts if isinstance(text, str)))
+        if text := " ".join(text.lower().split()):
+            self._questions[text] += 1
 
     def settle(self, one_each: bool = False) -> list[str]:
         """Decides what lists of words are, and says so. `one_each`: an id has only one caption."""
+        notes = self._settle_words(one_each)
+        if self._joined:
+            notes.append(
+                f"{self._joined:,} lists of sentences inside lists were each joined into one "
+                "caption; if each sentence is a caption, write them in one flat list"
+            )
+        if len(self._questions) > 1:
+            counts = [f"{quoted(text)} ({n:,})" for text, n in self._questions.most_common()]
+            notes.append(
+                f"the rows answer {len(counts):,} different questions: {some(counts, 3)}; every "
+                "answer is read as a caption, so keep only the rows that are captions"
+            )
+        return notes
+
+    def _settle_words(self, one_each: bool) -> list[str]:
         lengths = [len(words) for words in self._lists]
         self._are_sentences = bool(lengths) and (
             fmean(lengths) > 5
@@ -64,25 +86,47 @@ class CaptionCells:
             else:
                 yield item if isinstance(item, str) else " ".join(item)
 
+    def _flattened(self, value: Any) -> Iterator[Any]:
+        if isinstance(value, Mapping):
+            keys = [key for key in _TEXT_KEYS if key in value]
+            if not keys:
+                raise ValueError(
+                    f"the caption is an object with the keys {quoted(list(value))}; "
+                    "it should be text, or have a key 'caption'"
+                )
+            key = next((key for key in keys if value[key]), keys[0])
+            if key == "tokens" and isinstance(value[key], list):
+                yield " ".join(map(str, value[key]))
+            else:
+                yield from self._flattened(parsed(value[key]))
+        elif isinstance(value, list | tuple):
+            for item in map(parsed, self._answer(value) or value):
+                parts = list(self._flattened(item))
+                if isinstance(item, list | tuple) and parts[1:] and _are_texts(parts):
+                    self._joined += not _as_words(item)
+                    parts = [" ".join(parts)]
+                yield from parts
+        else:
+            yield value
 
-def _parsed_list(cell: str) -> Any:
-    """A list in a CSV cell: JSON, Python source from pandas, or NumPy's form without commas."""
-    try:
-        return json.loads(cell)
-    except (ValueError, RecursionError):
-        source = _STRING.sub(lambda string: string[1] + ("," if string[2] else ""), cell)
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about a stray backslash
-            return ast.literal_eval(source)
-    except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-        raise ValueError(
-            f"the caption {quoted(cell)} looks like a list but cannot be read as one; "
-            'write ["one caption", "another"], or give each caption its own row'
-        ) from None
+    def _answer(self, turns: Iterable[Any]) -> list[Any]:
+        """The model's turn, where the list is a chat."""
+        speakers = [(t.get("from", t.get("role")), t) for t in turns if isinstance(t, Mapping)]
+        answers = [turn for speaker, turn in speakers if speaker in _ANSWERERS]
+        questions = [turn for speaker, turn in speakers if speaker in _ASKERS]
+        if len(answers) != 1 and (answers or questions):
+            raise ValueError(f"the chat has {len(answers)} answers; keep one, the caption")
+        for turn in questions[-1:]:
+            self.asked(turn.get("value", turn.get("content")))
+        return answers
+
+
+def _are_texts(items: Sequence[Any]) -> bool:
+    return all(isinstance(item, str) for item in items)
 
 
 def _as_words(cell: Any) -> Words | None:
-    if not isinstance(cell, list | tuple) or not all(isinstance(item, str) for item in cell):
+    if not isinstance(cell, list | tuple) or not _are_texts(cell):
         return None
     # In a script without spaces, only its length tells a sentence from a word.
     phrases = sum(
@@ -93,31 +137,3 @@ def _as_words(cell: Any) -> Words | None:
     if len(" ".join(cell)) > MAX_CAPTION_CHARACTERS:
         raise ValueError(f"a list of words is over {MAX_CAPTION_CHARACTERS:,} characters long")
     return Words(cell)
-
-
-def _flattened(value: Any) -> Iterator[Any]:
-    if isinstance(value, Mapping):
-        keys = [key for key in _TEXT_KEYS if key in value]
-        if not keys:
-            raise ValueError(
-                f"the caption is an object with the keys {quoted(list(value))}; "
-                "it should be text, or have a key 'caption'"
-            )
-        key = next((key for key in keys if value[key]), keys[0])
-        is_split = key == "tokens" and isinstance(value[key], list)
-        yield from [" ".join(map(str, value[key]))] if is_split else _flattened(value[key])
-    elif isinstance(value, list | tuple):
-        for item in _answer(value) or value:
-            words = _as_words(item)
-            yield from [" ".join(words)] if words else _flattened(item)
-    else:
-        yield value
-
-
-def _answer(turns: Iterable[Any]) -> list[Any]:
-    """The model's turn, where the list is a chat."""
-    speakers = [(t.get("from", t.get("role")), t) for t in turns if isinstance(t, Mapping)]
-    answers = [turn for speaker, turn in speakers if speaker in _ANSWERERS]
-    if len(answers) != 1 and any(who in ("human", "user", *_ANSWERERS) for who, _ in speakers):
-        raise ValueError(f"the chat has {len(answers)} answers; keep one, the caption")
-    return answers

@@ -10,7 +10,7 @@ from diffjax.records import Change
 _YES = ("1", "true", "t", "yes", "y", "change", "changed", "wahr", "vrai", "verdadero", "vero")
 _NO = ("0", "false", "f", "no", "n", "no change", "unchanged", "falsch", "faux", "falso")
 _TYPES = dict.fromkeys(_YES, "change") | dict.fromkeys(_NO, "no_change")
-GAPS = ("", "none", "nan", "<na>", "na", "n/a", "null")
+GAPS = ("", "none", "nan", "<na>", "na", "n/a", "#n/a", "null")
 
 
 class ChangedColumn:

@@ -5,9 +5,11 @@ case or punctuation. The first that fits wins, so a vague name never displaces a
 """
 
 import re
+from typing import Any
 
 from diffjax.files.columns import Header, plain
 from diffjax.files.problems import quoted
+from diffjax.files.tables import Row
 
 _VAGUE_CAPTION = "(?:edit)?(?:instructions?|prompt)|answer|response|output"
 _PICTURE = "(?:image|img|im|photo|picture|frame|file|path)"
@@ -43,3 +45,11 @@ def vague_caption_notes(header: Header) -> list[str]:
     if "caption" in header.chosen or not any(re.fullmatch(_VAGUE_CAPTION, plain(n)) for n in names):
         return []
     return [f"the captions are taken from {quoted(names[0])}; --columns can name another column"]
+
+
+def question_of(row: Row, header: Header) -> Any:
+    """What the row's caption answers, where a column holds that."""
+    used = [plain(header.names[index]) for found in header.found.values() for index in found]
+    is_answer = not {"answer", "response", "output"}.isdisjoint(used)
+    wanted = {"question", "query", *("instruction", "prompt") * is_answer}.difference(used)
+    return next((cell for name, cell in row.cells if plain(name) in wanted), None)

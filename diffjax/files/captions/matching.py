@@ -2,23 +2,20 @@
 
 import os
 import re
-from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from diffjax.errors import DataError, SettingsError
+from diffjax.files.captions.ids import by_file_names, respelled
 from diffjax.files.captions.markers import marker_warnings, without_markers
 from diffjax.files.captions.sources import Captions, CaptionSource, read_captions
 from diffjax.files.columns import parse_columns, plain
-from diffjax.files.problems import listed, printable, quoted, some
+from diffjax.files.problems import listed, quoted, some
 from diffjax.records import Change, Facts
 
 _COLUMNS = ("id", "prediction", "reference", "caption", "before", "after", "changed")
 _ID = re.compile("(?:image|img|pair|u)?id|image|filename")
-_WHOLE_NUMBER = re.compile(r"0*(\d+?)(?:\.0+)?")
-# CLEVR-Change writes 000001.png_n for the unchanged twin of 000001.png.
-_FILE_ENDING = re.compile(r"\.(?:png|jpe?g|gif|tiff?|webp|bmp|heic|npy)(?=$|_)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -38,33 +35,44 @@ def read_matched(
     references: CaptionSource,
     *,
     only_predicted: bool = False,
+    only_referenced: bool = False,
     by_order: bool = False,
+    by_file_name: bool = False,
     columns: str = "",
     encoding: str = "",
     facts: str | Sequence[str] = "",
 ) -> Matched:
-    """Raises one DataError that names every missing, extra or conflicting id."""
+    """Raises one DataError that names every missing, extra or conflicting id.
+
+    `only_referenced` leaves out the predictions of other ids.
+    """
     chosen = parse_columns(columns, _COLUMNS)
     if twice := [c for c, names in chosen.items() if names[1:] and c not in ("id", "reference")]:
         raise SettingsError(f"--columns names {twice[0]} twice; choose one column.")
     said = read_captions(predictions, "prediction", chosen, encoding, by_order)
-    truth = read_captions(references, "reference", chosen, encoding, by_order, facts)
+    one_file = _is_one_file(predictions, references)
+    taken = said.used if one_file else ()
+    truth = read_captions(references, "reference", chosen, encoding, by_order, facts, taken)
     seen = {plain(name) for name in (*said.columns, *truth.columns)}
     for name in (*chosen.get("id", ()), *chosen.get("caption", ())):
         if plain(name) not in seen:
             raise DataError(f"Neither file has the column {quoted(name)} that --columns names.")
     warnings = list(dict.fromkeys(said.warnings + truth.warnings))
-    one_file = _is_one_file(predictions, references)
     if one_file:
         warnings += _check_roles(said, truth)
 
     if said.has_ids and truth.has_ids:
-        renamed = _respelled(said.by_id, truth.by_id, warnings)
+        renamed = _by_id(said, truth, by_order, by_file_name, warnings)
     else:
         renamed = _in_order(said, truth, allowed=by_order or one_file)
     by_id = {renamed.get(id_, id_): entries for id_, entries in said.by_id.items()}
     ids = [id_ for id_ in truth.by_id if id_ in by_id or not only_predicted]
-    _check_ids(by_id, ids, f"The ids in {said.name} do not match those in {truth.name}")
+    others = [id_ for id_ in by_id if id_ not in truth.by_id]
+    if only_referenced and others and by_id.keys() >= set(ids):
+        by_id = {id_: by_id[id_] for id_ in ids}
+        warnings.append(f"{len(others):,} predictions in {said.name} are for other pairs.")
+    heading = f"The ids in {said.name} do not match those in {truth.name}"
+    _check_ids(by_id, ids, heading, truth.by_id, may_skip=not only_referenced)
     if left_out := len(truth.by_id) - len(ids):
         warnings.append(
             f"{left_out:,} of the {len(truth.by_id):,} ids in {truth.name} have no prediction, "
@@ -75,6 +83,18 @@ def read_matched(
 
     captions = [by_id[id_][0][1] for id_ in ids]
     texts = [[text for _, text in truth.by_id[id_]] for id_ in ids]
+    is_copy = all(caption in own for caption, own in zip(captions, texts, strict=True))
+    if (
+        is_copy
+        and not one_file
+        and (said.is_guess or truth.is_guess)
+        and said.used
+        and _other_columns(said)
+    ):
+        warnings.append(
+            f"Every prediction, read from {quoted(min(said.used))}, is one of its references; "
+            "--columns=prediction:NAME,reference:NAME can name other columns."
+        )
     warnings += marker_warnings(captions, "predictions")
     warnings += marker_warnings([text for group in texts for text in group], "references")
     return Matched(
@@ -96,21 +116,56 @@ def _is_one_file(first: CaptionSource, second: CaptionSource) -> bool:
 def _check_roles(said: Captions, truth: Captions) -> list[str]:
     """A file is scored against itself only where it holds nothing else that could be meant."""
     shared = said.used & truth.used
-    others = [
-        name for name in said.columns if name not in shared and not _ID.fullmatch(plain(name))
-    ]
-    if shared and others:
+    columns = some([quoted(name) for name in said.columns], 12)
+    remedy = (
+        f"Its columns are {columns}; say which is which with "
+        "--columns=prediction:NAME,reference:NAME."
+    )
+    if shared and _other_columns(said):
         raise DataError(
-            f"In {said.name}, {quoted(min(shared))} would be both prediction and reference. Its "
-            f"columns are {some([quoted(name) for name in said.columns], 12)}; say which is which "
-            "with --columns=prediction:NAME,reference:NAME."
+            f"In {said.name}, {quoted(min(shared))} would be both prediction and reference. "
+            + remedy
+        )
+    if truth.is_guess and not shared and _texts(said) == _texts(truth):
+        raise DataError(
+            f"In {said.name}, {quoted(min(truth.used))} repeats the prediction in every row, so it "
+            f"is not taken for the references. {remedy}"
         )
     if shared or (not said.used and said.by_id == truth.by_id):
         return [f"The captions of {said.name} are both the predictions and the references."]
     return []
 
 
-def _check_ids(by_id: dict[str, list[tuple[str, str]]], ids: list[str], heading: str) -> None:
+def _other_columns(captions: Captions) -> list[str]:
+    return [n for n in captions.columns if n not in captions.used and not _ID.fullmatch(plain(n))]
+
+
+def _texts(captions: Captions) -> list[list[str]]:
+    return [
+        without_markers(text).split() for entries in captions.by_id.values() for _, text in entries
+    ]
+
+
+def _by_id(
+    said: Captions, truth: Captions, by_order: bool, by_file_name: bool, notes: list[str]
+) -> dict[str, str]:
+    renamed = respelled(said.by_id, truth.by_id, by_file_name, notes)
+    if by_order and not renamed and truth.by_id.keys().isdisjoint(said.by_id):
+        in_order = dict(zip(said.by_id, truth.by_id, strict=False))
+        fits = by_file_names(said.by_id, truth.by_id).items() <= in_order.items()
+        if fits and len(said.by_id) == len(truth.by_id):
+            notes.append("The two files share no id, and were matched by order.")
+            return in_order
+    return renamed
+
+
+def _check_ids(
+    by_id: dict[str, list[tuple[str, str]]],
+    ids: list[str],
+    heading: str,
+    referenced: Collection[str],
+    may_skip: bool,
+) -> None:
     faults, known = [], set(ids)
     remedy = "Give one prediction for each id in the references"
     if missing := [id_ for id_ in ids if not by_id.get(id_)]:
@@ -118,7 +173,13 @@ def _check_ids(by_id: dict[str, list[tuple[str, str]]], ids: list[str], heading:
     if extra := [id_ for id_ in by_id if id_ not in known]:
         faults.append(f"extra, with a prediction but no references: {_count_ids(extra)}")
         remedy += ", and check that both are of the same split"
-    elif missing:
+        if alike := by_file_names(extra, referenced):
+            remedy = (
+                f"{len(alike):,} ids differ only in their folders, such as "
+                f"{some(min(alike.items()))}. If those are the same images, "
+                "add --by_file_name"
+            )
+    elif missing and may_skip:
         remedy += ", or add --only_predicted to score just the predicted ids"
     if conflicts := [
         f"{id_} ({some([place for place, _ in entries], 3)})"
@@ -148,40 +209,3 @@ def _in_order(said: Captions, truth: Captions, allowed: bool) -> dict[str, str]:
             "empty caption."
         )
     return dict(zip(said.by_id, truth.by_id, strict=True))
-
-
-def _respelled(said: Collection[str], truth: Collection[str], notes: list[str]) -> dict[str, str]:
-    """The references' id for each prediction's that is written otherwise, if only one fits."""
-    numbers = _only_pairings(said, truth, _number)
-    files = _only_pairings(said, truth, _stem)
-    for old, new in _only_pairings(said, truth, lambda id_: _stem(_file_name(id_))).items():
-        if old == _file_name(old) or new == _file_name(new):  # train/1.png is not test/1.png
-            files[old] = new
-    if loose := [(old, new) for old, new in files.items() if old not in numbers]:
-        old, new = map(printable, loose[0])
-        notes.append(f"{len(loose):,} ids were matched as file names, such as {old} with {new}.")
-    return files | numbers
-
-
-def _only_pairings(
-    said: Collection[str], truth: Collection[str], key: Callable[[str], str]
-) -> dict[str, str]:
-    spellings: dict[str, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
-    for side, ids in enumerate((said, truth)):
-        for id_ in ids:
-            spellings[key(id_)][side].append(id_)
-    return {a[0]: b[0] for a, b in spellings.values() if len(a) == len(b) == 1 and a != b}
-
-
-def _number(id_: str) -> str:
-    """Spreadsheets turn 007 into 7 or 7.0."""
-    return number[1] if (number := _WHOLE_NUMBER.fullmatch(id_)) else id_
-
-
-def _stem(id_: str) -> str:
-    first, mark, rest = _FILE_ENDING.sub("", id_).partition("_")
-    return _number(first) + mark + rest
-
-
-def _file_name(id_: str) -> str:
-    return re.split(r"[/\\]", id_)[-1]

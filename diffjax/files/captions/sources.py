@@ -2,32 +2,32 @@
 
 import os
 import re
-import zipfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from numbers import Real
 from pathlib import Path
 from typing import Any
 
 from diffjax.errors import DataError
+from diffjax.files.captions import column_names as known
 from diffjax.files.captions.cells import MAX_CAPTION_CHARACTERS, CaptionCells, Words
 from diffjax.files.captions.changed_column import ChangedColumn
-from diffjax.files.captions.column_names import AFTER, BEFORE, CAPTION, CHANGED, vague_caption_notes
 from diffjax.files.captions.fact_columns import FactColumns
 from diffjax.files.columns import Columns, Header, plain
 from diffjax.files.json_files import is_json_lines, parse_json
-from diffjax.files.paths import tidy_path
-from diffjax.files.problems import Problems, printable, quoted
-from diffjax.files.tables import Row, object_rows, text_rows, workbook_rows
+from diffjax.files.paths import image_cells, tidy_path
+from diffjax.files.problems import Problems, printable, quoted, some
+from diffjax.files.tables import Row, binary_rows, object_rows, text_rows
 from diffjax.files.text import read_text, split_lines
 from diffjax.records import Change, Facts
+from diffjax.text.tokenizer import has_unspaced_script
 
 CaptionSource = str | os.PathLike[str] | Mapping[Any, Any] | Sequence[Any]
 
 _ROLES = {
     "prediction": (
         "predictions|hypothesis",
-        "(?:pred|predicted|generated|candidate)(?:caption|text)?s?|hypotheses|hyps?",
+        "(?:pred|predict|predicted|generated|candidate)(?:caption|text)?s?|hypotheses|hyps?",
     ),
     "reference": (
         "references",
@@ -35,10 +35,22 @@ _ROLES = {
     ),
 }
 # What serves where no column bears the role's name.
+_OUTPUTS = "output|response|answer|result"
 _CAPTIONS = {
-    "prediction": ("captions|text|sentences?|sents", "description|output|response|answer|result"),
-    "reference": ("captions|text|sentences?|sents", "description", *CAPTION[1:], "target|label"),
+    "prediction": (
+        "captions|text|sentences?|sents",
+        f"description|{_OUTPUTS}",
+        "descriptions|texts|changecaptions?",
+    ),
+    "reference": (
+        "captions|text|sentences?|sents",
+        "description",
+        *known.CAPTION[1:],
+        "target|label",
+        "targets|labels|solution",
+    ),
 }
+_CLEAR = re.compile(r"(?:(?:change)?captions?|sentences?|sents)\d*")
 _IDS = ("id", "imgid|uid|pairid", "image|filename")
 _NAMES = ("imagename|imagepath|imagefile|file|img", "questionid|key", "name")  # ids of last resort
 _WRAPPERS = ("annotations", "predictions", "results", "images", "pairs", "data")
@@ -55,6 +67,7 @@ class Captions:
     changes: dict[str, Change] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     facts: Facts = field(default_factory=dict)
+    is_guess: bool = False  # neither the user nor the role's own name chose the `used` columns
 
 
 def read_captions(
@@ -64,9 +77,13 @@ def read_captions(
     encoding: str,
     by_order: bool,
     facts: str | Sequence[str] = "",
+    taken: Collection[str] = (),
 ) -> Captions:
-    """`role` is "prediction" or "reference", and `chosen` holds the user's names for columns."""
-    return _Reader(source, role, chosen, encoding, by_order).read(facts)
+    """`role` is "prediction" or "reference", and `chosen` holds the user's names for columns.
+
+    The `taken` columns serve the other role.
+    """
+    return _Reader(source, role, chosen, encoding, by_order).read(facts, taken)
 
 
 class _Reader:
@@ -81,10 +98,11 @@ class _Reader:
         self._optional: dict[str, Sequence[str]] = {
             "id": (*self._ids, *_IDS),
             "caption": (*map(plain, chosen.get("caption", ())), "caption", *_CAPTIONS[role]),
-            "before": BEFORE,
-            "after": AFTER,
+            "before": known.BEFORE,
+            "after": known.AFTER,
             "name": _NAMES,
-            "changed": CHANGED,
+            "images": (),
+            "changed": known.CHANGED,
         }
         own = ("reference", "before", "after", "changed") if role == "reference" else (role,)
         self._header = Header(
@@ -92,13 +110,16 @@ class _Reader:
             self._optional,
             chosen={column: chosen[column] for column in own if column in chosen},
             stand_ins={"caption": [role], "before": [], "after": [], "name": ["id"]},
+            checked=("changed",),
             prose=(role, "caption"),
             numbered=(role, "caption") if role == "reference" else (),
         )
         self._cells = CaptionCells()
         self._id_of_images: dict[str, str] = {}
+        self._named = set(map(plain, chosen.get("caption", ())))
+        self._spoken_for = {plain(name) for names in chosen.values() for name in names}
 
-    def read(self, fact_columns: str | Sequence[str]) -> Captions:
+    def read(self, fact_columns: str | Sequence[str], taken: Collection[str]) -> Captions:
         by_id: dict[str, list[tuple[str, list[Any]]]] = {}
         changed = ChangedColumn(self._problems)
         facts = FactColumns(fact_columns, self._problems)
@@ -108,6 +129,8 @@ class _Reader:
                 if not (id_ := self._id(row.values)):
                     without_id.append(row.place)
                 id_ = id_ or str(number)
+                self._require_one_column(row, taken)
+                self._cells.asked(known.question_of(row, self._header))
                 by_id.setdefault(id_, []).append((row.place, self._items(row.values)))
                 changed.add(id_, row.place, row.values.get("changed"))
                 facts.add(id_, row)
@@ -116,8 +139,7 @@ class _Reader:
         if without_id and len(without_id) < number:
             for place in without_id:
                 self._problems.add(place, "there is no id, though other rows have one; add it")
-        names, found = self._header.names, self._header.found
-        used = {names[index] for index in found.get(self._role) or found.get("caption", [])}
+        names, used = self._header.names, self._used()
         phrases = facts.phrases(list(used)) if by_id else {}
         changes = changed.changes() if self._role == "reference" else {}
         self._problems.raise_if_any()
@@ -126,20 +148,54 @@ class _Reader:
             raise DataError(f"There are no captions in {name}; add image_id and caption rows.")
         notes = self._cells.settle(one_each=self._role == "prediction")
         if self._role == "reference" and "reference" not in self._header.found:
-            notes += vague_caption_notes(self._header)
+            notes += known.vague_caption_notes(self._header)
         texts = {
             id_: [(place, text) for place, items in rows for text in self._cells.texts(items)]
             for id_, rows in by_id.items()
         }
         warnings = [f"{name}: {note}." for note in notes] + self._problems.warnings()
-        return Captions(name, texts, not without_id, names, used, changes, warnings, phrases)
+        return Captions(
+            name, texts, not without_id, names, used, changes, warnings, phrases, self._is_guess()
+        )
+
+    def _used(self) -> set[str]:
+        names, found = self._header.names, self._header.found
+        return {names[index] for index in found.get(self._role) or found.get("caption", [])}
+
+    def _is_guess(self) -> bool:
+        is_named = not self._named.isdisjoint(map(plain, self._used()))
+        return "caption" in self._header.found and not (
+            self._role in self._header.found or is_named
+        )
+
+    def _require_one_column(self, row: Row, taken: Collection[str]) -> None:
+        """Logs hold the question, the answer and the truth, under names that could mean any."""
+        if not row.cells or not self._is_guess():
+            return
+        own, patterns = min(self._used()), "|".join(_CAPTIONS[self._role])
+        if _CLEAR.fullmatch(plain(own)):
+            patterns = _OUTPUTS if self._role == "prediction" else "(?!)"
+        read = {self._header.names[i] for found in self._header.found.values() for i in found}
+        settled = self._spoken_for | set(map(plain, (*read, *taken)))
+        rivals = [
+            quoted(name)
+            for name, cell in row.cells
+            if plain(name) not in settled and re.fullmatch(patterns, plain(name))
+            if _holds_sentences(cell) and cell != dict(row.cells)[own]
+        ]
+        if rivals:
+            raise DataError(
+                f"In {printable(self._problems.path)}, each of {some([quoted(own), *rivals])} "
+                f"could hold the {self._role}s; say which is which with "
+                "--columns=prediction:NAME,reference:NAME."
+            )
 
     def _rows(self) -> Iterator[Row]:
         if not isinstance(self._source, str | os.PathLike):
             return self._value_rows(self._source)
         path = self._problems.path
-        if zipfile.is_zipfile(path):
-            return workbook_rows(self._header, self._problems)
+        if rows := binary_rows(self._header, self._problems):
+            return rows
         text = read_text(path, self._encoding)
         is_json = re.match(r'\s*(\{|\[\s*["{[\]])', text) or path.suffix.lower() == ".json"
         if is_json and not is_json_lines(text, path):
@@ -197,11 +253,16 @@ class _Reader:
 
     def _id(self, values: Mapping[str, Any]) -> str:
         """A table of pairs gives the ids that training gives. Empty where there is none."""
-        images = [values.get("before"), values.get("after")]
+        images: Any = [values.get("before"), values.get("after")]
         id_ = values.get("id")
         if isinstance(id_, list):
             images, id_ = id_, None
-        if not all(isinstance(image, str) and image for image in images):
+        elif not any(images) and values.keys().isdisjoint(("id", "name")):
+            images = values.get("images")
+        images = image_cells(images)
+        if not (
+            isinstance(images, list) and images and all(i and isinstance(i, str) for i in images)
+        ):
             return next((_id_text(values[key]) for key in ("id", "name") if key in values), "")
         name = "|".join(tidy_path(str(image)) for image in images)
         if id_ in (None, ""):
@@ -214,6 +275,12 @@ class _Reader:
         cells = values[column] if column in self._header.numbered else [values[column]]
         filled = [cell for cell in cells if cell not in (None, "")] or cells[:1]
         return [_checked(item) for cell in filled for item in self._cells.read(cell)]
+
+
+def _holds_sentences(cell: Any) -> bool:
+    if isinstance(cell, Mapping | list):
+        return any(map(_holds_sentences, cell.values() if isinstance(cell, Mapping) else cell))
+    return isinstance(cell, str) and (len(cell.split()) > 1 or has_unspaced_script(cell))
 
 
 def _id_text(value: Any) -> str:
