@@ -262,3 +262,18 @@ def test_every_row_to_caption_comes_back(tmp_path):
     assert [pair.id for pair in pairs] == ["1", "-3", "1"]
     pairs = read_uncaptioned(write(tmp_path, HEADER + "a,b,x,,1\na,b,y,,1\na,b,z,,2\n"))
     assert [(pair.id, pair.captions) for pair in pairs] == [("1", ("x", "y")), ("2", ("z",))]
+
+
+def test_a_last_column_without_a_name_is_not_blamed_on_commas(tmp_path):
+    dataset = read_pairs(write(tmp_path, "before,after,caption,\na,b,it moved,checked"))
+    assert dataset.pairs[0].captions == ("it moved",)
+    assert "line 2: a column without a name" in dataset.warnings[0]
+    with pytest.raises(DataError, match="quotation marks"):
+        read_pairs(write(tmp_path, "before,after,caption,\na,b,it moved, and fell"))
+
+
+@pytest.mark.parametrize(
+    "text", ["split\na,b,it moved, train ", "changed\na,b,it moved, 1", "note\na,b,it moved, ok "]
+)
+def test_a_padded_cell_is_no_caption_that_runs_on(tmp_path, text):
+    assert not read_pairs(write(tmp_path, f"before,after,caption,{text}")).warnings

@@ -156,3 +156,20 @@ read_pairs(sys.argv[1])
     assert (
         "limit of 5,000,000 lines" in subprocess.run(command, capture_output=True).stderr.decode()
     )
+
+
+def test_a_workbook_gives_what_the_sheet_shows(tmp_path):
+    path = workbook(tmp_path, data=[list(COLUMNS), [7, "one_x000D_\ntwo"], [0.1 + 0.2, "b"]])
+    book = openpyxl.load_workbook(path)
+    book["data"]["A2"].number_format = "000"
+    book.save(path)
+    rows = [tuple(row.values.values()) for row in read_rows(path, COLUMNS)]
+    assert rows == [("007", "one\ntwo"), ("0.3", "b")]
+
+
+def test_a_failed_formula_is_no_text(tmp_path):
+    rows = [[*COLUMNS, "note"], ["a", "b", "#REF!"], ["c", "#N/A", ""]]
+    (tmp_path / "t.csv").write_text(format_csv(rows[0], rows[1:]))
+    for path in (workbook(tmp_path, data=rows), tmp_path / "t.csv"):
+        with pytest.raises(DataError, match=r", \w+ 3: 'text' holds a spreadsheet's error, #N/A"):
+            read_rows(path, COLUMNS)

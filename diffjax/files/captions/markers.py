@@ -29,7 +29,8 @@ _REASONING_BEGINS = re.compile(
 # Where these end, and whether they are meant, is a guess; so they are named and left alone.
 _LEFT_IN = {
     "Markdown": re.compile(
-        r"\*\*|```|`[^`]{1,80}`|(?<![\w*])[*_][^\W_][^*_\n]{0,200}[*_](?![\w*])|^ {0,8}(?:#+|[-*•>]|1\.) ",
+        r"\*\*|```|`[^`]{1,80}`|(?<![\w*])[*_][^\W_][^*_\n]{0,200}[*_](?![\w*])"
+        r"|^ {0,8}(?:#+|[-*•>]|1\.) ",
         re.M,
     ),
     "JSON": re.compile(r"""\{\s*["'][\w ]{1,40}["']\s*:"""),
