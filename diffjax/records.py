@@ -192,6 +192,7 @@ class Caption(_Finding):
     aligned: bool | None = None  # whether alignment succeeded, if it was asked for
     tiles: tuple[Tile, ...] | None = None
     reversed: bool | None = None  # the change runs against all that training showed
+    untrained: bool = False  # it is from a pretrained model that has seen no example
 
     def __str__(self) -> str:
         return self.text
@@ -201,6 +202,7 @@ class Caption(_Finding):
         counts = {
             "regions": len(self.regions or ()) or None,
             "tiles": len(self.tiles or ()) or None,
+            "untrained": self.untrained or None,
         }
         return _described("Caption", self.text, **{k: getattr(self, k) for k in shown}, **counts)
 

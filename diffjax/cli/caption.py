@@ -1,11 +1,13 @@
-"""diffjax caption --workdir=RUN BEFORE AFTER [--json] [--attention=OUT.png]
-diffjax caption --workdir=RUN --data=TABLE [--output=OUT.csv]
-diffjax caption --workdir=RUN BEFORE_FOLDER AFTER_FOLDER [--output=OUT.csv]
+"""diffjax caption [--workdir=RUN] BEFORE AFTER [--json] [--attention=OUT.png]
+diffjax caption [--workdir=RUN] --data=TABLE [--output=OUT.csv]
+diffjax caption [--workdir=RUN] BEFORE_FOLDER AFTER_FOLDER [--output=OUT.csv]
 
 Describes the change between two images, those of every row of a table, or those that bear the
-same name in two folders.
+same name in two folders. Without --workdir, a pretrained model that has seen none of your pairs
+says what is there before and after; its first use downloads 0.5 GB.
 
 Examples:
+  diffjax caption monday.jpg friday.jpg
   diffjax caption --workdir=runs/first monday.jpg friday.jpg --attention=where.png
   diffjax caption --workdir=runs/first handheld_1.jpg handheld_2.jpg --align --json
   diffjax caption --workdir=runs/first scene_2019.tif scene_2024.tif --tile=256 --output=new.geojson
@@ -35,10 +37,16 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+_UNTRAINED = (
+    "There is no --workdir, so this comes from an untrained model, which often misnames what it "
+    "sees. For captions like your own, use `diffjax train`."
+)
+
 
 def _parser() -> Parser:
     parser = Parser(__doc__)
     parser.add("workdir", "", "The folder of a run or an export, or an export's name on the hub.")
+    parser.add("language_model", "", "Without a run: another SmolVLM. With one: where its own is.")
     parser.add("attention", "", "Draw the regions, and where the model looked, into this .png.")
     parser.add("json", False, "Print JSON, with the confidence, the regions and so on.")
     parser.add("align", False, "Register the two images first. Left out: as in training.")
@@ -53,7 +61,7 @@ def _parser() -> Parser:
 
 def main(arguments: Sequence[str]) -> None:
     parser = _parser()
-    names = parser.parse(arguments, required=["workdir"], most_positional=2)
+    names = parser.parse(arguments, most_positional=2)
     flags, chosen = parser.values, parser.chosen_settings()
     job = Job.of(flags, names, chosen)
     is_one_pair = bool(job.pair) and job.prints
@@ -71,7 +79,12 @@ def main(arguments: Sequence[str]) -> None:
     from diffjax.inference.loading import load
 
     keep_compiled_programs(flags.cache_dir)
-    captioner = load(flags.workdir, trust_code=flags.trust_code, **chosen)
+    if flags["workdir"].present and not flags.workdir:  # as an unset shell variable leaves it
+        raise SettingsError("--workdir is empty. Name a run, or leave the flag out.")
+    options = {"language_model": flags.language_model, "trust_code": flags.trust_code}
+    captioner = load(flags.workdir or None, **options, **chosen)
+    if not captioner.is_trained:
+        logger.warning("%s", _UNTRAINED)
     framing = captioner.framing(flags.align if flags["align"].present else None, flags.tile)
     work = Captioning(captioner, framing)
     for warning in framing.spec.warnings(job.images):

@@ -86,9 +86,7 @@ class FeatureStore:
             lambda images: hashlib.sha256("".join(map(self.key, images)).encode()).hexdigest(),
         )
         return {
-            images: Scene(
-                (0, 0, *self._spec.size_of(images[1])), View(*images, cached.table[row])
-            )
+            images: Scene((0, 0, *self._spec.size_of(images[1])), View(*images, cached.table[row]))
             for images, row in zip(pairs, cached.rows(pairs), strict=True)
         }
 

@@ -13,6 +13,7 @@ import jax
 import numpy as np
 
 from diffjax.backbones.weights import weights_digest
+from diffjax.datasets.python_inputs import image_pairs
 from diffjax.detection.detector import ChangeDetector
 from diffjax.detection.regions import placed
 from diffjax.devices import on_all_devices
@@ -33,6 +34,8 @@ logger = logging.getLogger(__name__)
 
 class Captioner:
     """`diffjax.load` makes one. `tuned` are the backbone's weights that training has changed."""
+
+    is_trained = True
 
     def __init__(
         self,
@@ -86,15 +89,15 @@ class Captioner:
 
     def caption_many(
         self,
-        pairs: Iterable[tuple[Any, Any]],
+        pairs: Any,
         *,
         attention: bool = False,
         align: bool | None = None,
         tile: int = 0,
         features: Features | None = None,
     ) -> Iterator[Caption]:
-        """Captions (before, after) pairs in batches. `features` replaces the backbone."""
-        framing = self.framing(align, tile)
+        """Captions (before, after) pairs, or what `train` takes. `features` replaces the backbone."""
+        framing, pairs = self.framing(align, tile), image_pairs(pairs)
         if not features:
             return self.caption_scenes(map(framing.scene, pairs), attention=attention)
         if align or tile:
@@ -114,30 +117,44 @@ class Captioner:
         always_full: bool = False,
     ) -> Iterator[Caption]:
         """The one path of every caption: in validation, scoring, jobs and single calls."""
-        features, tile_scene = features or self.extractor.of_pixels, self.framing().tile_scene
-
-        def captions(alike: Iterable[Any], are_tiles: bool = True) -> Iterator[Caption]:
-            # Batches run across scenes, so the backbone reads ahead of the captions.
-            waiting: collections.deque[Scene] = collections.deque()
-
-            def views() -> Iterator[View]:
-                for scene in alike:
-                    waiting.append(scene)
-                    yield scene.view
-
-            describe = self._screened if are_tiles else self._described
-            batches = feature_batches(views(), features, self.settings.features, always_full)
-            described = on_all_devices(lambda x: describe(*x, attention, confidence), batches)
-            for caption in itertools.chain.from_iterable(described):
-                yield _in_pixels(caption, waiting.popleft())
+        asked = {"attention": attention, "confidence": confidence, "always_full": always_full}
+        captions = functools.partial(self._captions, features=features, **asked)
 
         def of_tiling(tiling: Any) -> Caption:
-            tiles = tiling.examined(lambda windows: captions(map(tile_scene, windows)))
+            scene = self.framing().tile_scene
+            tiles = tiling.examined(lambda windows: captions(map(scene, windows), are_tiles=True))
             return caption_of_tiles(tiles, self.denies_change, tiling.canvas.aligned)
 
         kinds = itertools.groupby(scenes, lambda x: x.is_tile if isinstance(x, Scene) else None)
         for are_tiles, alike in kinds:
-            yield from map(of_tiling, alike) if are_tiles is None else captions(alike, are_tiles)
+            yield from (
+                map(of_tiling, alike) if are_tiles is None else captions(alike, are_tiles=are_tiles)
+            )
+
+    def _captions(
+        self,
+        scenes: Iterable[Any],
+        features: Features | None,
+        *,
+        are_tiles: bool,
+        attention: bool,
+        confidence: bool,
+        always_full: bool,
+    ) -> Iterator[Caption]:
+        # Batches run across scenes, so the backbone reads ahead of the captions.
+        waiting: collections.deque[Scene] = collections.deque()
+
+        def views() -> Iterator[View]:
+            for scene in scenes:
+                waiting.append(scene)
+                yield scene.view
+
+        describe = self._screened if are_tiles else self._described
+        features = features or self.extractor.of_pixels
+        batches = feature_batches(views(), features, self.settings.features, always_full)
+        described = on_all_devices(lambda x: describe(*x, attention, confidence), batches)
+        for caption in itertools.chain.from_iterable(described):
+            yield _in_pixels(caption, waiting.popleft())
 
     def caption_each(
         self, before: Any, after: Any, most: int, *, align: bool | None = None

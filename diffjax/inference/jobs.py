@@ -60,8 +60,9 @@ class Captioning:
         self._captioner, self.framing = captioner, framing
         asked = ["aligned"] * framing.align + ["tiles"] * bool(framing.tile)
         self.fields = [*FIELDS, *asked, "error", *LATER_FIELDS]
-        batch = pairs_at_once(framing.spec) * len(usable_devices())
-        self.rows_at_once = 1 if framing.tile else batch
+        self.fields += ["untrained"] * (not captioner.is_trained)
+        batch = pairs_at_once(captioner.settings.features) * len(usable_devices())
+        self.rows_at_once = batch if captioner.is_trained and not framing.tile else 1
 
     def identity(self) -> str:
         framing = self.framing

@@ -12,6 +12,7 @@ from diffjax.features.pair_batches import Inputs
 from diffjax.inference.captioner import Captioner
 from diffjax.inference.generation import predictor_of
 from diffjax.inference.network import network_of
+from diffjax.inference.untrained import UntrainedCaptioner
 from diffjax.models.detector import DetectorConfig
 from diffjax.options import options_of
 from diffjax.runs import RunFolder, names
@@ -60,18 +61,27 @@ def restore(run: RunFolder, settings: Settings) -> Captioner:
 
 
 def load(
-    workdir: Path | str,
+    workdir: Path | str | None = None,
     *,
+    language_model: Path | str | None = None,
     cache_dir: Path | str | None = None,
     trust_code: bool = False,
     **decoding: Any,
 ) -> Captioner:
     """The best model of a run, of an export, or of an export's OWNER/NAME on the hub.
 
-    It needs nothing but that folder, and so no `cache_dir`. `decoding` replaces the run's
+    Without one, a pretrained `language_model` as it is. For a run of --model=vlm, that says where
+    its own now lies. Nothing else is needed, and so no `cache_dir`. `decoding` replaces the run's
     own: decode="beam", beam_size=3 and so on. `trust_code` allows importing a model or backbone
     that the run names and that is not part of diffjax.
     """
+    moved: dict[str, Any] = {"language_model": language_model} if language_model else {}
+    if workdir is None:
+        if chosen := sorted(name for name, value in decoding.items() if value is not None):
+            raise SettingsError(f"--{chosen[0]} needs a trained run; give its --workdir.")
+        return UntrainedCaptioner(Settings(model="vlm", **moved))
     run = run_or_download(workdir)
     settings = stored_settings(run, trust_code=trust_code, needs_data=False)
-    return restore(run, with_chosen_decoding(settings, decoding))
+    if moved and "language_model" not in settings.options():
+        raise SettingsError(f"{run.path} holds --model={settings.model}, with no language model.")
+    return restore(run, replace(with_chosen_decoding(settings, decoding), **moved))

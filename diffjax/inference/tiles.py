@@ -7,11 +7,11 @@ from diffjax.decoding.phrasing import Phrasing
 from diffjax.detection.detector import Detection
 from diffjax.detection.regions import joined_across_tiles
 from diffjax.records import Box, Caption, Tile
+from diffjax.text.interface import Tokenizer
 from diffjax.text.ngrams import phrases_of
-from diffjax.text.vocabulary import Vocabulary
 
 
-def no_change_caption(phrasing: Phrasing, vocabulary: Vocabulary) -> Caption | None:
+def no_change_caption(phrasing: Phrasing, vocabulary: Tokenizer) -> Caption | None:
     """The training captions' commonest way of saying so, judged by its rarest phrase."""
 
     def rarity(words: list[str]) -> tuple[float, int]:

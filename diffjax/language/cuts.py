@@ -11,6 +11,11 @@ Corners = tuple[int, int, int, int]
 _MOST_STRETCH, _MOST_ZOOM = 1.5, 6
 
 
+def around(boxes: Sequence[Corners]) -> Corners:
+    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+    return min(lefts), min(tops), max(rights), max(bottoms)
+
+
 def grids_of(tokens: int, most_a_side: int) -> list[tuple[int, int]]:
     """The rows and columns that make so many tokens, the widest first."""
     sides = range(1, most_a_side + 1)

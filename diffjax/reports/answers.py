@@ -42,7 +42,7 @@ def regions_of_values(values: Iterable[Mapping[str, Any]]) -> tuple[Region, ...]
 
 
 def caption_values(caption: Caption) -> dict[str, Any]:
-    """`aligned` and `tiles` are there only if they were asked for."""
+    """`aligned` and `tiles` are there only if they were asked for, and `untrained` if so."""
     values: dict[str, Any] = {
         "caption": caption.text,
         "confidence": caption.confidence,
@@ -52,6 +52,8 @@ def caption_values(caption: Caption) -> dict[str, Any]:
         "regions": None if caption.regions is None else region_values(caption.regions),
         "reversed": caption.reversed,
     }
+    if caption.untrained:
+        values["untrained"] = True
     if caption.aligned is not None:
         values["aligned"] = caption.aligned
     if caption.tiles is not None:
@@ -69,6 +71,7 @@ def caption_of(values: Mapping[str, Any]) -> Caption:
         alternatives=tuple(values["alternatives"]),
         regions=None if regions is None else regions_of_values(regions),
         tiles=tiles and tuple(Tile(tuple(tile["box"]), caption_of(tile)) for tile in tiles),
+        untrained=values.get("untrained", False),
         **plain,
     )
 
@@ -80,6 +83,8 @@ def facts_of(caption: Caption) -> list[str]:
         facts.append(f"change probability {caption.change_probability:.2f}")
     if caption.tiles:
         facts.append(f"the surest of {len(caption.tiles):,} tiles")
+    if caption.untrained:
+        facts.append("from an untrained model")
     if caption.reversed:
         facts.append("the reverse of the training changes")
     return facts + ["unlike the training images"] * bool(caption.unfamiliar)

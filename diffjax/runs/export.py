@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from diffjax.datasets.catalog import DATASETS
+from diffjax.language.source import USUAL
 from diffjax.options import Values, options_of, values_of
 from diffjax.runs import RunFolder, names
-from diffjax.runs.artifacts import Artifacts, best_params, weights_name
+from diffjax.runs.artifacts import Artifacts, best_params, pretrained_record, weights_name
 from diffjax.runs.folder import FORMAT_VERSION
 from diffjax.settings import Settings
 from diffjax.settings.general import General
@@ -49,6 +50,8 @@ def _config(run: RunFolder, settings: Settings) -> dict[str, Any]:
     values: Values = {name: getattr(settings, name) for name in options_of(General)}
     values |= dict.fromkeys(_PATHS, "")
     values |= values_of(settings.model_config) | values_of(settings.backbone_config)
+    if Path(values.get("language_model", "")).is_absolute():
+        values["language_model"] = USUAL  # If that is another, loading asks for the right one.
     if settings.dataset not in DATASETS.built_in:
         values["dataset"] = General.dataset
     return {
@@ -56,5 +59,6 @@ def _config(run: RunFolder, settings: Settings) -> dict[str, Any]:
         "exported": True,
         "settings": values | {"stable_splits": True},
         "backbone": {"weights_sha256": run.recorded("backbone", "weights_sha256")},
+        **pretrained_record(settings),
         "versions": run.config().get("versions", {}),
     }

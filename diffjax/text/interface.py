@@ -1,6 +1,6 @@
 """What training and captioning need of a tokenizer: counted words, or a pretrained one's pieces."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Protocol
 
 
@@ -19,5 +19,8 @@ class Tokenizer(Protocol):
     def text_of(self, tokens: Iterable[int]) -> str:
         """Up to the first END, as a user reads it."""
 
+    def sentence(self, words: Sequence[str]) -> str:
+        """Words as scores count them -> as a user reads them, as far as that is known."""
+
     def decode(self, tokens: Iterable[int]) -> list[str]:
-        """The same in the words that scores count."""
+        """Up to the first END, in the words that scores count."""

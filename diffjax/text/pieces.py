@@ -1,11 +1,11 @@
 """A pretrained model's tokenizer, which writes any text in pieces of words."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import takewhile
 
 from diffjax.text.tokenizer import one_line
-from diffjax.text.vocabulary import END, SPECIAL_WORDS, START, caption_words
+from diffjax.text.vocabulary import END, SPECIAL_WORDS, START, caption_words, sentence_of
 
 FIRST_PIECE = len(SPECIAL_WORDS)
 
@@ -48,6 +48,9 @@ class Pieces:
         written = takewhile(lambda token: token != END, tokens)
         text = self._tokenizer.decode([x - FIRST_PIECE for x in written if x >= FIRST_PIECE])
         return one_line(text.replace("\ufffd", ""))  # which half a character leaves
+
+    def sentence(self, words: Sequence[str]) -> str:
+        return sentence_of(words)
 
     def decode(self, tokens: Iterable[int]) -> list[str]:
         return caption_words(self.text_of(tokens))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffjax.language.cuts import Corners
+from diffjax.language.cuts import Corners, around
 from diffjax.models.pixel_difference import comparable, difference_of
 
 MEASURES = 43
@@ -24,12 +24,17 @@ class Things(NamedTuple):
     """Each pair of values is (before, after)."""
 
     images: tuple[np.ndarray, np.ndarray]
-    boxes: tuple[Corners, Corners]
+    parts: tuple[list[Corners], list[Corners]]  # the most changed first
     measures: np.ndarray  # each of about -1 to 1
+    is_local: bool = True  # or else each one part is the whole image
+
+    @property
+    def boxes(self) -> list[Corners]:
+        return list(map(around, self.parts))
 
 
 def find_things(before: np.ndarray, after: np.ndarray) -> Things:
-    """Where light or season alter every pixel, or nothing differs, the boxes hold everything."""
+    """Where light or season alter every pixel, or nothing differs, all of it counts."""
     images = comparable(before, after)
     difference, steadiness = difference_of(*images)
     height, width = difference.shape
@@ -37,13 +42,13 @@ def find_things(before: np.ndarray, after: np.ndarray) -> Things:
     if steadiness < _LEAST_STEADINESS or not patches:
         whole, measures = (0, 0, width, height), np.zeros(MEASURES)
         measures[0] = steadiness
-        return Things(images, (whole, whole), measures)
+        return Things(images, ([whole], [whole]), measures, False)
     area = np.any(patches, 0)
     contrasts = _contrasts(images, area)
     amounts = np.array([[contrast[patch].sum() for patch in patches] for contrast in contrasts])
     # What has moved stands in one patch before, and in another afterwards.
     holds = amounts >= 0.4 * amounts.max(0)
-    boxes = [_box(np.any([patches[i] for i in np.flatnonzero(x)] or patches, 0)) for x in holds]
+    old, new = (list(map(_box, [patches[i] for i in np.flatnonzero(x)] or patches)) for x in holds)
     shares = amounts[1] / (amounts.sum(0) + 1e-6)
     sizes = amounts.sum(0) / (amounts.sum() + 1e-6)
     overall = [
@@ -53,7 +58,7 @@ def find_things(before: np.ndarray, after: np.ndarray) -> Things:
         *(2 * sizes @ kind for kind in (shares < 0.25, shares > 0.75, abs(shares - 0.5) <= 0.25)),
     ]
     measures = np.array([*overall, *_compared(images, contrasts)], np.float32)
-    return Things(images, (boxes[0], boxes[1]), measures)
+    return Things(images, (old, new), measures)
 
 
 def _patches(difference: np.ndarray) -> list[np.ndarray]:

@@ -1,0 +1,48 @@
+"""What the pretrained model, as it is, calls the thing in a picture."""
+
+import functools
+import re
+
+import jax
+import numpy as np
+from jax import Array
+
+from diffjax.decoding.search import greedy_search
+from diffjax.language.architecture import architecture_of
+from diffjax.language.chat import Chat
+from diffjax.language.llama import llama_template
+from diffjax.language.source import pieces_of
+from diffjax.language.tower import look_at
+from diffjax.language.weights import llama_weights
+from diffjax.records import Weights
+from diffjax.text.vocabulary import END
+
+_QUESTION = "What is this? Answer briefly."
+_LONGEST_ANSWER = 32
+_LEAD_IN = re.compile(r"^(?:(?:This|It)(?: is|'s)|Th(?:e|is) (?:image|picture) (?:is|shows)) ")
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _answers(source: str, weights: Weights, pictures: Array) -> Array:
+    chat = Chat(llama_template(architecture_of(source).llama).build(weights), pieces_of(source))
+    shared, cache = chat.start(chat.prompt([pictures], _QUESTION), 1, _LONGEST_ANSWER)
+
+    def step(cache: list, tokens: Array, position: Array) -> tuple[Array, list]:
+        states, cache = chat.step(shared, cache, tokens, position)
+        return chat.logits(states), cache
+
+    return greedy_search(step, cache, len(pictures), _LONGEST_ANSWER)
+
+
+def name_of(source: str, picture: np.ndarray) -> str:
+    """A few words, without a full stop."""
+    tokens = _answers(source, llama_weights(source), look_at(source, [picture]))[0].tolist()
+    return shortened(pieces_of(source).text_of(tokens), END in tokens)
+
+
+def shortened(answer: str, is_whole: bool) -> str:
+    """An answer that runs on soon invents things, so it ends with its first sentence."""
+    if not is_whole:
+        first, stop, _ = answer.partition(". ")
+        answer = first if stop else f"{answer.rpartition(' ')[0]} …"
+    return _LEAD_IN.sub("", answer).rstrip(". ")
