@@ -58,6 +58,13 @@ def cache_dir(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session")
+def language_model(tmp_path_factory):
+    from tests.toy_language_model import write_language_model
+
+    return str(write_language_model(tmp_path_factory.mktemp("language") / "toy"))
+
+
 @pytest.fixture(autouse=True)
 def _logging_as_it_was():
     """A command that is run inside the tests' process takes over the library's logger."""

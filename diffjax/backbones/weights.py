@@ -77,8 +77,10 @@ def _find(source: str, network: str) -> Path:
 class WeightsFile:
     """A safetensors file that should hold `network`. Names lose any of `prefixes`."""
 
-    def __init__(self, source: str, network: str, prefixes: Sequence[str] = ()):
-        self._path, self._network = _find(source, network), network
+    def __init__(
+        self, source: str, network: str, prefixes: Sequence[str] = (), flag: str = "backbone"
+    ):
+        self._path, self._network, self._flag = _find(source, network), network, flag
         try:
             self._file: Any = safe_open(self._path, "numpy")
         except (SafetensorError, OSError) as error:
@@ -113,7 +115,7 @@ class WeightsFile:
     def misfit(self, problem: str) -> WeightsError:
         return WeightsError(
             f"{self._path} does not hold {self._network} weights: {problem}. "
-            "Set --backbone to the network that this file is for."
+            f"Set --{self._flag} to the network that this file is for."
         )
 
 

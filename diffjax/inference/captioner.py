@@ -96,7 +96,7 @@ class Captioner:
         tile: int = 0,
         features: Features | None = None,
     ) -> Iterator[Caption]:
-        """Captions (before, after) pairs, or what `train` takes. `features` replaces the backbone."""
+        """Of (before, after) pairs, or what `train` takes. `features` replaces the backbone."""
         framing, pairs = self.framing(align, tile), image_pairs(pairs)
         if not features:
             return self.caption_scenes(map(framing.scene, pairs), attention=attention)

@@ -16,7 +16,8 @@ class _Files:
     def __init__(self, source: str):
         prefixes = ("model.vision_model.", "model.text_model.", "model.")
         self._files = [
-            WeightsFile(str(path), "SmolVLM", prefixes) for path in weights_files(source)
+            WeightsFile(str(path), "SmolVLM", prefixes, "language_model")
+            for path in weights_files(source)
         ]
 
     def read(self, name: str, shape: tuple[int, ...]) -> np.ndarray:

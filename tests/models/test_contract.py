@@ -12,7 +12,7 @@ from diffjax.features.normaliser import fit_normaliser
 from diffjax.features.pair_batches import Inputs
 from diffjax.inference.network import Fixed, Network
 from diffjax.models.catalog import MODELS
-from diffjax.models.config import MemorisingConfig
+from diffjax.models.config import MemorisingConfig, PretrainedConfig
 from diffjax.runs.checkpoints import Checkpoints
 from diffjax.settings import Settings
 from diffjax.text.vocabulary import END, PAD, START
@@ -43,7 +43,8 @@ TINY = {
 }
 CONSTANTS = Constants(fit_normaliser("none", [], 64))
 
-TRAINABLE = [n for n, c in MODELS.built_in_classes().items() if not issubclass(c, MemorisingConfig)]
+APART = MemorisingConfig | PretrainedConfig  # the latter has pieces for words, and its own tests
+TRAINABLE = [n for n, c in MODELS.built_in_classes().items() if not issubclass(c, APART)]
 pytestmark = pytest.mark.parametrize("name", [*TRAINABLE, "own_model:Config"])
 
 

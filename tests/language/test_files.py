@@ -1,0 +1,60 @@
+import json
+
+import jax
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from diffjax.errors import WeightsError
+from diffjax.language.architecture import architecture_of
+from diffjax.language.naming import shortened
+from diffjax.language.source import pieces_of
+from diffjax.language.weights import llama_weights, tower_weights
+from diffjax.text.pieces import FIRST_PIECE
+from diffjax.text.tokenizer import one_line
+from tests.toy_language_model import MARKERS, write_language_model
+
+
+def test_weights_in_several_files_equal_those_in_one(language_model, tmp_path):
+    parted = str(write_language_model(tmp_path / "parted", files=3))
+    for read in (llama_weights, tower_weights):
+        jax.tree.map(np.testing.assert_array_equal, read(parted), read(language_model))
+
+
+@pytest.mark.parametrize(
+    ("file", "edit", "read", "cause"),
+    [
+        ("config.json", {"model_type": "qwen2_vl"}, architecture_of, "describes qwen2_vl"),
+        ("config.json", {"text_config": {}}, architecture_of, "has no 'hidden_size'"),
+        ("config.json", b"<html>", architecture_of, "not the config of a SmolVLM"),
+        ("config.json", {"scale_factor": 4}, tower_weights, "proj.weight has the shape"),
+        ("tokenizer.json", b"{", pieces_of, "not a tokenizer"),
+        ("tokenizer.json", {"added_tokens": []}, pieces_of, "has no <end_of_utterance>"),
+        ("model.safetensors", b"cut short", llama_weights, "not a readable safetensors"),
+        ("model.safetensors", None, llama_weights, "has no model.safetensors.*--language_model"),
+    ],
+)
+def test_a_wrong_or_damaged_file_is_named(tmp_path, file, edit, read, cause):
+    path = write_language_model(tmp_path / "model") / file
+    if isinstance(edit, dict):
+        edit = json.dumps(json.loads(path.read_bytes()) | edit).encode()
+    path.write_bytes(edit) if edit else path.unlink()
+    with pytest.raises(WeightsError, match=cause) as error:
+        read(str(path.parent))
+    assert "--backbone" not in str(error.value)
+
+
+@given(st.lists(st.text() | st.sampled_from([*MARKERS, "€2,020.00", "Привет", "价格"])))
+def test_a_caption_keeps_its_case_digits_and_script_and_holds_no_marker(language_model, parts):
+    pieces, text = pieces_of(language_model), " ".join(parts).replace("\ufffd", "")
+    tokens = pieces.tokens_of(text)
+    assert pieces.text_of([*tokens, *tokens]) == one_line(text)
+    assert not {token - FIRST_PIECE for token in tokens} & set(pieces.markers.values())
+
+
+def test_an_answer_that_runs_on_is_cut_at_its_first_sentence_or_marked():
+    assert shortened("It is a red car.", True) == "a red car"
+    assert shortened("Dr. Who.", True) == "Dr. Who"
+    assert shortened("The image shows a lake. There are two", False) == "a lake"
+    assert shortened("one, two, thr", False) == "one, two, …"
