@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -72,10 +72,10 @@ class Evaluator:
         for name, test in tests.items():
             if test.split == split:
                 test = replace(test, pairs=self._store.aligned(test.pairs))
-                evaluation = self._score(name, test, slow)
+                evaluation, findings = self._score(name, test, slow)
                 results[name] = evaluation.summary
                 if name == "test":
-                    self._save_gallery(test.pairs, evaluation)
+                    self._save_gallery(test.pairs, evaluation, findings)
         return results
 
     def _captions(self, pairs: Sequence[Pair], attention: bool = False) -> Iterator[Caption]:
@@ -101,7 +101,9 @@ class Evaluator:
         train, val = (self._changed(self._dataset.splits[split]) for split in ("train", "val"))
         return best_constant_caption(train, val) if train else None
 
-    def _score(self, name: str, test: ExtraTest, slow: SlowMetrics) -> Evaluation:
+    def _score(
+        self, name: str, test: ExtraTest, slow: SlowMetrics
+    ) -> tuple[Evaluation, list[Caption]]:
         pairs, config = test.pairs, self._settings.data_config
         has_boxes = any(p.change and (p.change.box_before or p.change.box_after) for p in pairs)
         texts, written, maps, findings = [], [], [], []
@@ -148,7 +150,7 @@ class Evaluator:
         self._output.write_json(
             names.of_split(names.STATISTICS, name), evaluation.statistics, indent=None
         )
-        return evaluation
+        return evaluation, findings
 
     def _holding(
         self, metrics: set[str], name: str, predictions: list[Any]
@@ -164,13 +166,17 @@ class Evaluator:
                 return summary, output.read_json(names.of_split(names.STATISTICS, name))
         return None
 
-    def _save_gallery(self, pairs: Sequence[Pair], evaluation: Evaluation) -> None:
+    def _save_gallery(
+        self, pairs: Sequence[Pair], evaluation: Evaluation, findings: list[Caption]
+    ) -> None:
         """An even sample of the split, with room kept for mistakes."""
         wrong = [i for i, mistake in enumerate(evaluation.mistakes) if mistake]
         chosen = set(_spread(wrong, GALLERY_SIZE // 3))
         rest = [i for i in range(len(pairs)) if i not in chosen]
         order = sorted(chosen | set(_spread(rest, GALLERY_SIZE - len(chosen))))
-        captions = self._captions([pairs[i] for i in order], attention=True)
+        captions: Iterable[Caption] = (findings[i] for i in order)
+        if self._captioner.has_attention:
+            captions = self._captions([pairs[i] for i in order], attention=True)
         examples = []
         for i, caption in zip(order, captions, strict=True):
             before, after = map(self._settings.features.picture, images_of([pairs[i]]))

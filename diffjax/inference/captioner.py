@@ -50,6 +50,7 @@ class Captioner:
         self.is_fine_tuned = bool(tuned)
         self.backbone = artifacts.backbone | tuned
         self._predictor, self._detector = predictor, detector
+        self.has_attention = predictor.has_maps
         self._reader, self._confidence = artifacts.phrasing.reader, Confidence(artifacts)
         self._no_change = no_change_caption(artifacts.phrasing, artifacts.vocabulary)
         self._ground_size = artifacts.ground_size
@@ -188,7 +189,7 @@ class Captioner:
         inputs = inputs._replace(change_bias=bias.astype(np.float32))
         tokens, samples = self._predictor.predict(inputs, count, confidence)
         chances = self._predictor.word_chances(inputs) if confidence else None
-        maps = self._predictor.maps(inputs, tokens) if attention else None
+        maps = self._predictor.maps(inputs, tokens) if attention and self.has_attention else None
         captions = []
         for i in range(count):
             words = tuple(self.vocabulary.decode(tokens[i].tolist()))

@@ -11,7 +11,7 @@ import numpy as np
 
 from diffjax.decoding.consensus import consensus, votes_no_change
 from diffjax.decoding.repertoire import forecast
-from diffjax.devices import Copies, on_all_devices
+from diffjax.devices import Copies, on_all_devices, on_cpu
 from diffjax.features.batches import pad_tokens
 from diffjax.features.normaliser import Normaliser, normalise
 from diffjax.features.pair_batches import Inputs
@@ -25,6 +25,11 @@ from diffjax.text.vocabulary import Vocabulary
 FIRST_SAMPLES, _SAMPLES_FOR_CONFIDENCE = 32, 16
 
 
+def _row(batch: Any, row: int) -> Any:
+    """As a batch of one."""
+    return jax.tree.map(operator.itemgetter(slice(row, row + 1)), batch)
+
+
 @dataclass(frozen=True)
 class MemoryPredictor:
     """It has neither probabilities nor attention."""
@@ -32,6 +37,8 @@ class MemoryPredictor:
     config: Any  # a `MemorisingConfig`
     weights: Weights
     normaliser: Normaliser
+
+    has_maps = False
 
     def predict(self, inputs: Inputs, count: int, with_samples: bool) -> tuple[np.ndarray, Any]:
         grids = (normalise(self.normaliser, grid) for grid in (inputs.before, inputs.after))
@@ -69,7 +76,7 @@ class NetworkPredictor:
         repertoire: Weights | None = None,
     ):
         self._network, self._fixed = network, Copies(network.fixed(params, artifacts.normaliser))
-        self._settings = settings
+        self._settings, self.has_maps = settings, hasattr(network.template.outline, "locate")
         self._repertoire = repertoire if settings.decoding == "calibrated" else None
         self.weights = params | (self._repertoire or {})
         self._vocabulary, self._phrasing = artifacts.vocabulary, artifacts.phrasing
@@ -79,6 +86,12 @@ class NetworkPredictor:
     def predict(self, inputs: Inputs, count: int, with_samples: bool) -> tuple[np.ndarray, Any]:
         """Tokens [B, T], of which `count` matter; and samples [B, K, T] or None."""
         settings = self._settings
+        if self._network.is_pretrained and len(inputs.before) > 1 and on_cpu():
+            # In a batch, every caption would cost as much as the longest.
+            rows = on_all_devices(
+                lambda i: self.predict(_row(inputs, i), 1, with_samples), range(count)
+            )
+            return jax.tree.map(lambda *own: np.concatenate(own), *rows)
         if settings.decoding in ("consensus", "calibrated"):
             drawn = self._draw(inputs, min(settings.samples, FIRST_SAMPLES))
             summary = self.summary(inputs) if self._repertoire else ()
@@ -94,11 +107,10 @@ class NetworkPredictor:
         return tokens, self._draw(inputs, _SAMPLES_FOR_CONFIDENCE) if with_samples else None
 
     def likelihood(self, inputs: Inputs, tokens: np.ndarray, row: int) -> float | None:
-        """Of one pair's caption, from a pretrained model. Samples would cost it far more."""
+        """Of one pair's caption, from a pretrained model. Its few samples would say less."""
         if not self._network.is_pretrained:
             return None
-        alone = jax.tree.map(operator.itemgetter(slice(row, row + 1)), (inputs, tokens))
-        return float(self._network.likelihood(self._fixed.here(), *alone)[0])
+        return float(self._network.likelihood(self._fixed.here(), *_row((inputs, tokens), row))[0])
 
     def summary(self, inputs: Inputs) -> Any:
         return jax.device_get(self._network.summary(self._fixed.here(), inputs))
@@ -114,7 +126,7 @@ class NetworkPredictor:
             return self._repertoire["tokens"][scores.argmax()]
         if is_change and (more := self._settings.samples - len(samples)):
             # Only a change is worth many samples. Alone, they need not wait for other pairs'.
-            alone = jax.tree.map(operator.itemgetter(slice(row, row + 1)), inputs)
+            alone = _row(inputs, row)
             # In two halves side by side, since one does not keep two cores busy.
             halves = on_all_devices(functools.partial(self._draw, alone, -(-more // 2)), (1, 2))
             samples += np.concatenate(list(halves), 1)[0, :more].tolist()
@@ -135,8 +147,6 @@ class NetworkPredictor:
         return np.asarray(self._network.sample(self._fixed.here(), inputs, *options))
 
     def maps(self, inputs: Inputs, tokens: np.ndarray) -> Any:
-        if not hasattr(self._network.template.outline, "locate"):
-            return None
         return jax.device_get(self._network.explain(self._fixed.here(), inputs, tokens))
 
 

@@ -43,7 +43,7 @@ class _AtFullSize(Framing):
 class UntrainedCaptioner(Captioner):
     """It has neither a confidence nor a change probability, since nothing has calibrated them."""
 
-    is_trained = False
+    is_trained = has_attention = False
 
     def __init__(self, settings: Settings):
         self.settings, self._source = settings, settings.language_model

@@ -99,6 +99,9 @@ class VlmConfig(PretrainedConfig, NetworkConfig):
             "learning_rate": 1e-3,
             "label_smoothing": 0.0,
             "max_length": 64,
+            "decode": "consensus",  # the likeliest sentence is too often a stock phrase
+            "samples": 8,
+            "max_val_pairs": 32,
             "repeat_guard": False,  # which would forbid 1000 and 2020
             "log_every": 10,
             "checkpoint_every": 50,
@@ -109,6 +112,7 @@ class VlmConfig(PretrainedConfig, NetworkConfig):
         pixels = min(self.most_pixels, size.affordable_pixels, size.backbone_pixels)
         return size.image_size(pixels) | {
             "steps": steps,
+            "picture_tokens": 24 if size.width * size.height > 256**2 else 16,
             "eval_every": min(steps, 1000),  # a validation takes as long as many steps
             "batch_size": 4 if size.pairs <= 2000 else 16,
             "captions_per_pair": size.captions_per_pair(2),

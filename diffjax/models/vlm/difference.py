@@ -1,7 +1,5 @@
 """The comparison of two images, as tokens that the language model reads beside their pictures."""
 
-import os
-
 import jax
 import jax.numpy as jnp
 from flax import nnx
@@ -53,6 +51,6 @@ class DifferenceTokens(nnx.Module):
         measures = jnp.concatenate([measures, likenesses(before, after).astype(before.dtype)], 1)
         hidden = self.measured(dropout(measures, self.dropout, noise))
         hidden += self.verdict(changed.astype(jnp.int32)) * 0.3
-        tokens = self.tokens(jax.nn.gelu(2 * hidden) + attended * float(os.environ.get("AT", 0.5)))
-        shortcut = hidden @ self.shortcut[...] * float(os.environ.get("SC", 1))
+        tokens = self.tokens(jax.nn.gelu(2 * hidden) + attended * 0.5)
+        shortcut = hidden @ self.shortcut[...]
         return _TOKEN_SIZE * tokens.reshape(len(tokens), self.count, -1), shortcut
