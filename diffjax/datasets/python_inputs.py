@@ -6,7 +6,7 @@ Those libraries' objects are known by their methods, so that none of them is eve
 import itertools
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Set, ValuesView
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -109,7 +109,7 @@ def image_pairs(data: Any, **layout: str) -> Iterable[Any]:
     """
     if is_by_split(data):
         return _image_pairs(itertools.chain(*map(records, data.values())), TableLayout(**layout))
-    if isinstance(data, Dataset | Iterator) or is_table(data):
+    if isinstance(data, Dataset | Iterator | Set | ValuesView) or is_table(data):
         return _image_pairs(records(data), TableLayout(**layout))
     if isinstance(data, list | tuple) and data and isinstance(data[0], Pair | Mapping):
         return _image_pairs(data, TableLayout(**layout))

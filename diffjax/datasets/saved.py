@@ -60,7 +60,8 @@ def with_facts(dataset: Dataset, facts: str) -> Dataset:
     if absent := [quoted(name) for name in parse_facts(facts) if plain(name) not in own]:
         raise SettingsError(
             f"--facts names {some(absent)}, and these pairs hold only the facts that they were "
-            f"read with ({some(list(dataset.facts)) or 'none'}). Give a table that has the column."
+            f"read with ({some(list(dataset.facts)) or 'none'}). Give a table that has the column, "
+            'or facts="".'
         )
     return replace(dataset, facts={name: own[plain(name)] for name in parse_facts(facts)})
 

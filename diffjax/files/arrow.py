@@ -35,7 +35,9 @@ def read_records(path: Path) -> Iterator[dict[str, Any]]:
             elif start == _ARROW_STREAM:
                 batches = ipc.open_stream(file)
             else:
-                table = parquet.ParquetFile(file, page_checksum_verification=True)
+                table = parquet.ParquetFile(
+                    file, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True
+                )
                 batches = table.iter_batches(BATCH_ROWS, use_threads=False)
             yield from records_of(batches)
     except Exception as error:  # damage comes as many kinds, from OSError to OverflowError

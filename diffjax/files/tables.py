@@ -52,8 +52,15 @@ def record_rows(
 ) -> Iterator[Row]:
     """From rows that may hold any value. Only `Row.values` holds on to their images."""
     items = enumerate(map(cells or PlainCells(), records), start=1)
-    for row in object_rows("row", items, header, problems):
+    filled = (
+        (n, x) for n, x in items if not isinstance(x, dict) or any(map(_is_filled, x.values()))
+    )
+    for row in object_rows("row", filled, header, problems):
         yield row._replace(cells=[(name, names_only(cell)) for name, cell in row.cells])
+
+
+def _is_filled(cell: Any) -> bool:
+    return cell is not None and cell != ""
 
 
 def text_rows(text: str, header: Header, problems: Problems) -> Iterator[Row]:

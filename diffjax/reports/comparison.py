@@ -128,6 +128,8 @@ def _difference_tables(
             notes.append(f"{name} cannot be compared with {baseline_name}. {error}")
     tables = []
     for title, keys in groups.items():
+        if all(own and own.keys().isdisjoint(keys) for own in found.values()):
+            continue  # such as the confidence, which an outside system's file lacks
         rows: list[list[Cell | str]] = [
             [name, run.augmentation, *(_difference(found[name].get(key), scale) for key in keys)]
             for name, run in others

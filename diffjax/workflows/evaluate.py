@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from diffjax.datasets.config import DataConfig
 from diffjax.datasets.image_columns import unpacked_images
 from diffjax.datasets.own_pairs import PairsConfig
 from diffjax.datasets.pairs import TableLayout
@@ -72,7 +73,7 @@ def evaluate(
     slow = SlowMetrics(meteor, spice, spice_jars)
     settings = with_chosen_decoding(own, decoding)
     store = FeatureStore(settings.framing(), settings.cache_dir)
-    dataset, is_foreign = _dataset(run, trained, settings, data, split, store)
+    dataset, is_foreign = _dataset(run, trained, settings, data, layout, split, store)
     dataset = data_for_model(dataset, settings)
     captioner, pairs = restore(run, settings), dataset.splits[split]
     fingerprint = store.fingerprint(pairs)
@@ -98,6 +99,7 @@ def _dataset(
     trained: Settings,
     settings: Settings,
     data: Any,
+    layout: dict[str, Any],
     split: str,
     store: FeatureStore,
 ) -> tuple[Dataset, bool]:
@@ -112,10 +114,14 @@ def _dataset(
         ):
             return usable_dataset(settings, [split]), False
     elif not isinstance(config, PairsConfig):
-        raise SettingsError(
-            f"This run reads --dataset={settings.dataset}, so `data` must be a path. To score it "
-            "on other pairs, pass them to `caption_many`, and the captions to `score`."
-        )
+        if isinstance(data, Dataset) and data.name == run.recorded("data", "name"):
+            return checked_dataset(data, settings, [split]), False
+        if type(config).extra_tests is not DataConfig.extra_tests:
+            raise SettingsError(
+                f"--dataset={settings.dataset} has tests that need its own kind of data. To score "
+                "the run on other pairs, pass them to `caption_many`, and the captions to `score`."
+            )
+        config = PairsConfig(**layout)
     given = config.given(data, unpacked_images(settings.cache_dir))
     own = other_data.as_trained_on(given, config, split, run, store)
     dataset = own or other_data.as_foreign(given, split)

@@ -65,6 +65,11 @@ def test_every_kind_of_data_gives_the_same_pairs(kind, tmp_path, monkeypatch):
     assert diffjax.score(said, KINDS[kind](), "rouge")["rouge_l"] == 1
 
 
+def test_a_row_of_gaps_is_skipped_as_in_a_file(tmp_path):
+    table = pd.DataFrame([*ROWS, {}])
+    assert [pair.id for pair in PairsConfig().given(table, tmp_path).pairs] == ["0", "1", "2"]
+
+
 def test_other_iterables_pass_through_lazily():
     plain = [("a", "b")]
     assert image_pairs(plain) is plain
