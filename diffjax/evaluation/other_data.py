@@ -3,8 +3,8 @@
 import contextlib
 from dataclasses import replace
 
-from diffjax.datasets.own_pairs import PairsConfig
 from diffjax.datasets.splitting import captioned_part, with_groups
+from diffjax.detection.labels import data_for_model
 from diffjax.errors import DataError, DiffjaxError
 from diffjax.features.store import FeatureStore
 from diffjax.records import SPLITS, Dataset, Pair
@@ -13,16 +13,16 @@ from diffjax.settings import Settings
 from diffjax.settings.data import read_dataset
 
 
-def as_trained_on(
-    given: Dataset, config: PairsConfig, split: str, run: RunFolder, store: FeatureStore
-) -> Dataset | None:
-    """In the run's splits, if one of those has the very content that the run recorded."""
-    dataset = config.usable(config.split(given))
+def is_trained_on(
+    dataset: Dataset, settings: Settings, split: str, run: RunFolder, store: FeatureStore
+) -> bool:
+    """Whether one of its splits has the very content that the run recorded."""
     for name in dict.fromkeys([split, *SPLITS]):
         with contextlib.suppress(DataError):  # Only the images of `split` have to be there.
-            if store.fingerprint(dataset.splits[name]) == recorded_fingerprint(run, name):
-                return dataset
-    return None
+            pairs = data_for_model(dataset, settings).splits[name]
+            if store.fingerprint(pairs) == recorded_fingerprint(run, name):
+                return True
+    return False
 
 
 def recorded_fingerprint(run: RunFolder, split: str) -> str:

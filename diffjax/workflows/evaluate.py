@@ -107,11 +107,8 @@ def _dataset(
     config = settings.data_config
     if is_path(data):
         data = existing_path(settings)
-        if (
-            type(config) is not PairsConfig
-            or not data
-            or data.resolve() == Path(trained.data).resolve()
-        ):
+        is_elsewhere = data and data.resolve() != Path(trained.data).resolve()
+        if not (is_elsewhere and type(config) is PairsConfig):
             return usable_dataset(settings, [split]), False
     elif not isinstance(config, PairsConfig):
         if isinstance(data, Dataset) and data.name == run.recorded("data", "name"):
@@ -123,9 +120,10 @@ def _dataset(
             )
         config = PairsConfig(**layout)
     given = config.given(data, unpacked_images(settings.cache_dir))
-    own = other_data.as_trained_on(given, config, split, run, store)
-    dataset = own or other_data.as_foreign(given, split)
-    return checked_dataset(dataset, settings, [split]), own is None
+    dataset = config.usable(config.split(given))
+    if is_foreign := not other_data.is_trained_on(dataset, settings, split, run, store):
+        dataset = other_data.as_foreign(given, split)
+    return checked_dataset(dataset, settings, [split]), is_foreign
 
 
 def _with_facts(settings: Settings, facts: str | Sequence[str]) -> Settings:

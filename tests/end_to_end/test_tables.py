@@ -93,3 +93,10 @@ def test_a_report_compares_a_run_with_anyones_predictions(yard_run, cli, tmp_pat
     files[0].write_text(json.dumps(own[1:]))
     with pytest.raises(DataError, match="missing, with references but no prediction: 1 id"):
         diffjax.report([yard_run, files[0]], tmp_path)
+
+
+def test_a_detector_knows_its_own_table_from_another(tmp_path):
+    table = drawn(range(20)).drop(columns="caption").assign(changed=[0, 1] * 10)
+    stored = diffjax.train(tmp_path, data=table, **QUICK | {"model": "detector"})["test"]
+    assert diffjax.evaluate(tmp_path, data=table)["test"] == stored
+    assert diffjax.evaluate(tmp_path, data=table[10:])["test"]["pairs"] == 10

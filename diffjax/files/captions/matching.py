@@ -84,13 +84,8 @@ def read_matched(
     captions = [by_id[id_][0][1] for id_ in ids]
     texts = [[text for _, text in truth.by_id[id_]] for id_ in ids]
     is_copy = all(caption in own for caption, own in zip(captions, texts, strict=True))
-    if (
-        is_copy
-        and not one_file
-        and (said.is_guess or truth.is_guess)
-        and said.used
-        and _other_columns(said)
-    ):
+    is_in_doubt = (said.is_guess or truth.is_guess) and said.used and _other_columns(said)
+    if is_copy and is_in_doubt and not one_file:
         warnings.append(
             f"Every prediction, read from {quoted(min(said.used))}, is one of its references; "
             "--columns=prediction:NAME,reference:NAME can name other columns."
