@@ -106,7 +106,8 @@ def changes(
     What scores under `threshold` gets no region.
     """
     comparer = Comparer(align, tile, Levels(bands, value_range), weights, threshold)
-    return comparer.changes(comparer.framing.canvas(before, after))
+    found = comparer.changes(comparer.framing.canvas(before, after))
+    return found.with_images(before, after, Levels(bands, value_range))
 
 
 def compare(

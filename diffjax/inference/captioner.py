@@ -84,9 +84,8 @@ class Captioner:
         `align` registers them first; by default, as in training. With `tile`, squares of so many
         pixels are described one by one, as a map larger than those of training is without it.
         """
-        return next(
-            self.caption_many([(before, after)], attention=attention, align=align, tile=tile)
-        )
+        captions = self.caption_many([(before, after)], attention=attention, align=align, tile=tile)
+        return next(captions).with_images(before, after, self.settings.features.levels)
 
     def caption_many(
         self,

@@ -12,7 +12,12 @@ from diffjax.settings.general import General
 from diffjax.settings.parts import PARTS, all_options, built_in_options
 
 # What runs did before these settings existed, where that is not the default.
-_BEFORE_THEY_EXISTED = {"repeat_guard": False, "stable_splits": False, "shared_draws": False}
+_BEFORE_THEY_EXISTED = {
+    "repeat_guard": False,
+    "stable_splits": False,
+    "shared_draws": False,
+    "captioned_only": False,
+}
 
 
 def stored_settings(folder: RunFolder, *, trust_code: bool, needs_data: bool = True) -> Settings:
