@@ -82,16 +82,18 @@ def main(arguments: Sequence[str]) -> None:
             above.append((result["score"], task.name))
         return row
 
-    if job.pair and job.prints:
-        _, result = gated((job.tasks[0], job.one_result(work)))
-        _print_pair(job, work, result, picture, flags.json)
-    else:
-        job.finish(
-            map(gated, job.rows(work)), work, dict.fromkeys(("score", "over_threshold")), flags.json
-        )
+    try:
+        if job.pair and job.prints:
+            _, result = gated((job.tasks[0], job.one_result(work)))
+            _print_pair(job, work, result, picture, flags.json)
+        else:
+            shown = dict.fromkeys(("score", "flagged"))
+            job.finish(map(gated, job.rows(work)), work, shown, flags.json)
+    finally:  # also beside bad rows
+        if above:
+            worst = some([f"{name} ({score:g})" for score, name in sorted(above, reverse=True)])
+            logger.info("Above --fail_above=%g: %s.", flags.fail_above, worst)
     if above:
-        worst = some([f"{name} ({score:g})" for score, name in sorted(above, reverse=True)])
-        logger.info("Above --fail_above=%g: %s.", flags.fail_above, worst)
         sys.exit(_TOO_CHANGED)
 
 

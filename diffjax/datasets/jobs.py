@@ -161,7 +161,7 @@ def _namesakes(firsts: set[str], seconds: set[str]) -> Iterator[tuple[list[str],
 def _images_in(folder: Path) -> set[str]:
     names = sorted(path.relative_to(folder).as_posix() for path in _files_in(folder, ()))
     if others := [name for name in names if Path(name).suffix.lower() not in _ENDINGS]:
-        message = "%s of the files in %s are left out, since they do not end as images do: %s."
+        message = "Left out %s of the files in %s, for not ending as an image does: %s."
         logger.warning(message, f"{len(others):,}", folder, some(others, 3))
     return set(names) - set(others)
 

@@ -109,7 +109,7 @@ class Comparing:
         self._comparer, self.framing = comparer, comparer.framing
         asked = ["aligned"] * self.framing.align
         # Not `changed`, which training would take for a person's label.
-        self.fields = ["score", "over_threshold", "method", "regions", *asked, "error"]
+        self.fields = ["score", "flagged", "method", "regions", *asked, "error"]
 
     def identity(self) -> str:
         weights = Path(self._comparer.weights).expanduser()
@@ -135,7 +135,7 @@ class Comparing:
             found = self._comparer.summed_up(some, None)
             return {
                 "score": found.score,
-                "over_threshold": bool(found.regions),
+                "flagged": bool(found.regions),
                 "method": max(some, key=lambda tile: tile.score).method,
                 "regions": region_values(found.regions),
             }
@@ -150,7 +150,7 @@ class Comparing:
     def verdict(self, result: Result) -> Verdict:
         facts = [f"score {result['score']:.2f}", f"compared by {result['method']}"]
         headline = count_of_regions(len(result["regions"]))
-        return Verdict(result["over_threshold"], result["score"], headline, facts)
+        return Verdict(result["flagged"], result["score"], headline, facts)
 
 
 def _or_error(step: Callable[..., Any], *arguments: Any) -> Any:

@@ -25,15 +25,15 @@ class Grid:
         from rasterio import Affine
 
         left, top, width, height = box
-        within = Affine(width / size[0], 0, left, 0, height / size[1], top)
-        return Grid(size, self.transform * within, self.crs)
+        within = [[width / size[0], 0, left], [0, height / size[1], top], [0, 0, 1]]
+        return Grid(size, Affine(*(np.reshape(self.transform, (3, 3)) @ within)[:2].flat), self.crs)
 
     def located(self, pixels: np.ndarray, crs: Any) -> np.ndarray:
         """[points, 2] columns and rows -> their x and y in `crs`."""
         from rasterio.warp import transform
 
-        points = self.transform * tuple(np.asarray(pixels, float).T)
-        return np.transpose(points if crs == self.crs else transform(self.crs, crs, *points))
+        points = _applied(self.transform, pixels)
+        return points if crs == self.crs else np.transpose(transform(self.crs, crs, *points.T))
 
     def covering(self, other: "Grid", margin: int = 0) -> Box | None:
         """The box of this grid in which the other lies. None if it lies outside."""
@@ -46,9 +46,7 @@ class Grid:
             points = other.located(outline, self.crs)
         except CPLE_BaseError:  # so far away that this projection cannot show it
             return None
-        pixels = np.transpose(~self.transform * tuple(points[np.isfinite(points).all(1)].T)).round(
-            3
-        )
+        pixels = _applied(~self.transform, points[np.isfinite(points).all(1)]).round(3)
         left, top = np.floor(pixels.min(0, initial=np.inf) - margin).clip(0, self.size)
         right, bottom = np.ceil(pixels.max(0, initial=-np.inf) + margin).clip(0, self.size)
         if right <= left or bottom <= top:
@@ -65,3 +63,8 @@ class Grid:
         middle, *beside = self.in_metres(np.divide(self.size, 2) + np.eye(3, 2, -1))
         wide, high = np.linalg.norm(beside - middle, axis=1).tolist()
         return wide, high
+
+
+def _applied(transform: Any, points: np.ndarray) -> np.ndarray:
+    matrix = np.reshape(transform, (3, 3))
+    return points @ matrix[:2, :2].T + matrix[:2, 2]

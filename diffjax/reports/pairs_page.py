@@ -66,7 +66,8 @@ class PairsPage:
             )
             for name, count in counts.items()
         )
-        content = [element("header", *tallies, *self._histogram())]
+        is_one = len(lines) == 1 and not self._errors
+        content = [] if is_one else [element("header", *tallies, *self._histogram())]
         if self._errors:
             content.append(section("Failed", _table(("Pair", "Error"), self._errors)))
         if changed:
@@ -82,9 +83,16 @@ class PairsPage:
         if unchanged:
             summary = element("summary", f"List the {_pairs(len(unchanged))}")
             content.append(
-                section("Unchanged", element("details", summary, self._listed(unchanged)))
+                section(
+                    "Unchanged",
+                    self._listed(unchanged)
+                    if is_one
+                    else element("details", summary, self._listed(unchanged)),
+                )
             )
         title = f"{len(changed):,} of {_pairs(len(lines))} changed"
+        if is_one:
+            title = "The pair has changed" if changed else "The pair is unchanged"
         return render_page(title, element("style", asset("pairs_page.css")), *content)
 
     def _histogram(self) -> list[Element]:

@@ -109,3 +109,23 @@ def test_photographs_that_differ_everywhere_are_left_to_the_features():
     one, other = (Image.fromarray(yards.ground(x).clip(0, 255).astype(np.uint8)) for x in (0, 1))
     assert pixel_regions(one, other) is None
     assert pixel_regions(one, noisy(one, 5, 1.1)) == ()
+
+
+def test_a_threshold_drops_the_fainter_regions():
+    after = page(total="952", button="#168a4a")
+    button, digit = diffjax.changes(page(), after).regions
+    between = (button.score + digit.score) / 2
+    assert diffjax.changes(page(), after, threshold=between).regions == (button,)
+    assert diffjax.changes(page(), after, threshold=1) == Changes(button.score, ())
+
+
+def test_a_change_that_crosses_tiles_is_one_region():
+    (region,) = diffjax.changes(page(), page(button="#168a4a"), tile=np.int64(100)).regions
+    assert lies_at(region, BUTTON) and region.box[2] >= BUTTON[2] - BUTTON[0]
+
+
+def test_stretching_an_image_of_another_shape_draws_a_warning(caplog):
+    diffjax.changes(page().resize((240, 180)), page(), tile=256)
+    assert not caplog.text
+    diffjax.changes(page(size=(480, 400)), page(), tile=256)
+    assert "different shapes (480x400 and 480x360)" in caplog.text

@@ -1,15 +1,19 @@
 """Captioning in bulk."""
 
+import contextlib
 import csv
+import errno
 import json
+import os
 import shutil
+import sqlite3
 import time
 
 import pytest
 
-from diffjax.inference import jobs
+import diffjax
 from diffjax.inference.captioner import Captioner
-from diffjax.inference.job_output import journal_of
+from diffjax.inference.journal import journal_of
 
 
 @pytest.fixture
@@ -23,7 +27,7 @@ def job(yard_run, tmp_path):
 
 
 def rows_of(path):
-    with path.open(newline="", encoding="utf-8") as file:
+    with path.open(newline="", encoding="utf-8-sig") as file:
         return list(csv.DictReader(file))
 
 
@@ -79,36 +83,104 @@ def test_a_killed_job_resumes_to_the_same_file(command, job, tmp_path):
     assert killed.read_bytes() == unbroken.read_bytes()
 
 
-def test_a_replaced_image_is_captioned_again(cli, job, tmp_path):
+def test_an_image_replaced_by_one_of_the_same_size_and_time_is_captioned_again(cli, job, tmp_path):
+    output, image = tmp_path / "out.csv", tmp_path / "after/0.png"
+    versions = [path.read_bytes().ljust(50_000) for path in (image, tmp_path / "before/0.png")]
+    for content in versions:
+        image.write_bytes(content)
+        os.utime(image, (0, 0))
+        errors = cli(*job, f"--output={output}")[2]
+    assert "held other results" in errors and rows_of(output)[0]["caption"] == "alles wie vorher"
+
+
+def test_the_table_of_an_earlier_release_is_kept_beside_the_new_one(cli, job, tmp_path):
+    earlier = "before,after,caption,confidence,change_probability,unfamiliar\na.png,b.png,x,1,1,\n"
+    (output := tmp_path / "out.csv").write_text(earlier)
+    with contextlib.closing(sqlite3.connect(tmp_path / ".out.csv.progress")) as progress:
+        progress.execute("CREATE TABLE done (key BLOB PRIMARY KEY, result TEXT)")
+    assert cli(*job, f"--output={output}")[0] == 0 and len(rows_of(output)) == 120
+    assert (tmp_path / "out.earlier-1.csv").read_text() == earlier
+
+
+def test_a_persons_edits_stay_where_they_are(cli, job, tmp_path, monkeypatch):
     output = tmp_path / "out.csv"
     cli(*job, f"--output={output}")
+    whole = output.read_bytes()
+    lines = whole.splitlines(keepends=True)
+    edits = (
+        whole.replace(b"roter", b"rosa!", 1),
+        whole.replace(b"\n", b",checked\n"),
+        whole + lines[1],
+        b"".join(lines[:5] + lines[6:]),
+    )
+    monkeypatch.setattr(Captioner, "_described", None)  # all is remembered
+    for edited in edits:
+        output.write_bytes(edited)
+        status, _, errors = cli(*job, f"--output={output}")
+        assert status == 1 and "was edited" in errors and output.read_bytes() == edited
+    output.rename(tmp_path / "mine.csv")
+    assert cli(*job, f"--output={output}")[0] == 0 and output.read_bytes() == whole
+
+    monkeypatch.undo()
+    (tmp_path / ".out.csv.progress").unlink()
+    output.write_bytes(edits[0])
+    assert "may have been edited" in cli(*job, f"--output={output}")[2]
+    assert output.read_bytes() == edits[0] and not list(tmp_path.glob("*earlier*"))
+
+
+def test_a_full_disk_leaves_no_part_of_a_copy(cli, job, tmp_path, monkeypatch):
+    def copy_a_little(source, target):
+        target.write_bytes(source.read_bytes()[:100])
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    output = tmp_path / "out.csv"
+    cli(*job, f"--output={output}")
+    whole = output.read_bytes()
     shutil.copy(tmp_path / "before/0.png", tmp_path / "after/0.png")
-    assert "held other results" in cli(*job, f"--output={output}")[2]
-    assert rows_of(output)[0]["caption"] == "alles wie vorher"
+    with monkeypatch.context() as full:
+        full.setattr(shutil, "copyfile", copy_a_little)
+        assert "No space left" in cli(*job, f"--output={output}")[2]
+    assert output.read_bytes() == whole and not list(tmp_path.glob("*earlier*"))
+    assert cli(*job, f"--output={output}")[0] == 0
+    assert (tmp_path / "out.earlier-1.csv").read_bytes() == whole
 
 
 @pytest.mark.parametrize("ending", ["csv", "jsonl"])
-def test_a_job_from_before_the_reversed_column_goes_on(cli, job, tmp_path, monkeypatch, ending):
-    output, values = tmp_path / f"out.{ending}", jobs.caption_values
-    with monkeypatch.context() as then:
-        then.setattr(jobs, "LATER_FIELDS", ())
-        then.setattr(jobs, "caption_values", lambda c: {k: values(c)[k] for k in jobs.FIELDS})
-        cli(*job, f"--output={output}")
-    earlier = output.read_text()
-    monkeypatch.setattr(Captioner, "_described", None)  # all is remembered
-    assert cli(*job, f"--output={output}")[0] == 0
-    assert (tmp_path / f"out.earlier-1.{ending}").read_text() == earlier
-    lines = output.read_text().splitlines()
-    assert "reversed" in lines[0] and "reversed" not in earlier
-    for line, was in zip(lines, earlier.splitlines(), strict=True):
-        assert line.startswith(was.removesuffix("}") + ",")
+@pytest.mark.parametrize("pairs", ["before after", "--data=pairs.csv", "--data=names.csv"])
+def test_a_corrected_table_reads_back_from_anywhere(cli, job, tmp_path, monkeypatch, pairs, ending):
+    rows = [f"before/{i}.png,after\\{i}.png,after/{i}.png" for i in range(120)]
+    (tmp_path / "pairs.csv").write_text("\n".join(["img1,img2,mask", *rows]))
+    (tmp_path / "names.csv").write_text("\n".join(["image", *(f"{i}.png" for i in range(120))]))
+    (tmp_path / "far/away").mkdir(parents=True)
+    (tmp_path / "results").symlink_to("far/away")
+    monkeypatch.chdir(tmp_path)
+    assert cli(*job[:2], *pairs.split(), f"--output=results/out.{ending}")[0] == 0
+    monkeypatch.chdir(tmp_path / "before")
+    table = tmp_path / f"results/out.{ending}"
+    assert table.read_bytes().startswith(b"\xef\xbb\xbf") == (ending == "csv")
+    table.write_bytes(table.read_bytes().replace(b"roter", b"rosa"))
+    read = {pair.after.name: pair for pair in diffjax.load_dataset("pairs", table).pairs}
+    assert len(read) == 120 and read["0.png"].captions == ("ein rosa Schuppen steht da",)
+    for name, pair in read.items():
+        assert pair.before.samefile(tmp_path / "before" / name)
+        assert pair.after.samefile(tmp_path / "after" / name)
+        assert "pairs.csv" not in pairs or pair.mask.samefile(pair.after)
+
+
+def test_a_page_shows_the_changed_pairs_with_their_sentences(cli, job, tmp_path):
+    table = tmp_path / "job.csv"
+    table.write_text("\n".join(table.read_text().splitlines()[:5]))
+    assert cli(*job, f"--output={tmp_path / 'out.html'}")[0] == 0
+    page = (tmp_path / "out.html").read_text()
+    assert "2 of 4 pairs changed" in page and page.count("<article>") == 2
+    assert "ein roter Schuppen" in page and "ein blauer Schuppen" in page
 
 
 def test_other_files_and_other_jobs_are_left_alone(cli, job, tmp_path):
     (notes := tmp_path / "notes.csv").write_text("mine\n")
     assert "holds no job's results" in cli(*job, f"--output={notes}")[2]
     assert notes.read_text() == "mine\n"
-    assert "would replace the input" in cli(*job, f"--output={tmp_path / 'job.csv'}")[2]
+    assert "would replace an input" in cli(*job, f"--output={tmp_path / 'job.csv'}")[2]
     with journal_of(tmp_path / "out.csv"):
         assert "Another job is writing" in cli(*job, f"--output={tmp_path / 'out.csv'}")[2]
 
@@ -122,3 +194,15 @@ def test_two_folders_pair_up_by_name(cli, job, tmp_path):
     rows = {row["name"]: row for row in map(json.loads, output.read_text().splitlines())}
     assert status == 1 and len(rows) == 120 and rows["4.PNG"]["change_probability"] > 0.5
     assert [name for name, row in rows.items() if row["error"]] == ["3.png"]
+
+
+def test_mistaken_arguments_of_caption_many_are_named(yard_run):
+    captioner, pair = (
+        diffjax.load(yard_run),
+        [yard_run.parent / f"{x}/0.png" for x in ("before", "after")],
+    )
+    with pytest.raises(diffjax.DiffjaxError, match="Each pair must hold two images"):
+        list(captioner.caption_many(pair))
+    for asked in ({"tile": 64}, {"align": True}):
+        with pytest.raises(diffjax.DiffjaxError, match="not with `features`"):
+            captioner.caption_many([pair], features=captioner.extractor, **asked)

@@ -3,7 +3,6 @@ import pytest
 from PIL import Image, ImageOps
 
 from diffjax.images.alignment import find_motion, moved
-from diffjax.images.masks import read_mask
 from tests.yards import ground, lit
 
 WORLD = lit(ground(0, (600, 600)), np.random.default_rng(0))
@@ -40,22 +39,7 @@ def test_it_says_when_it_cannot(before):
     assert find_motion(before, AFTER) is None
 
 
-@pytest.mark.parametrize(
-    ("mode", "mark", "name"),
-    [
-        ("1", 1, "a.png"),
-        ("L", 1, "a.png"),
-        ("I;16", 1, "a.tif"),
-        ("P", 2, "a.png"),
-        ("RGBA", "red", "a.png"),
-        ("RGB", "white", "a.jpg"),
-    ],
-)
-def test_masks_are_read_however_they_were_saved(tmp_path, mode, mark, name):
-    image = Image.new(mode, (40, 30))
-    if mode == "P":
-        image.putpalette([255, 255, 255, 9, 9, 9, 0, 0, 0])
-    image.paste(mark, (5, 10, 25, 20))
-    image.save(tmp_path / name)
-    mask = read_mask(tmp_path / name)
-    assert mask[10:20, 5:25].all() and mask.sum() == 200
+def test_no_ground_that_both_images_show_is_faded():
+    before, after = (Image.new("RGB", (2000, 40), colour) for colour in ("red", "blue"))
+    pixels = np.asarray(moved(before, after, (1.0, 0, 10, 0, 1, 0)))
+    assert (pixels[:, :10] == (0, 0, 255)).all() and (pixels[:, 10:] == (255, 0, 0)).all()

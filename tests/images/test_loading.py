@@ -148,3 +148,21 @@ def test_png_and_jpeg_need_no_other_package(tmp_path):
     command = [sys.executable, "-c", program, *paths]
     output = subprocess.check_output(command, text=True, cwd=Path(__file__).parents[2])
     assert output == "[(64, 32), (64, 32)] {} []\n"
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("format", ["PNG", "JPEG", "TIFF"])
+def test_an_image_within_our_limit_draws_no_warning_from_pillow(monkeypatch, format):
+    content = encoded(CLEAN, format)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", CLEAN.width * CLEAN.height - 1)
+    assert load_image(content).size == CLEAN.size
+
+
+def test_a_lack_of_memory_is_not_blamed_on_the_file(monkeypatch):
+    def allocate(*_):
+        raise MemoryError
+
+    content = encoded(CLEAN, "JPEG")
+    monkeypatch.setattr(Image.core, "new", allocate)
+    with pytest.raises(DataError, match="does not fit in the memory"):
+        load_image(content)

@@ -234,3 +234,28 @@ def test_heic_without_the_extra_names_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "pillow_heif", None)
     with pytest.raises(DataError, match=r"turned\.heic.*pip install pillow-heif"):
         load_image(DATA / "turned.heic")
+
+
+@pytest.mark.parametrize(("dtype", "mark"), [("u2", 65535), ("u2", 0), ("u1", 255), ("i2", 32767)])
+def test_no_data_looks_alike_whichever_value_marks_it(dtype, mark):
+    values = np.array([[[mark] * 3, [mark, 0, 0], [100] * 3]], dtype)
+    content = tiff(values, photometric="rgb", extratags=[(42113, "s", 0, str(mark))])
+    red = [255 * bool(mark), 0, 0]
+    assert pixels(content, value_range="0,255").tolist() == [[[0] * 3, red, [100] * 3]]
+
+
+@pytest.mark.parametrize(("dtype", "top"), [("u1", 255), ("u2", 65535), ("u2", 4095), ("f4", 1)])
+def test_white_is_zero(dtype, top):
+    content = tiff(np.array([[0, top / 5, top]], dtype), photometric="miniswhite")
+    levels = {"value_range": "0,4095"} if top == 4095 else {}
+    assert pixels(content, **levels)[0, :, 0].tolist() == [255, 204, 0]
+
+
+@pytest.mark.parametrize("kind", ["bytes", "deep", "cmyk", "beneath"])
+def test_a_thumbnail_is_not_taken_for_the_image(tmp_path, kind):
+    values = {"deep": COLOUR.astype("u2") * 257, "cmyk": np.dstack([~COLOUR, 0 * COLOUR[..., 0]])}
+    with tifffile.TiffWriter(path := tmp_path / "a.tif") as file:
+        file.write(COLOUR[::4, ::4], subfiletype=1, subifds=int(kind == "beneath"), metadata=None)
+        colours = "separated" if kind == "cmyk" else "rgb"
+        file.write(values.get(kind, COLOUR), photometric=colours, metadata=None)
+    assert image_size(path) == (24, 20) and (pixels(path) == COLOUR).all()

@@ -1,0 +1,77 @@
+"""`diffjax changes` on many pairs."""
+
+import csv
+import io
+import json
+
+import pytest
+from PIL import Image
+
+from diffjax.detection.changes import Comparer
+from tests.reports.test_browser import browser  # noqa: F401
+
+MARKUP = "<img src=x onerror=alert(1)>.png"
+
+
+@pytest.fixture
+def job(tmp_path, monkeypatch):
+    """Three pairs: unchanged, faintly changed, and plainly changed."""
+    monkeypatch.chdir(tmp_path)
+    for side in ("old", "new"):
+        (tmp_path / side).mkdir()
+        for name, colour in {"same.png": "white", "faint.png": "#ddd", MARKUP: "red"}.items():
+            image = Image.new("RGB", (600, 200), "white")
+            image.paste(colour if side == "new" else "white", (300, 100, 340, 140))
+            image.save(tmp_path / side / name)
+    return "changes", "old", "new"
+
+
+def flagged(text):
+    return [row["name"] for row in csv.DictReader(io.StringIO(text)) if row["flagged"] == "true"]
+
+
+def test_another_threshold_compares_nothing_again(cli, job, tmp_path, monkeypatch):
+    output = tmp_path / "out.csv"
+    assert cli(*job, "--output=out.csv")[0] == 0
+    assert flagged(output.read_text("utf-8-sig")) == flagged(cli(*job)[1]) == [MARKUP, "faint.png"]
+    rows = json.loads(cli("changes", "--data=out.csv", "--json")[1])
+    assert [len(row["regions"]) for row in rows] == [1, 1, 0] and rows[0]["method"] == "pixels"
+    monkeypatch.setattr(Comparer, "compared", None)
+    assert cli(*job, "--output=out.csv", "--threshold=0.85")[0] == 0
+    assert flagged(output.read_text("utf-8-sig")) == [MARKUP]
+
+
+def test_the_gate_has_an_exit_status_of_its_own(cli, job, tmp_path):
+    status, _, errors = cli(*job, "--fail_above=0.85", "--output=out.html")
+    assert status == 3 and MARKUP in errors and "faint" not in errors
+    assert (tmp_path / "out.html").is_file() and cli(*job, "--fail_above=0.99")[0] == 0
+    for name, expected in (("same.png", 0), ("faint.png", 3)):
+        assert cli("changes", f"old/{name}", f"new/{name}", "--fail_above=0")[0] == expected
+    assert [cli(*job, flag)[0] for flag in ("--fail_above=50", "--threshold=nan")] == [2, 2]
+    (tmp_path / "new/same.png").unlink()
+    assert cli(*job, "--fail_above=0.99")[0] == 1
+
+
+@pytest.mark.parametrize("width", [1440, 390])
+def test_the_page_stands_alone(cli, job, tmp_path, browser, width):  # noqa: F811
+    (tmp_path / "old" / f"{'long' * 40}.png").write_bytes(b"")
+    cli(*job, "--output=out.html")
+    page, events = browser.new_page(offline=True, viewport={"width": width, "height": 900}), []
+    page.on("request", lambda x: x.url.startswith("data:") or events.append(x.url))
+    page.on("console", lambda message: events.append(message.text))
+    page.goto(address := (tmp_path / "out.html").as_uri())
+    assert page.title() == "2 of 3 pairs changed" and "has no image" in page.inner_text("#failed")
+    assert page.locator("article .id").all_text_contents() == [MARKUP, "faint.png"]
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+
+    def middle_of_the_mark():
+        box = page.locator(".mark").first.bounding_box()
+        shot = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
+        return shot.getpixel((box["x"] + box["width"] / 2, box["y"] + box["height"] / 2))
+
+    page.locator(".after").first.hover()
+    assert middle_of_the_mark() == pytest.approx((255, 0, 0), abs=30)
+    page.mouse.down()
+    assert middle_of_the_mark() == pytest.approx((255, 255, 255), abs=30)
+    page.close()
+    assert events == [address]

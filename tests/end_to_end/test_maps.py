@@ -1,0 +1,168 @@
+"""Maps in, and maps out."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import rasterio
+from PIL import Image
+from rasterio import Affine
+
+import diffjax
+from diffjax.errors import DataError, RunError
+from diffjax.features.canvas import Canvas
+from diffjax.features.store import FeatureStore
+from diffjax.images import load_image
+from diffjax.inference.captioner import Captioner
+from tests import terrain, yards
+from tests.terrain import DEGREES, GROUND, PLACE, UTM, painted, write_cut, write_map
+
+SHED, CORNERS = (236, 120, 40, 32), (236, 120, 276, 152)  # across two tiles of 128x96
+CELL = 16
+
+
+@pytest.fixture(scope="module")
+def map_run(yard_run, tmp_path_factory):
+    """As if the yards had been maps."""
+    run = shutil.copytree(yard_run, tmp_path_factory.mktemp("maps") / "run")
+    (run / "ground.json").write_text('{"metres": [64, 48]}')
+    return run
+
+
+@pytest.fixture
+def pair(tmp_path):
+    return write_map(tmp_path / "a.tif", GROUND), write_map(tmp_path / "b.tif", painted(SHED))
+
+
+@pytest.mark.parametrize("systems", [(UTM, UTM), (DEGREES, DEGREES), (DEGREES, UTM)])
+@pytest.mark.parametrize("command", ["caption", "changes"])
+def test_a_painted_square_comes_back_where_it_is(cli, map_run, tmp_path, command, systems):
+    images = [
+        terrain.write_projected(tmp_path / name, pixels, crs)
+        for name, pixels, crs in zip(
+            ("a.tif", "b.tif"), (GROUND, painted(SHED)), systems, strict=True
+        )
+    ]
+    flag = f"--workdir={map_run}" if command == "caption" else "--tile=128"
+    output, scores = tmp_path / "out.geojson", tmp_path / "out.tif"
+    status, printed, _ = cli(
+        command, flag, *images, f"--output={output}", f"--mask_output={scores}", "--json"
+    )
+    (feature,) = terrain.features_of(output)
+    left, top, right, bottom = corners = terrain.corners_of(feature)
+    assert status == 0 and np.abs(corners - CORNERS).max() <= CELL
+    told, (region,) = feature["properties"], json.loads(printed)["regions"]
+    assert 0.7 < told["area_m2"] / ((right - left) * (bottom - top) / 4) < 1.01
+    assert (told["box"], told["score"]) == (region["box"], region["score"])
+    if command == "caption":
+        assert "roter Schuppen" in told["caption"] and told["change_probability"] > 0.5
+    with rasterio.open(scores) as written, rasterio.open(images[1]) as after:
+        assert (written.crs, written.transform, written.shape) == (
+            after.crs,
+            after.transform,
+            after.shape,
+        )
+        values, (x, y, width, height) = written.read(1, masked=True), told["box"]
+        assert values.mask[after.dataset_mask() == 0].all() and values.mask.mean() < 0.1
+    assert values[y : y + height, x : x + width].max() == pytest.approx(told["score"])
+    values[y : y + height, x : x + width] = 0
+    assert values.max() == 0
+
+
+def test_two_cuts_of_one_map_have_no_change(map_run, tmp_path):
+    cuts = (
+        write_cut(tmp_path / "a.tif", GROUND, 0, 256),
+        write_cut(tmp_path / "b.tif", GROUND, 128, 384),
+    )
+    caption = diffjax.load(map_run).caption(*cuts)
+    assert (caption.text, caption.regions) == ("alles wie vorher", ())
+    assert [tile.box for tile in caption.tiles] == [(0, y, 128, 96) for y in (0, 96, 192)]
+
+
+def test_only_changed_tiles_are_decoded_and_empty_ones_are_left_out(map_run, pair, monkeypatch):
+    write_map(pair[0], GROUND, mask=np.broadcast_to(np.arange(384) >= 128, (288, 384)))
+    decoded, described = [], Captioner._described
+    monkeypatch.setattr(Captioner, "_described", lambda *x: decoded.append(x[1]) or described(*x))
+    caption = diffjax.load(map_run).caption(*pair)
+    texts = [tile.caption.text for tile in caption.tiles]
+    assert decoded == [1, 1] and len(texts) == 6 and texts.count("alles wie vorher") == 4
+
+
+def test_a_scene_is_resumed_at_the_tile_where_it_stopped(cli, map_run, pair, tmp_path, monkeypatch):
+    read, window = [], Canvas.window
+
+    def interrupted(canvas, box):
+        read.append(box)
+        if len(read) == 6:
+            raise KeyboardInterrupt
+        return window(canvas, box)
+
+    job, files = (
+        ("caption", f"--workdir={map_run}", *pair),
+        [tmp_path / f"{x}.geojson" for x in "ab"],
+    )
+    cli(*job, f"--output={files[0]}")
+    monkeypatch.setattr(Canvas, "window", interrupted)
+    assert cli(*job, f"--output={files[1]}")[0] == 130 and not files[1].exists()
+    monkeypatch.setattr("diffjax.features.pair_batches.pairs_at_once", lambda _: 2)
+    read.clear()
+    assert cli(*job, f"--output={files[1]}")[0] == 130
+    assert cli(*job, f"--output={files[1]}")[0] == 0
+    assert read[6:] == [(x, y, 128, 96) for y in (0, 96, 192) for x in (0, 128, 256)][4:]
+    assert files[1].read_bytes() == files[0].read_bytes()
+
+
+def test_a_run_on_maps_learns_from_their_common_ground_and_remembers_its_size(tmp_path):
+    rows = ["before,after,caption,split"]
+    for number in range(12):
+        before, after, caption, _ = yards.draw(number)
+        east = PLACE @ Affine.translation(20, 0)
+        write_map(tmp_path / f"{number}a.tif", np.asarray(before)[:, 20:], east)
+        write_map(tmp_path / f"{number}b.tif", np.asarray(after))
+        rows.append(
+            f"{number}a.tif,{number}b.tif,{caption},{('val', 'test', *['train'] * 4)[number // 2]}"
+        )
+    (table := tmp_path / "pairs.csv").write_text("\n".join(rows))
+    diffjax.train(tmp_path / "run", data=table, **yards.SMALL | {"model": "nearest"})
+    diffjax.export(tmp_path / "run", tmp_path / "shared")
+    framing = diffjax.load(tmp_path / "shared").framing()
+    assert framing.ground_size == pytest.approx((64, 48), rel=0.001)
+    (read,) = FeatureStore(framing).aligned(diffjax.load_dataset("pairs", table).splits["val"][:1])
+    before, after = map(np.asarray, yards.draw(0)[:2])
+    assert (np.asarray(load_image(read.before)) == np.hstack([after[:, :20], before[:, 20:]])).all()
+
+    coarse = write_map(tmp_path / "coarse.tif", GROUND, PLACE @ Affine.scale(20))
+    with pytest.raises(DataError, match=r"too coarse.*64 m wide.*--tile"):
+        framing.scene((coarse, coarse))
+    (tmp_path / "run" / "ground.json").write_text('{"metres": [0, 48]}')
+    with pytest.raises(RunError, match=r"ground\.json is damaged"):
+        diffjax.load(tmp_path / "run")
+
+
+def test_folders_of_maps_give_one_layer(cli, tmp_path):
+    for side, pixels in (("old", GROUND), ("new", painted(SHED))):
+        (tmp_path / side).mkdir()
+        write_map(tmp_path / side / "north.tif", pixels)
+        write_map(tmp_path / side / "south.tif", pixels, PLACE @ Affine.translation(0, 288))
+        Image.fromarray(pixels).save(tmp_path / side / "photo.png")
+    output = tmp_path / "out.geojson"
+    status, _, errors = cli("changes", tmp_path / "old", tmp_path / "new", f"--output={output}")
+    assert status == 1 and "photo.png is no GeoTIFF" in errors
+    north, south = terrain.features_of(output)
+    assert south["properties"]["name"] == "south.tif"
+    assert terrain.corners_of(south) - terrain.corners_of(north) == pytest.approx(
+        [0, 288] * 2, abs=0.1
+    )
+
+
+def test_no_map_of_a_person_is_replaced(cli, pair, tmp_path):
+    job, output = ("changes", *pair), tmp_path / "out.geojson"
+    assert "would replace an input" in cli(*job, f"--mask_output={pair[0]}")[2]
+    other = write_map(tmp_path / "other.tif", GROUND)
+    assert "holds no job's results" in cli(*job, f"--mask_output={other}")[2]
+    for threshold in (1, 0.5):
+        files = f"--output={output}", f"--mask_output={tmp_path / 'out.tif'}"
+        assert cli(*job, *files, f"--threshold={threshold}")[0] == 0
+    output.write_text(edited := output.read_text().replace('"method"', '"checked": 1, "method"'))
+    assert "was edited" in cli(*job, f"--output={output}")[2] and output.read_text() == edited
