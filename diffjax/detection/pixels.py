@@ -25,6 +25,7 @@ _LEAST_CONTRAST, _LEAST_COLOUR_CONTRAST, _EDGE = 60, 22, 40  # levels
 _FRINGE = 0.15  # the colour that sub-pixel text shows, as a share of its contrast
 _SHAKEN, _SMALL_AREA = 0.5, 0.01  # shares of the edges, and of the image
 _JOINED_CELLS = 3  # so that the letters of a word share a box
+_LEAST_GAP = 10  # levels; about the least change that is found
 _MOST_REGIONS = 100
 
 
@@ -63,7 +64,8 @@ def pixel_regions(
     differences = np.abs(np.subtract(*exposure.levelled(*overviews))).mean(-1)
     if not is_drawn and np.median(differences[shown]) > _STEADY:
         return None
-    errors, scales = _by_sections(before, after, exposure)
+    maps = _by_sections(before, after, exposure)
+    errors, scales, gaps = maps[:3], maps[3:6], maps[6]
     soft, sharp, colour = errors / scales
     counted = _cells_of(measured, _CELL, soft.shape)
     edges = counted & (scales[0] > np.hypot(_EDGE, _LEAST_CONTRAST))
@@ -73,7 +75,7 @@ def pixel_regions(
     changed = excess > 1
     is_large = changed[counted].mean() > _SMALL_AREA
     is_shaken = is_large and changed[edges].sum() > _SHAKEN * edges.sum()
-    return None if is_shaken and not is_drawn else _regions(excess, after.size)
+    return None if is_shaken and not is_drawn else _regions(excess, gaps, after.size)
 
 
 def _cells_of(measured: np.ndarray | None, side: int, shape: tuple[int, ...]) -> np.ndarray:
@@ -90,9 +92,9 @@ def _is_drawn(overview: np.ndarray) -> bool:
 
 
 def _by_sections(before: Image.Image, after: Image.Image, exposure: Exposure) -> np.ndarray:
-    """[2, 3, rows, columns]: the highest of `_errors` in each cell."""
+    """[7, rows, columns]: the highest of `_errors` in each cell."""
     width, height = after.size
-    found = np.zeros((2, 3, -(-height // _CELL), -(-width // _CELL)), np.float32)
+    found = np.zeros((7, -(-height // _CELL), -(-width // _CELL)), np.float32)
     for top, left in itertools.product(range(0, height, _SECTION), range(0, width, _SECTION)):
         x, y = max(0, left - _MARGIN), max(0, top - _MARGIN)
         box = x, y, min(width, left + _SECTION + _MARGIN), min(height, top + _SECTION + _MARGIN)
@@ -107,7 +109,7 @@ def _by_sections(before: Image.Image, after: Image.Image, exposure: Exposure) ->
 
 
 def _errors(old: np.ndarray, new: np.ndarray) -> np.ndarray:
-    """[h, w, 3] twice -> [2, 3, h, w]: the soft, sharp and colour errors; and their scales."""
+    """[h, w, 3] twice -> [7, h, w]: the soft, sharp and colour errors, their scales, and the gap."""
     from scipy import ndimage
 
     sharp = [x @ _LUMA for x in (old, new)]
@@ -115,7 +117,7 @@ def _errors(old: np.ndarray, new: np.ndarray) -> np.ndarray:
     contrast = np.maximum(*_spans(soft, _CONTRAST_WINDOW))
     scale = np.hypot(contrast, _LEAST_CONTRAST)
     if np.array_equal(old, new):
-        return np.array([[0 * scale] * 3, [scale] * 3])
+        return np.array([*[0 * scale] * 3, *[scale] * 3, 0 * scale])
     hues = [
         ndimage.gaussian_filter(x[..., ::2] - grey[..., None], (_COLOUR_BLUR, _COLOUR_BLUR, 0))
         for x, grey in zip((old, new), sharp, strict=True)
@@ -131,7 +133,7 @@ def _errors(old: np.ndarray, new: np.ndarray) -> np.ndarray:
         np.hypot(np.maximum(*_spans(sharp, _CONTRAST_WINDOW)), _LEAST_CONTRAST),
         np.hypot(np.minimum(*_spans(hues, _COLOUR_WINDOW)).max(-1), fringes),
     ]
-    return np.array([errors, scales])
+    return np.array([*errors, *scales, np.abs(old - new).max(-1)])
 
 
 def _spans(images: list[np.ndarray], window: int) -> list[np.ndarray]:
@@ -159,17 +161,21 @@ def _shifted(values: np.ndarray) -> list[np.ndarray]:
     return [up, (up + values) / 2, values, (values + down) / 2, down]
 
 
-def _regions(excess: np.ndarray, size: tuple[int, int]) -> tuple[Region, ...]:
+def _regions(excess: np.ndarray, gaps: np.ndarray, size: tuple[int, int]) -> tuple[Region, ...]:
     from scipy import ndimage
 
     changed = excess > 1
     patches, _ = ndimage.label(ndimage.maximum_filter(changed, _JOINED_CELLS))
-    regions = []
+    noise = np.quantile(gaps * (patches == 0), 0.95)
+    plain_gap, regions = max(_LEAST_GAP, 2 * noise), []
     for number, block in enumerate(ndimage.find_objects(patches), start=1):
+        own = patches[block] == number
+        # Blurring spreads a strong change far beyond the pixels that differ.
+        differs = own & (gaps[block] >= min(plain_gap, gaps[block][own].max() / 4))
         (y1, y2), (x1, x2) = (
-            (span.start * _CELL / side, min(1, span.stop * _CELL / side))
-            for span, side in zip(block, size[::-1], strict=True)
+            (np.add(span.start, [used.min(), used.max() + 1]) * _CELL / side).clip(max=1)
+            for span, used, side in zip(block, np.nonzero(differs), size[::-1], strict=True)
         )
-        highest = float(excess[block][patches[block] == number].max())
+        highest = float(excess[block][own].max())
         regions.append(Region((x1, y1, x2 - x1, y2 - y1), highest / (1 + highest)))
     return best_first(regions)[:_MOST_REGIONS]

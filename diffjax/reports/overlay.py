@@ -77,10 +77,14 @@ def attention_figure(
 def _with_regions(panel: Image.Image, regions: Sequence[Region], true_width: int) -> Image.Image:
     marked, scale = panel.copy(), panel.width / true_width
     draw = ImageDraw.Draw(marked)
-    for colour, inset, thickness in ((_INK, -1, 5), (_REGION_INK, 0, 3)):  # seen on any ground
+    for colour, inset, thickness in ((_INK, -4, 5), (_REGION_INK, -3, 3)):  # seen on any ground
         for x, y, width, height in (np.multiply(region.box, scale) for region in regions):
-            far = x + max(width - 1, 2) - inset, y + max(height - 1, 2) - inset
-            draw.rectangle((x + inset, y + inset, *far), outline=colour, width=thickness)
+            # Around the region, so that it hides no small change, but within the picture.
+            near = np.maximum((x + inset, y + inset), inset + 3)
+            far = np.minimum(
+                (x + width - inset, y + height - inset), np.subtract(panel.size, inset + 4)
+            )
+            draw.rectangle((*near, *np.maximum(near, far)), outline=colour, width=thickness)
     return marked
 
 

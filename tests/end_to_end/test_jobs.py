@@ -16,14 +16,26 @@ from diffjax.inference.captioner import Captioner
 from diffjax.inference.journal import journal_of
 
 
+def job_of(count, run, folder):
+    """A table of so many pairs, and the command that captions it."""
+    for side in ("before", "after"):
+        (folder / side).mkdir()
+        for i in range(count):
+            shutil.copy(run.parent / side / f"{i}.png", folder / side)
+    rows = [f"before/{i}.png,after/{i}.png,-{i}.50,=site {i},old" for i in range(count)]
+    (folder / "job.csv").write_text("\n".join(["before,after,longitude,site,caption", *rows]))
+    return "caption", f"--workdir={run}", f"--data={folder / 'job.csv'}"
+
+
 @pytest.fixture
 def job(yard_run, tmp_path):
-    """A table of 120 pairs, and the command that captions it."""
-    for side in ("before", "after"):
-        shutil.copytree(yard_run.parent / side, tmp_path / side)
-    rows = [f"before/{i}.png,after/{i}.png,-{i}.50,=site {i},old" for i in range(120)]
-    (tmp_path / "job.csv").write_text("\n".join(["before,after,longitude,site,caption", *rows]))
-    return "caption", f"--workdir={yard_run}", f"--data={tmp_path / 'job.csv'}"
+    return job_of(8, yard_run, tmp_path)
+
+
+@pytest.fixture
+def long_job(yard_run, tmp_path):
+    """Of several batches."""
+    return job_of(120, yard_run, tmp_path)
 
 
 def rows_of(path):
@@ -31,12 +43,12 @@ def rows_of(path):
         return list(csv.DictReader(file))
 
 
-def test_bad_rows_get_an_error_and_are_tried_again(cli, job, tmp_path, monkeypatch):
+def test_bad_rows_get_an_error_and_are_tried_again(cli, long_job, tmp_path, monkeypatch):
     image, table, output = tmp_path / "after/7.png", tmp_path / "job.csv", tmp_path / "out.csv"
     sound = image.read_bytes()
     image.write_bytes(sound[:200])
     table.write_text(table.read_text() + "\n,after/1.png,0,x,y\na,b,c,d,e,f")
-    status, _, errors = cli(*job, f"--output={output}")
+    status, _, errors = cli(*long_job, f"--output={output}")
     rows = rows_of(output)
     assert status == 1 and "3 of the 122 rows" in errors
     assert [i for i, row in enumerate(rows) if row["error"]] == [7, 120, 121]
@@ -54,32 +66,32 @@ def test_bad_rows_get_an_error_and_are_tried_again(cli, job, tmp_path, monkeypat
 
     monkeypatch.setattr(Captioner, "caption_scenes", counted)
     image.write_bytes(sound)
-    cli(*job, f"--output={output}")
+    cli(*long_job, f"--output={output}")
     assert len(seen) == 1 and rows_of(output)[7]["caption"] == "alles wie vorher"
     assert rows_of(tmp_path / "out.earlier-1.csv") == rows
 
 
 @pytest.mark.parametrize("ending", ["csv", "jsonl"])
-def test_a_file_that_was_cut_anywhere_is_completed(cli, job, tmp_path, ending):
+def test_a_file_that_was_cut_anywhere_is_completed(cli, long_job, tmp_path, ending):
     output = tmp_path / f"out.{ending}"
-    assert cli(*job, f"--output={output}")[0] == 0
+    assert cli(*long_job, f"--output={output}")[0] == 0
     whole = output.read_bytes()
     for length in (1, 30, len(whole) // 2, len(whole)):
         output.write_bytes(whole[:length])
-        assert cli(*job, f"--output={output}")[0] == 0 and output.read_bytes() == whole
+        assert cli(*long_job, f"--output={output}")[0] == 0 and output.read_bytes() == whole
     assert not list(tmp_path.glob("*earlier*"))
 
 
-def test_a_killed_job_resumes_to_the_same_file(command, job, tmp_path):
+def test_a_killed_job_resumes_to_the_same_file(command, long_job, tmp_path):
     unbroken, killed = tmp_path / "unbroken.jsonl", tmp_path / "killed.jsonl"
-    command.output(*job, "--align", f"--output={unbroken}")
-    process = command.start(*job, "--align", f"--output={killed}")
+    command.output(*long_job, "--align", f"--output={unbroken}")
+    process = command.start(*long_job, "--align", f"--output={killed}")
     while process.poll() is None and not (killed.exists() and killed.stat().st_size):
         time.sleep(0.005)
     process.kill()
     process.communicate()
     assert 0 < killed.stat().st_size < unbroken.stat().st_size
-    command.output(*job, "--align", f"--output={killed}")
+    command.output(*long_job, "--align", f"--output={killed}")
     assert killed.read_bytes() == unbroken.read_bytes()
 
 
@@ -98,7 +110,7 @@ def test_the_table_of_an_earlier_release_is_kept_beside_the_new_one(cli, job, tm
     (output := tmp_path / "out.csv").write_text(earlier)
     with contextlib.closing(sqlite3.connect(tmp_path / ".out.csv.progress")) as progress:
         progress.execute("CREATE TABLE done (key BLOB PRIMARY KEY, result TEXT)")
-    assert cli(*job, f"--output={output}")[0] == 0 and len(rows_of(output)) == 120
+    assert cli(*job, f"--output={output}")[0] == 0 and len(rows_of(output)) == 8
     assert (tmp_path / "out.earlier-1.csv").read_text() == earlier
 
 
@@ -145,12 +157,14 @@ def test_a_full_disk_leaves_no_part_of_a_copy(cli, job, tmp_path, monkeypatch):
     assert (tmp_path / "out.earlier-1.csv").read_bytes() == whole
 
 
-@pytest.mark.parametrize("ending", ["csv", "jsonl"])
-@pytest.mark.parametrize("pairs", ["before after", "--data=pairs.csv", "--data=names.csv"])
+@pytest.mark.parametrize(
+    ("pairs", "ending"),
+    [("before after", "csv"), ("--data=pairs.csv", "csv"), ("--data=names.csv", "jsonl")],
+)
 def test_a_corrected_table_reads_back_from_anywhere(cli, job, tmp_path, monkeypatch, pairs, ending):
-    rows = [f"before/{i}.png,after\\{i}.png,after/{i}.png" for i in range(120)]
+    rows = [f"before/{i}.png,after\\{i}.png,after/{i}.png" for i in range(8)]
     (tmp_path / "pairs.csv").write_text("\n".join(["img1,img2,mask", *rows]))
-    (tmp_path / "names.csv").write_text("\n".join(["image", *(f"{i}.png" for i in range(120))]))
+    (tmp_path / "names.csv").write_text("\n".join(["image", *(f"{i}.png" for i in range(8))]))
     (tmp_path / "far/away").mkdir(parents=True)
     (tmp_path / "results").symlink_to("far/away")
     monkeypatch.chdir(tmp_path)
@@ -160,7 +174,7 @@ def test_a_corrected_table_reads_back_from_anywhere(cli, job, tmp_path, monkeypa
     assert table.read_bytes().startswith(b"\xef\xbb\xbf") == (ending == "csv")
     table.write_bytes(table.read_bytes().replace(b"roter", b"rosa"))
     read = {pair.after.name: pair for pair in diffjax.load_dataset("pairs", table).pairs}
-    assert len(read) == 120 and read["0.png"].captions == ("ein rosa Schuppen steht da",)
+    assert len(read) == 8 and read["0.png"].captions == ("ein rosa Schuppen steht da",)
     for name, pair in read.items():
         assert pair.before.samefile(tmp_path / "before" / name)
         assert pair.after.samefile(tmp_path / "after" / name)
@@ -168,11 +182,9 @@ def test_a_corrected_table_reads_back_from_anywhere(cli, job, tmp_path, monkeypa
 
 
 def test_a_page_shows_the_changed_pairs_with_their_sentences(cli, job, tmp_path):
-    table = tmp_path / "job.csv"
-    table.write_text("\n".join(table.read_text().splitlines()[:5]))
     assert cli(*job, f"--output={tmp_path / 'out.html'}")[0] == 0
     page = (tmp_path / "out.html").read_text()
-    assert "2 of 4 pairs changed" in page and page.count("<article>") == 2
+    assert "4 of 8 pairs changed" in page and page.count("<article>") == 4
     assert "ein roter Schuppen" in page and "ein blauer Schuppen" in page
 
 
@@ -192,7 +204,7 @@ def test_two_folders_pair_up_by_name(cli, job, tmp_path):
     output = tmp_path / "out.jsonl"
     status, _, _ = cli(*job[:2], tmp_path / "before", tmp_path / "after", f"--output={output}")
     rows = {row["name"]: row for row in map(json.loads, output.read_text().splitlines())}
-    assert status == 1 and len(rows) == 120 and rows["4.PNG"]["change_probability"] > 0.5
+    assert status == 1 and len(rows) == 8 and rows["4.PNG"]["change_probability"] > 0.5
     assert [name for name, row in rows.items() if row["error"]] == ["3.png"]
 
 

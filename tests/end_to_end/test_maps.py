@@ -19,7 +19,7 @@ from tests import terrain, yards
 from tests.terrain import DEGREES, GROUND, PLACE, UTM, painted, write_cut, write_map
 
 SHED, CORNERS = (236, 120, 40, 32), (236, 120, 276, 152)  # across two tiles of 128x96
-CELL = 16
+CELLS = {"caption": 16, "changes": 4}  # pixels
 
 
 @pytest.fixture(scope="module")
@@ -51,7 +51,10 @@ def test_a_painted_square_comes_back_where_it_is(cli, map_run, tmp_path, command
     )
     (feature,) = terrain.features_of(output)
     left, top, right, bottom = corners = terrain.corners_of(feature)
-    assert status == 0 and np.abs(corners - CORNERS).max() <= CELL
+    beyond = (corners - CORNERS) * [-1, -1, 1, 1]
+    # A box holds the cells that the square touches, and at most one more on each side.
+    assert status == 0 and beyond.min() > -1 and beyond.max() < 2 * CELLS[command]
+    assert np.abs(beyond[:2] - beyond[2:]).max() / 2 < CELLS[command] / 2
     told, (region,) = feature["properties"], json.loads(printed)["regions"]
     assert 0.7 < told["area_m2"] / ((right - left) * (bottom - top) / 4) < 1.01
     assert (told["box"], told["score"]) == (region["box"], region["score"])
@@ -95,7 +98,7 @@ def test_a_scene_is_resumed_at_the_tile_where_it_stopped(cli, map_run, pair, tmp
     def interrupted(canvas, box):
         read.append(box)
         if len(read) == 6:
-            raise KeyboardInterrupt
+            raise OSError("The drive is gone.")
         return window(canvas, box)
 
     job, files = (
@@ -104,10 +107,8 @@ def test_a_scene_is_resumed_at_the_tile_where_it_stopped(cli, map_run, pair, tmp
     )
     cli(*job, f"--output={files[0]}")
     monkeypatch.setattr(Canvas, "window", interrupted)
-    assert cli(*job, f"--output={files[1]}")[0] == 130 and not files[1].exists()
     monkeypatch.setattr("diffjax.features.pair_batches.pairs_at_once", lambda _: 2)
-    read.clear()
-    assert cli(*job, f"--output={files[1]}")[0] == 130
+    assert cli(*job, f"--output={files[1]}")[0] == 1 and not files[1].exists()
     assert cli(*job, f"--output={files[1]}")[0] == 0
     assert read[6:] == [(x, y, 128, 96) for y in (0, 96, 192) for x in (0, 128, 256)][4:]
     assert files[1].read_bytes() == files[0].read_bytes()

@@ -46,7 +46,7 @@ def test_boxes_are_in_the_after_images_pixels(tmp_path, crs):
     before = write_map(tmp_path / "a.tif", GROUND[:, 100:], PLACE @ Affine.translation(100, 0), crs)
     after = write_map(tmp_path / "b.tif", painted((60, 100, 100, 40)), crs=crs)
     (region,) = diffjax.changes(before, after).regions
-    assert region.box[0] == 100 and np.abs(np.subtract(region.box, (100, 100, 60, 40))).max() <= 20
+    assert region.box[0] == 100 and np.abs(np.subtract(region.box, (100, 100, 60, 40))).max() <= 4
 
 
 @pytest.mark.parametrize("zoom", [0.7, 3])
