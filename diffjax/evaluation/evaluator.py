@@ -3,7 +3,7 @@
 import contextlib
 import functools
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,12 +14,18 @@ from diffjax.features.store import FeatureStore
 from diffjax.inference.captioner import Captioner
 from diffjax.metrics.changes import is_unchanged
 from diffjax.metrics.constant_baseline import best_constant_caption
-from diffjax.metrics.evaluation import Evaluation, cider_of, evaluate_captions
+from diffjax.metrics.evaluation import (
+    PAIRS_THAT_TEACH_WORDING,
+    Evaluation,
+    cider_of,
+    evaluate_captions,
+)
 from diffjax.metrics.facts import FactCheck, describe_wrong
 from diffjax.metrics.meteor import start_meteor
 from diffjax.metrics.regions import region_overlaps
 from diffjax.metrics.statistics import scores_of
 from diffjax.metrics.verdict import verdict
+from diffjax.models.detector import DetectorConfig
 from diffjax.records import Caption, Dataset, Pair, images_of
 from diffjax.reports.gallery import GALLERY_SIZE, Example, save_gallery
 from diffjax.runs import RunFolder, names
@@ -28,21 +34,31 @@ from diffjax.text.vocabulary import sentence_of
 logger = logging.getLogger(__name__)
 
 _QUICK_METRICS = ("bleu", "rouge", "cider")
-_PAIRS_THAT_TEACH_WORDING = 5000
+_ONLY_A_DETECTOR = "Only a change detector was trained, so changes are not described. "
 
 
 class Evaluator:
-    """Captions and scores splits, and writes predictions, statistics and gallery to `output`."""
+    """Captions and scores splits, and writes predictions, statistics and gallery to `output`.
+
+    `constants` are baseline captions by their keys in a summary; others are chosen from `dataset`.
+    """
 
     def __init__(
-        self, captioner: Captioner, dataset: Dataset, store: FeatureStore, output: RunFolder
+        self,
+        captioner: Captioner,
+        dataset: Dataset,
+        store: FeatureStore,
+        output: RunFolder,
+        constants: Mapping[str, str | None] | None = None,
     ):
+        self._constants = constants or {}
         self._captioner, self._settings = captioner, captioner.settings
         self._dataset, self._store, self._output = dataset, store, output
+        self._describes = not isinstance(self._settings.model_config, DetectorConfig)
 
     def evaluate_new_model(self, slow: SlowMetrics) -> dict[str, Any]:
         logger.info("Scoring the best model.")
-        if slow.meteor:
+        if slow.meteor and self._describes:
             start_meteor()
         results = self.evaluate("val", SlowMetrics()) | self.evaluate("test", slow)
         self._save_examples()
@@ -73,11 +89,15 @@ class Evaluator:
 
     @functools.cached_property
     def _constant_caption(self) -> str | None:
+        if "constant" in self._constants:
+            return self._constants["constant"]
         train, val = self._dataset.splits["train"], self._dataset.splits["val"]
         return best_constant_caption(train, val) if train and val else None
 
     @functools.cached_property
     def _constant_for_changed(self) -> str | None:
+        if "constant_changed" in self._constants:
+            return self._constants["constant_changed"]
         train, val = (self._changed(self._dataset.splits[split]) for split in ("train", "val"))
         return best_constant_caption(train, val) if train else None
 
@@ -98,11 +118,12 @@ class Evaluator:
             evaluate_captions,
             pairs,
             grammar=self._dataset.grammar,
-            metrics=(*_QUICK_METRICS, *slow.names),
+            metrics=(*_QUICK_METRICS, *slow.names) if self._describes else (),
+            use_java=self._describes,
             spice_jars=slow.jars,
             task_metrics=config.metrics,
             decisive=config.decisive_metrics,
-            training=self._dataset.splits["train"][:_PAIRS_THAT_TEACH_WORDING],
+            training=self._dataset.splits["train"][:PAIRS_THAT_TEACH_WORDING],
             facts=self._dataset.facts,
         )
         overlaps, warnings = region_overlaps(pairs, findings, self._settings.features.size_of)
@@ -120,7 +141,7 @@ class Evaluator:
             checked = FactCheck(self._dataset.facts, changed, same, [False] * len(changed))
             scores = {"cider": cider_of(changed, same), **scores_of(checked.counts())}
             summary["constant_changed"] = {"caption": constant, **scores}
-        summary["verdict"] = verdict(summary)
+        summary["verdict"] = _ONLY_A_DETECTOR * (not self._describes) + verdict(summary)
         if earlier is not None:
             both = map(_with_slow_metrics, earlier, (summary, evaluation.statistics))
             evaluation = replace(evaluation, summary=next(both), statistics=next(both))

@@ -12,12 +12,15 @@ import numpy as np
 from diffjax.decoding.consensus import consensus, votes_no_change
 from diffjax.decoding.repertoire import forecast
 from diffjax.devices import Copies, on_all_devices
+from diffjax.features.batches import pad_tokens
 from diffjax.features.normaliser import Normaliser, normalise
 from diffjax.features.pair_batches import Inputs
-from diffjax.inference.network import Fixed, Network
+from diffjax.inference.network import Network
+from diffjax.models.detector import CHANGED, UNCHANGED, DetectorConfig
 from diffjax.records import Weights
 from diffjax.runs.artifacts import Artifacts
 from diffjax.settings import Settings
+from diffjax.text.vocabulary import Vocabulary
 
 FIRST_SAMPLES, _SAMPLES_FOR_CONFIDENCE = 32, 16
 
@@ -30,7 +33,7 @@ class MemoryPredictor:
     weights: Weights
     normaliser: Normaliser
 
-    def predict(self, inputs: Inputs, count: int, with_samples: bool) -> tuple[np.ndarray, None]:
+    def predict(self, inputs: Inputs, count: int, with_samples: bool) -> tuple[np.ndarray, Any]:
         grids = (normalise(self.normaliser, grid) for grid in (inputs.before, inputs.after))
         return self.config.recall(self.weights, *grids), None
 
@@ -39,6 +42,21 @@ class MemoryPredictor:
 
     def word_chances(self, inputs: Inputs) -> None:
         return None
+
+    def likelihood(self, inputs: Inputs, tokens: np.ndarray, row: int) -> None:
+        return None
+
+
+@dataclass(frozen=True)
+class DetectorPredictor(MemoryPredictor):
+    """Says only what the change detector found."""
+
+    vocabulary: Vocabulary
+
+    def predict(self, inputs: Inputs, count: int, with_samples: bool) -> tuple[np.ndarray, Any]:
+        answers = [self.vocabulary.encode(text.split())[1:] for text in (UNCHANGED, CHANGED)]
+        tokens = pad_tokens(answers, max(map(len, answers)))[(inputs.change_bias > 0).astype(int)]
+        return tokens, tokens[:, None] if with_samples else None
 
 
 class NetworkPredictor:
@@ -50,7 +68,7 @@ class NetworkPredictor:
         settings: Settings,
         repertoire: Weights | None = None,
     ):
-        self._network, self._fixed = network, Copies(Fixed(params, artifacts.normaliser))
+        self._network, self._fixed = network, Copies(network.fixed(params, artifacts.normaliser))
         self._settings = settings
         self._repertoire = repertoire if settings.decoding == "calibrated" else None
         self.weights = params | (self._repertoire or {})
@@ -72,7 +90,15 @@ class NetworkPredictor:
         else:
             options = (settings.beams if settings.decoding == "beam" else 1, self._may_double)
             tokens = np.asarray(self._network.search(self._fixed.here(), inputs, *options))
+        with_samples &= not self._network.is_pretrained
         return tokens, self._draw(inputs, _SAMPLES_FOR_CONFIDENCE) if with_samples else None
+
+    def likelihood(self, inputs: Inputs, tokens: np.ndarray, row: int) -> float | None:
+        """Of one pair's caption, from a pretrained model. Samples would cost it far more."""
+        if not self._network.is_pretrained:
+            return None
+        alone = jax.tree.map(operator.itemgetter(slice(row, row + 1)), (inputs, tokens))
+        return float(self._network.likelihood(self._fixed.here(), *alone)[0])
 
     def summary(self, inputs: Inputs) -> Any:
         return jax.device_get(self._network.summary(self._fixed.here(), inputs))
@@ -97,8 +123,9 @@ class NetworkPredictor:
 
     def _draw(self, inputs: Inputs, count: int, turn: int = 0) -> np.ndarray:
         # Either way, a pair gets the same caption alone and in any batch. With the same draws for
-        # all pairs, a nearly identical one gets nearly the same samples.
-        is_shared = self._settings.decoding == "calibrated"
+        # all pairs, a nearly identical one gets nearly the same samples, however its features
+        # were rounded.
+        is_shared = self._settings.shared_draws or self._settings.decoding == "calibrated"
         seeds = [
             zlib.crc32(b"" if is_shared else one.tobytes() + other.tobytes(), self._settings.seed)
             ^ turn
@@ -108,6 +135,8 @@ class NetworkPredictor:
         return np.asarray(self._network.sample(self._fixed.here(), inputs, *options))
 
     def maps(self, inputs: Inputs, tokens: np.ndarray) -> Any:
+        if not hasattr(self._network.template.outline, "locate"):
+            return None
         return jax.device_get(self._network.explain(self._fixed.here(), inputs, tokens))
 
 
@@ -121,6 +150,8 @@ def predictor_of(
     settings: Settings,
     repertoire: Weights,
 ) -> Predictor:
+    if isinstance(config := settings.model_config, DetectorConfig):
+        return DetectorPredictor(config, params, artifacts.normaliser, artifacts.vocabulary)
     if network is None:
-        return MemoryPredictor(settings.model_config, params, artifacts.normaliser)
+        return MemoryPredictor(config, params, artifacts.normaliser)
     return NetworkPredictor(network, params, artifacts, settings, repertoire)

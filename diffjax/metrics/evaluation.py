@@ -15,6 +15,7 @@ from diffjax.metrics.changes import (
     change_reader,
     clevr_counts,
     confusion_matrix,
+    denial_warnings,
     detection_counts,
     true_type,
 )
@@ -28,6 +29,7 @@ from diffjax.metrics.text import DEFAULT_METRICS, score_text
 from diffjax.records import CHANGE_TYPES, Caption, Facts, Pair
 from diffjax.text.tokenizer import scoring_tokens
 
+PAIRS_THAT_TEACH_WORDING = 5000  # of the training split
 _OF_THE_WHOLE_SET = (
     "changed_cider",
     "missed_changes",
@@ -107,18 +109,20 @@ def evaluate_captions(
         counts["region_iou"] = mean_counts(overlaps)
     checked = FactCheck(facts or {}, pairs, captions, unchanged)
     references = (caption for pair in pairs for caption in pair.captions)
-    phrase_counts, phrase = commonest_phrase(captions, references, reader.denies_change)
+    worded = captions if metrics else ()  # Without text metrics, wording is not judged.
+    phrase_counts, phrase = commonest_phrase(worded, references, reader.denies_change)
     counts |= checked.counts() | phrase_counts
     # A mean over no pairs, such as landmark colour where no caption gives one, does not apply.
     counts = {name: table for name, table in counts.items() if name in text.counts or table.any()}
 
     groups = _number_groups(pairs)
     said = np.array([" ".join(scoring_tokens(caption)) for caption in captions], dtype=object)
+    doubts = denial_warnings(pairs, captions, unchanged, reader.denies_change)
     summary = _summarize(counts, said, np.full(len(pairs), True)) | {
         **dict.fromkeys(text.not_computed),
         "tokenizer": text.tokenizer,
         "not_computed": text.not_computed,
-        "warnings": text.warnings + _repetition_warnings(said) + checked.warnings(),
+        "warnings": text.warnings + _repetition_warnings(said) + checked.warnings() + doubts,
         "intervals": _intervals(counts, groups),
         **_breakdowns(pairs, captions, counts, said, np.array(types)),
     }

@@ -13,6 +13,7 @@ MODELS = Registry(
         "focus": "diffjax.models.focus.config:FocusConfig",
         "dense": "diffjax.models.dense.config:DenseConfig",
         "closeup": "diffjax.models.closeup.config:CloseupConfig",
+        "vlm": "diffjax.models.vlm.config:VlmConfig",
         "dirl": "diffjax.models.dirl.config:DirlConfig",
         "duda": "diffjax.models.duda.config:DudaConfig",
         "mccformers": "diffjax.models.mccformers.config:MccFormersConfig",
@@ -22,6 +23,7 @@ MODELS = Registry(
         "sdcm": "diffjax.models.sdcm.config:SdcmConfig",
         "fcc": "diffjax.models.sdcm.config:FccConfig",
         "nearest": "diffjax.models.nearest:NearestConfig",
+        "detector": "diffjax.models.detector:DetectorConfig",
     },
     required=("build",),
 )

@@ -1,6 +1,7 @@
 """What a run folder holds, as the objects that training and captioning work with."""
 
 import dataclasses
+import json
 import typing
 from dataclasses import dataclass
 from typing import Any
@@ -11,10 +12,12 @@ from diffjax.backbones.weights import weights_digest
 from diffjax.decoding.phrasing import Phrasing
 from diffjax.errors import RunError
 from diffjax.features.normaliser import Normaliser
-from diffjax.models.config import MemorisingConfig
+from diffjax.models.config import MemorisingConfig, PretrainedConfig
 from diffjax.records import Weights
 from diffjax.runs import RunFolder, names
 from diffjax.settings import Settings
+from diffjax.text.interface import Tokenizer
+from diffjax.text.pieces import Pieces
 from diffjax.text.spelling import Spelling
 from diffjax.text.vocabulary import SPECIAL_WORDS, Vocabulary
 
@@ -55,7 +58,9 @@ def require_shapes(run: RunFolder, shapes: dict[str, Any], weights: Weights) -> 
 
 def _record(run: RunFolder, name: str, kind: Any) -> Any:
     """A dataclass from a JSON file, whose fields have the types of `kind`'s annotations."""
-    if not run.has(name):  # the first runs have neither file
+    if not run.has(name):
+        if "repeat_guard" in run.recorded("settings"):  # The first runs lack it, and both files.
+            raise run.missing(name)
         return kind()
     values, hints = run.read_json(name), typing.get_type_hints(kind)
     for key, value in values.items():
@@ -69,11 +74,37 @@ def _record(run: RunFolder, name: str, kind: Any) -> Any:
     return kind(**values)
 
 
+def _vocabulary(run: RunFolder) -> Vocabulary:
+    words = run.read_json(names.VOCABULARY, list)
+    if tuple(words[:4]) != SPECIAL_WORDS or not all(isinstance(word, str) for word in words):
+        raise run.damaged(names.VOCABULARY)
+    return Vocabulary(words, _record(run, names.SPELLING, Spelling))
+
+
+def pretrained_record(settings: Settings) -> dict[str, Any]:
+    """What config.json says of the weights that a run needs and does not hold."""
+    config = settings.model_config
+    is_pretrained = isinstance(config, PretrainedConfig)
+    return {"pretrained": {"sha256": config.pretrained_digest()}} if is_pretrained else {}
+
+
+def _pieces(run: RunFolder, settings: Settings) -> Pieces:
+    if run.config().get("pretrained") != pretrained_record(settings)["pretrained"]:
+        raise RunError(
+            f"{run.path} was trained on another language model than {settings.language_model}. "
+            "Give --language_model the name or the folder of that one."
+        )
+    try:
+        return Pieces(json.dumps(run.read_json(names.TOKENIZER)))
+    except ValueError:
+        raise run.damaged(names.TOKENIZER) from None
+
+
 @dataclass(frozen=True)
 class Artifacts:
     """What is settled before the first step, and kept beside the checkpoints."""
 
-    vocabulary: Vocabulary
+    vocabulary: Tokenizer
     phrasing: Phrasing
     backbone: Weights
     normaliser: Normaliser
@@ -83,6 +114,7 @@ class Artifacts:
 
     @classmethod
     def read(cls, run: RunFolder, settings: Settings) -> "Artifacts":
+        run.require_listed_files()
         backbone, normaliser = run.read_arrays(names.BACKBONE), run.read_arrays(names.NORMALISER)
         if weights_digest(backbone) != run.recorded("backbone", "weights_sha256"):
             raise run.damaged(names.arrays(names.BACKBONE))
@@ -90,17 +122,18 @@ class Artifacts:
         channels, scale = (settings.features.channels,), normaliser.get("scale", np.zeros(()))
         if np.shape(normaliser.get("mean", 0)) != channels or not (scale.all() or scale.ndim == 2):
             raise run.damaged(names.arrays(names.NORMALISER))
-        words = run.read_json(names.VOCABULARY, list)
-        if tuple(words[:4]) != SPECIAL_WORDS or not all(isinstance(word, str) for word in words):
-            raise run.damaged(names.VOCABULARY)
-        vocabulary = Vocabulary(words, _record(run, names.SPELLING, Spelling))
+        is_pretrained = isinstance(settings.model_config, PretrainedConfig)
+        vocabulary = _pieces(run, settings) if is_pretrained else _vocabulary(run)
         phrasing = _record(run, names.PHRASING, Phrasing)
         return cls(vocabulary, phrasing, backbone, normaliser, _ground_size(run))
 
     def write(self, run: RunFolder) -> None:
-        run.write_json(names.VOCABULARY, self.vocabulary.words)
+        if isinstance(self.vocabulary, Pieces):
+            run.write_bytes(names.TOKENIZER, self.vocabulary.saved.encode())
+        if isinstance(words := self.vocabulary, Vocabulary):
+            run.write_json(names.VOCABULARY, words.words)
+            run.write_json(names.SPELLING, dataclasses.asdict(words.spelling), indent=None)
         run.write_json(names.PHRASING, dataclasses.asdict(self.phrasing), indent=None)
-        run.write_json(names.SPELLING, dataclasses.asdict(self.vocabulary.spelling), indent=None)
         run.write_arrays(names.BACKBONE, self.backbone)
         run.write_arrays(names.NORMALISER, self.normaliser)
         if self.ground_size:

@@ -5,20 +5,21 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from diffjax.backbones.weights import weights_digest
+from diffjax.detection.labels import has_captions, training_data
 from diffjax.errors import SettingsError, WeightsError
 from diffjax.features.store import FeatureStore
 from diffjax.inference.network import Network, network_of
 from diffjax.options import Values
 from diffjax.records import SPLITS, Dataset, Weights
 from diffjax.runs import RunFolder, names
-from diffjax.runs.artifacts import Artifacts
+from diffjax.runs.artifacts import Artifacts, pretrained_record
 from diffjax.runs.settings import require_same_settings, stored_settings
 from diffjax.settings import Settings, presets
 from diffjax.settings.data import data_path, usable_dataset
 from diffjax.settings.parts import PARTS, flattened
-from diffjax.text.vocabulary import Vocabulary
+from diffjax.text.interface import Tokenizer
 from diffjax.training import parallel
-from diffjax.training.counting import count_vocabulary, training_warnings
+from diffjax.training.counting import tokenizer_for, training_warnings
 from diffjax.training.fitting import training_devices
 from diffjax.training.log import summary_writer_class
 from diffjax.training.warm_start import Source
@@ -32,7 +33,7 @@ class Plan:
     dataset: Dataset
     store: FeatureStore
     backbone: Weights
-    vocabulary: Vocabulary
+    vocabulary: Tokenizer
     network: Network | None
     source: Source | None  # of --init_from
     stored: Artifacts | None  # of a run that is resumed
@@ -56,6 +57,7 @@ class Plan:
                 "weights": settings.weights or settings.backbone_config.hub_name,
                 "weights_sha256": weights_digest(self.backbone),
             },
+            **pretrained_record(settings),
         }
 
 
@@ -68,19 +70,20 @@ def plan_run(run: RunFolder, chosen: Values, trust_code: bool) -> Plan:
     settings, dataset, source, stored = (_resumed if run.exists else _new)(run, flags, trust_code)
     if path := data_path(settings):
         settings = replace(settings, data=str(path.absolute()))
+    dataset = training_data(dataset, settings)
     presets.warn_of_unread_flags(flags, settings)
     settings.model_config.check_settings(settings)
     if settings.tensorboard:
         summary_writer_class()
     if source is not None:
         source.require_fit(settings)
-    vocabulary = stored.vocabulary if stored else count_vocabulary(dataset, settings)
+    vocabulary = stored.vocabulary if stored else tokenizer_for(dataset, settings)
     if network := network_of(settings, len(vocabulary)):
         training_devices(network)
     counts = " / ".join(f"{len(dataset.splits[split]):,}" for split in SPLITS)
     logger.info("%s: %s pairs (train / val / test). %s", dataset.name, counts, dataset.provenance)
     store = FeatureStore(settings.framing(), settings.cache_dir)
-    warnings = [*dataset.warnings, *training_warnings(dataset, settings, store)]
+    warnings = [*dataset.warnings, *training_warnings(dataset, settings, store, vocabulary)]
     # A resumed run uses its own copy of the backbone, and so needs no network.
     is_kept = stored and settings.weights == run.recorded("settings").get("weights")
     backbone = _backbone(settings, stored if is_kept else source.artifacts if source else None)
@@ -94,6 +97,7 @@ def _new(run: RunFolder, flags: Values, trust_code: bool) -> _Start:
     source = Source.read(flags["init_from"], trust_code) if flags.get("init_from") else None
     flags = (presets.inherited(source.settings) if source else {}) | flags
     dataset = usable_dataset(presets.resolve(flags))
+    flags = flags if has_captions(dataset) else {"model": "detector"} | flags
     return presets.resolve(flags, dataset), dataset, source, None
 
 

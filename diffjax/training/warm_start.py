@@ -8,13 +8,14 @@ import numpy as np
 
 from diffjax.errors import SettingsError
 from diffjax.inference.network import Network, model_template
+from diffjax.models.config import MemorisingConfig
 from diffjax.models.interface import Shapes
 from diffjax.records import Weights
 from diffjax.runs import RunFolder
 from diffjax.runs.artifacts import Artifacts, best_params, require_shapes, split_params
 from diffjax.runs.settings import stored_settings
 from diffjax.settings import Settings
-from diffjax.text.vocabulary import Vocabulary
+from diffjax.text.interface import Tokenizer
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +30,11 @@ class Source:
     def read(cls, workdir: str, trust_code: bool) -> "Source":
         run = RunFolder(workdir)
         settings = stored_settings(run, trust_code=trust_code, needs_data=False)
-        settings.model_config.check_settings(replace(settings, init_from=workdir))
+        if isinstance(settings.model_config, MemorisingConfig):
+            raise SettingsError(
+                f"--init_from={workdir} is a run of --model={settings.model}, which has no weights "
+                "to start from. Name a run of another model, or leave --init_from out."
+            )
         artifacts = Artifacts.read(run, settings)
         params, tuned = split_params(best_params(run, settings))
         require_shapes(run, Network(settings, len(artifacts.vocabulary)).template.shapes, params)
@@ -52,7 +57,7 @@ class Source:
                 "flags that choose or size the model and the backbone; they come from that run."
             )
 
-    def carried_over(self, network: Network, vocabulary: Vocabulary) -> Weights:
+    def carried_over(self, network: Network, vocabulary: Tokenizer) -> Weights:
         """A word keeps its weights, a new word starts fresh, and positions are interpolated.
 
         No model has to say which axes run over words, rows or columns: they are those that grow
