@@ -10,10 +10,12 @@ from diffjax.errors import SettingsError
 
 # name: (module, function, description). A command's module is imported only when it runs.
 _COMMANDS = {
+    "review": ("review", "main", "caption your pairs in a browser, and train on them"),
     "train": ("train", "main", "train a model on your own pairs or on a data set"),
     "evaluate": ("evaluate", "main", "score a run on a split"),
     "caption": ("caption", "main", "describe the change between two images"),
     "changes": ("changes", "main", "find where two images differ, with no training"),
+    "serve": ("serve", "main", "serve a model's captions over HTTP"),
     "export": ("export", "main", "write a run as a small folder to share"),
     "score": ("score", "main", "score any system's captions"),
     "inspect": ("data_commands", "inspect", "count a data set and list its faults"),

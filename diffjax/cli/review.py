@@ -1,0 +1,130 @@
+"""diffjax review BEFORE_FOLDER AFTER_FOLDER --output=pairs.csv [--workdir=RUN] [--port=8000]
+diffjax review --data=TABLE --output=pairs.csv [--workdir=RUN] [--port=8000]
+
+Serves a page on which you caption pairs, train on them, and correct the model's suggestions.
+Every edit goes into --output, which `diffjax train` reads. The same command goes on with it.
+
+Examples:
+  diffjax review last_week/ this_week/ --output=pairs.csv
+  diffjax review --data=pairs.csv --output=pairs.csv --workdir=runs/first
+  diffjax review 2019/ 2024/ --output=pairs.csv --bands=4,3,2 --train_flags='--steps=2000'
+"""
+
+import functools
+import logging
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from diffjax.cli.listening import access_of, add_listening
+from diffjax.cli.parser import Parser
+from diffjax.datasets.own_pairs import PairsConfig
+from diffjax.datasets.pairs import TableLayout, table_file
+from diffjax.errors import SettingsError
+from diffjax.options import options_of
+from diffjax.runs.hub import run_or_download
+from diffjax.server.review.adviser import Adviser, Brief
+from diffjax.server.review.listing import Listing, folder_listing, table_listing
+from diffjax.server.review.session import Session
+from diffjax.server.review.store import Store
+from diffjax.server.review.table_paths import TablePaths
+
+logger = logging.getLogger(__name__)
+
+
+def _parser() -> Parser:
+    parser, table = Parser(__doc__), "A table in place of two folders"
+    parser.add("output", "", "The .csv file that gets the captions.")
+    parser.add("workdir", "", "The model that suggests captions. Empty: the last trained here.")
+    parser.add("train_flags", "", "Flags for the page's `diffjax train`: '--model=diff --seed=1'.")
+    parser.add("align", False, "Register the two images first. Left out: as in training.")
+    parser.add("tile", 0, "Look at large scenes in squares of so many pixels.")
+    parser.add("weights", "", "Without a model: DINOv2-small's weights. Empty: download them.")
+    parser.add_settings(["bands", "value_range", "cache_dir"])
+    parser.add_trust()
+    parser.add("data", "", "A table with the columns before and after; it may be --output.", table)
+    parser.add_options((options_of(PairsConfig)[name] for name in TableLayout._fields), table)
+    add_listening(parser)
+    return parser
+
+
+def main(arguments: Sequence[str]) -> None:
+    parser = _parser()
+    folders = parser.parse(arguments, required=["output"], most_positional=2)
+    flags, access = parser.values, access_of(parser)
+    output = Path(flags.output).expanduser()
+    if len(folders) != (0 if flags.data else 2):
+        raise SettingsError("Give either two folders, BEFORE and AFTER, or --data=TABLE.")
+    if output.suffix.lower() != ".csv" or output.is_dir():
+        raise SettingsError(f"--output={output} must be a file that ends in .csv.")
+    brief, train_flags = _brief(parser), _train_flags(flags.train_flags)
+    train_flags += [f"--cache_dir={flags.cache_dir}"] * bool(flags.cache_dir)
+    adviser_of = functools.partial(Adviser, prepare=functools.partial(_start_jax, flags.cache_dir))
+
+    from diffjax.server import web
+    from diffjax.server.review.app import review_app
+
+    with (
+        access.listen(flags.port) as listener,
+        Store(output, _source(parser, folders, output)).opened() as store,
+        Session(store, brief, adviser_of, train_flags).running() as session,
+    ):
+        for note in store.notes:
+            logger.warning("%s", note)
+        news = f"Open {access.url(listener.getsockname()[1])} to review. Ctrl-C stops."
+        web.run(web.Server(review_app(session, access)), listener, lambda: print(news, flush=True))
+
+
+def _source(parser: Parser, folders: Sequence[str], output: Path) -> Listing | None:
+    """None where the output is reviewed in place."""
+    paths = TablePaths(output.parent)
+    if folders:
+        before, after = (Path(folder).expanduser() for folder in folders)
+        return folder_listing(before, after, paths)
+    table = Path(parser.values.data).expanduser()
+    layout = {k: v for k, v in parser.chosen_settings().items() if k in TableLayout._fields}
+    if not (table.exists() and table_file(table).resolve() == output.resolve()):
+        return table_listing(table, paths, **layout)
+    if layout:
+        raise SettingsError(
+            f"--{next(iter(layout))} is for a table that is only read. Name another --output, "
+            "which gets a copy that needs no flag."
+        )
+    return None
+
+
+def _brief(parser: Parser) -> Brief:
+    flags = parser.values
+    brief = Brief(
+        run_or_download(flags.workdir).path.absolute() if flags.workdir else None,
+        Path(flags.workdir).absolute().name if flags.workdir else "",
+        flags.trust_code,
+        flags.bands,
+        flags.value_range,
+        flags.align if flags["align"].present else None,
+        flags.tile,
+        flags.weights,
+    )
+    brief.framing()
+    if not brief.fits_levels():
+        raise SettingsError(
+            f"{flags.workdir} was trained with other --bands or --value_range; leave those out."
+        )
+    return brief
+
+
+def _train_flags(text: str) -> list[str]:
+    try:
+        flags = shlex.split(text)
+    except ValueError as error:
+        raise SettingsError(f"--train_flags cannot be read: {error}.") from None
+    if any(flag.partition("=")[0] in ("--data", "--workdir") for flag in flags):
+        raise SettingsError("--train_flags takes neither --data nor --workdir; the page sets them.")
+    return flags
+
+
+def _start_jax(cache_dir: str) -> None:
+    """In the adviser's process."""
+    from diffjax.cli.compilation import keep_compiled_programs
+
+    keep_compiled_programs(cache_dir)

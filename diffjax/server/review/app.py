@@ -1,0 +1,149 @@
+"""The routes behind the review page. A request names a pair by its id, and never by a path."""
+
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+
+from fastapi import Body, FastAPI, HTTPException, Query, Response
+from fastapi.responses import HTMLResponse, JSONResponse
+
+from diffjax.datasets.fields import as_captions
+from diffjax.errors import DataError
+from diffjax.runs import names
+from diffjax.server.access import Access
+from diffjax.server.pictures import shown_pair, thumbnail
+from diffjax.server.review import choosing, wordings
+from diffjax.server.review.label import Label, Sentence, tidy_caption
+from diffjax.server.review.session import Session
+from diffjax.server.review.sheet import Entry, Sheet
+from diffjax.server.review.store import Conflict
+from diffjax.server.web import application
+
+_MOST_BYTES = 1_000_000
+Ids = Annotated[list[str], Query(alias="id", max_length=200)]
+
+
+def review_app(session: Session, access: Access) -> FastAPI:
+    app = application("review.html", access, _MOST_BYTES, openapi_url=None)
+    _add_seeing(app, session)
+    _add_labelling(app, session)
+    _add_training(app, session)
+    return app
+
+
+def _entry(sheet: Sheet, pair: str) -> Entry:
+    if pair not in sheet.entries:
+        raise HTTPException(404, "This pair is no longer in the table.")
+    return sheet.entries[pair]
+
+
+def _add_seeing(app: FastAPI, session: Session) -> None:
+    store, opinions = session.store, session.opinions
+
+    def images_of(pair: str) -> tuple[str, ...]:
+        with store.current() as sheet:
+            return _entry(sheet, pair).images
+
+    @app.get("/api/state")
+    def state() -> Response:
+        return JSONResponse(session.state())
+
+    @app.get("/api/queue")
+    def queue(
+        filter: str = "todo", search: str = "", order: Literal["useful", "table"] = "useful"
+    ) -> Response:
+        if filter not in choosing.FILTERS:
+            raise DataError(f"The filter must be one of {', '.join(choosing.FILTERS)}.")
+        with store.current() as sheet:
+            ids = [entry.id for entry in choosing.chosen(sheet, opinions.gists, filter, search)]
+            labelled = [entry.id for entry in sheet.entries.values() if entry.label.captions]
+        if order == "useful":
+            ids = choosing.most_useful_first(ids, labelled, opinions.gists)
+        return JSONResponse(ids)
+
+    @app.get("/api/pairs")
+    def pairs(ids: Ids) -> Response:
+        with store.current() as sheet:
+            found = filter(None, map(sheet.entries.get, ids))
+            return JSONResponse([session.described(sheet, entry) for entry in found])
+
+    @app.get("/api/pairs/{pair}/pictures")
+    def pictures(pair: str) -> Response:
+        return JSONResponse(shown_pair(opinions.framing, *images_of(pair)))
+
+    @app.get("/api/pairs/{pair}/thumbnail")
+    def small_picture(pair: str) -> Response:
+        content = thumbnail(opinions.framing, images_of(pair)[1])
+        return Response(content, 200, {"Cache-Control": "private, max-age=600"}, "image/jpeg")
+
+    @app.get("/api/opinions")
+    def known_opinions(ids: Ids) -> Response:
+        with store.current() as sheet:
+            entries = list(filter(None, map(sheet.entries.get, ids)))
+        return JSONResponse(opinions.ask(entries))
+
+    @app.post("/api/opinions/retry", status_code=204)
+    def retry() -> None:
+        opinions.use(opinions.brief)
+
+
+def _add_labelling(app: FastAPI, session: Session) -> None:
+    store = session.store
+
+    @app.put("/api/pairs/{pair}")
+    def save(
+        pair: str,
+        seen: Annotated[Label, Body()],
+        label: Annotated[Label, Body()],
+        action: Annotated[Literal["caption", "no_change", "restore"], Body()] = "caption",
+    ) -> Response:
+        """`seen` is the label that the page showed. Only `restore` leaves `changed` open."""
+        with store.current() as sheet:
+            _entry(sheet, pair)
+            if action == "no_change":
+                label = Label((Sentence(wordings.no_change_caption(sheet)),), False)
+            label = _checked(label)
+            if action == "caption" and label.captions and label.changed is None:
+                label = replace(label, changed=wordings.states_change(sheet, label.texts))
+            try:
+                store.save(pair, seen, label)
+            except Conflict as conflict:
+                raise HTTPException(409, str(conflict)) from None
+        with store.current() as sheet:
+            return JSONResponse(session.described(sheet, _entry(sheet, pair)))
+
+    @app.get("/api/captions")
+    def captions(typed: str = "") -> Response:
+        with store.current() as sheet:
+            return JSONResponse(wordings.completions(sheet, typed))
+
+
+def _checked(label: Label) -> Label:
+    captions: dict[str, Sentence] = {}
+    for caption in label.captions:
+        try:
+            if text := tidy_caption(as_captions(caption.text)[0]):
+                captions.setdefault(text, Sentence(text, caption.origin))
+        except ValueError as error:
+            raise DataError(f"Not saved: {error}.") from None
+    return Label(tuple(captions.values()), label.changed, label.skipped and not captions)
+
+
+def _add_training(app: FastAPI, session: Session) -> None:
+    @app.post("/api/training")
+    def start() -> dict[str, Any]:
+        session.train()
+        return session.state()
+
+    @app.delete("/api/training")
+    def stop() -> dict[str, Any]:
+        session.trainer.stop()
+        return session.state()
+
+    @app.get("/report")
+    def report() -> Response:
+        run = session.trainer.best()
+        if not (run and run.has(names.REPORT)):
+            raise HTTPException(404, "No model has been trained here yet.")
+        # The report brings its own policy. In a sandbox, it cannot act as this page.
+        policy = {"Content-Security-Policy": "sandbox allow-scripts"}
+        return HTMLResponse((run.path / names.REPORT).read_bytes(), headers=policy)

@@ -1,0 +1,55 @@
+"""What a person has said of one pair."""
+
+import unicodedata
+from dataclasses import dataclass
+from typing import Any, Literal
+
+Origin = Literal["written", "accepted", ""]
+"""A person typed it, or took a model's suggestion; or it came with the table."""
+
+SKIPPED = "skipped"
+
+
+@dataclass(frozen=True, slots=True)
+class Sentence:
+    text: str
+    origin: Origin = "written"
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    captions: tuple[Sentence, ...] = ()
+    changed: bool | None = None
+    skipped: bool = False
+
+    @property
+    def texts(self) -> list[str]:
+        return [caption.text for caption in self.captions]
+
+    @property
+    def status(self) -> str:
+        return "labelled" if self.captions else SKIPPED if self.skipped else "todo"
+
+    @classmethod
+    def from_values(cls, values: dict[str, Any]) -> "Label":
+        """The reverse of `dataclasses.asdict`."""
+        captions = tuple(Sentence(**caption) for caption in values["captions"])
+        return cls(captions, values["changed"], values["skipped"])
+
+
+def tidy_caption(text: str) -> str:
+    """As training reads it."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def merged(base: Label, ours: Label, theirs: Label) -> Label:
+    """Of two edits of `base`: what either added stays, and what either removed goes."""
+    if theirs == base:
+        return ours
+    removed = set(base.texts) - set(ours.texts)
+    kept = [caption for caption in theirs.captions if caption.text not in removed]
+    added = [caption for caption in ours.captions if caption.text not in base.texts + theirs.texts]
+    changed = ours.changed if (theirs.changed, theirs.texts) == (base.changed, base.texts) else None
+    skipped = ours.skipped if theirs.skipped == base.skipped else theirs.skipped
+    captions = (*kept, *added)
+    return Label(captions, theirs.changed if changed is None else changed, skipped and not captions)

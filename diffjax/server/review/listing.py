@@ -1,0 +1,132 @@
+"""Two folders, or a table in any layout, as rows that `train` reads without a flag."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from diffjax.datasets.image_columns import SIDES
+from diffjax.datasets.jobs import Task, folder_tasks, table_tasks
+from diffjax.datasets.pairs import pairs_header, table_file
+from diffjax.errors import DataError, SettingsError
+from diffjax.files.delimited import split_loosely
+from diffjax.files.paths import PathFinder, tidy_path
+from diffjax.files.problems import printable, some
+from diffjax.files.text import read_text
+from diffjax.reports.answers import FIELDS
+from diffjax.server.review.table_paths import TablePaths
+
+STATUS, TIME = "diffjax_review", "diffjax_time"
+MODEL_CAPTION = "model_caption"
+
+Roles = dict[str, list[str]]
+"""For "before", "caption" and so on, the table's own names of those columns."""
+
+
+@dataclass
+class Listing:
+    names: list[str]
+    tasks: list[Task]  # every cell is text
+    notes: list[str] = field(default_factory=list)
+    is_of_folders: bool = False
+
+
+def roles_of(names: Sequence[str], columns: str = "") -> Roles:
+    header = pairs_header(False, (), columns, False)
+    header.fit(list(names))
+    return {role: [names[index] for index in found] for role, found in header.found.items()}
+
+
+def folder_listing(before: Path, after: Path, paths: TablePaths) -> Listing:
+    for folder in (before, after):
+        if not folder.is_dir():
+            raise SettingsError(f"{folder} is not a folder. Give two folders, or --data=TABLE.")
+    found = folder_tasks(before.absolute(), after.absolute())
+    tasks, faults = [], []
+    for task in found:
+        if task.images and all(map(paths.can_name, task.images)):
+            tasks.append(Task({}, task.images))
+        else:
+            faults.append(f"{task.cells['name']} ({task.error or 'no table can hold its name'})")
+    notes = [f"Left out: {some(faults, 3)}."] if faults else []
+    return Listing(list(SIDES), tasks, notes, is_of_folders=True)
+
+
+def table_listing(table: Path, paths: TablePaths, **layout: str) -> Listing:
+    """Another table than the output, with its paths made to hold from the output's folder."""
+    listing = _read(table, **layout)
+    if _is_a_jobs_output(listing):
+        # The job has put any captions of the user's own aside.
+        _rename(listing, {"caption": MODEL_CAPTION, "input_caption": "caption"})
+    chosen, usual = roles_of(listing.names, layout.get("columns", "")), roles_of(listing.names)
+    for role, names in chosen.items():
+        if role != "image" and names != usual.get(role):
+            ours = [role, *(f"{role}_{number}" for number in range(2, len(names) + 1))]
+            displaced = {name: f"input_{name}" for name in (*ours, *usual.get(role, ()))}
+            _rename(listing, displaced | dict(zip(names, ours, strict=True)))
+    _write_paths(listing, paths)
+    finder = PathFinder(table_file(table).parent)
+    for name in roles_of(listing.names).get("mask", ()):
+        for task in listing.tasks:
+            if (mask := task.cells.get(name)) and not mask.startswith(("[", "{")):
+                task.cells[name] = paths.written(str(finder.find(tidy_path(mask))))
+    return listing
+
+
+def output_listing(output: Path, paths: TablePaths) -> Listing:
+    lines = read_text(output).strip().split("\n", 1) if output.stat().st_size < 2**16 else []
+    if len(lines) == 1:  # as after the only label is undone
+        names = list(filter(None, split_loosely(lines[0], ",")))
+        if not names or all(side in roles_of(names) for side in SIDES):
+            return Listing(names or list(SIDES), [])
+    listing = _read(output)
+    if _is_a_jobs_output(listing):
+        raise DataError(
+            f"{output} holds a model's captions, which must not pass for a person's. Give it as "
+            "--data, and name a new --output."
+        )
+    if not all(side in roles_of(listing.names) for side in SIDES):
+        _write_paths(listing, paths)
+    return listing
+
+
+def _read(table: Path, **layout: str) -> Listing:
+    tasks = table_tasks(table, **layout)
+    # Such a row could not be written back.
+    if torn := [task.error for task in tasks if not task.cells]:
+        raise DataError(f"{table}, {some(torn, 3)}")
+    for task in tasks:
+        task.cells.update({k: _text(v) for k, v in task.cells.items() if not isinstance(v, str)})
+    faults = [task.error for task in tasks if task.error]
+    notes = [f"Not shown from {printable(table.name)}: {some(faults, 3)}."] if faults else []
+    return Listing(list({name: None for task in tasks for name in task.cells}), tasks, notes)
+
+
+def _text(value: Any) -> str:
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, bool | list | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return str(value)
+
+
+def _is_a_jobs_output(listing: Listing) -> bool:
+    return set(FIELDS) <= set(listing.names) and STATUS not in listing.names
+
+
+def _rename(listing: Listing, new: dict[str, str]) -> None:
+    listing.names = [new.get(name, name) for name in listing.names]
+    listing.tasks = [
+        task._replace(cells={new.get(name, name): cell for name, cell in task.cells.items()})
+        for task in listing.tasks
+    ]
+
+
+def _write_paths(listing: Listing, paths: TablePaths) -> None:
+    roles = roles_of(listing.names)
+    columns = [roles.get(side, [side])[0] for side in SIDES]
+    listing.names += [name for name in columns if name not in listing.names]
+    for task in listing.tasks:
+        task.cells.update(zip(columns, map(paths.written, task.images), strict=False))

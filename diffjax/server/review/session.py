@@ -1,0 +1,115 @@
+"""One review: its table, the opinions of its pairs, and its training."""
+
+import contextlib
+import itertools
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from diffjax.errors import DataError, DiffjaxError
+from diffjax.options import values_of
+from diffjax.runs import RunFolder
+from diffjax.server.review.adviser import Adviser, Brief
+from diffjax.server.review.opinions import Gist, Opinions
+from diffjax.server.review.scores import readiness
+from diffjax.server.review.sheet import Entry, Sheet
+from diffjax.server.review.store import Store
+from diffjax.server.review.trainer import Trainer
+
+_SURVEYED_PAIRS = 200
+
+
+class Session:
+    """Without a `workdir` in the brief, the latest model that was trained here advises."""
+
+    def __init__(
+        self,
+        store: Store,
+        brief: Brief,
+        adviser_of: Callable[[Brief], Adviser] = Adviser,
+        train_flags: Sequence[str] = (),
+    ):
+        self.store, self._brief, self._train_flags = store, brief, train_flags
+        self.trainer = Trainer(store.folder / "runs", self._take_up)
+        if not brief.workdir and (run := self.trainer.best()):
+            try:
+                trained = self._brief_of(run)
+                brief = trained if trained.fits_levels() else brief
+            except DiffjaxError as error:
+                store.notes.append(f"The latest model cannot be used. {error}")
+        file = store.folder / "opinions.sqlite"
+        self.opinions = Opinions(
+            file, brief, adviser_of, self._pairs, lambda: self.trainer.is_running
+        )
+        self._survey = threading.Thread(target=self._warn_of_levels)
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator["Session"]:
+        self._survey.start()
+        with contextlib.closing(self.opinions), contextlib.closing(self.trainer):
+            yield self
+        self._survey.join()
+
+    def state(self) -> dict[str, Any]:
+        store, opinions = self.store, self.opinions
+        with store.current() as sheet:
+            labels = [entry.label for entry in sheet.entries.values()]
+            judged = sum(map(opinions.gists.__contains__, sheet.entries))
+        counts = Counter(label.status for label in labels)
+        return {
+            "table": store.output.name,
+            "revision": store.revision,
+            "problem": store.problem,
+            "notes": store.notes,
+            "counts": {status: counts[status] for status in ("todo", "labelled", "skipped")},
+            "model": {
+                "name": opinions.brief.name,
+                "identity": opinions.identity,
+                "failure": opinions.failure,
+                "judged": judged,
+            },
+            "training": self.trainer.status() | readiness([x for x in labels if x.captions]),
+        }
+
+    def described(self, sheet: Sheet, entry: Entry) -> dict[str, Any]:
+        gist = self.opinions.gists.get(entry.id, Gist())
+        return {
+            "id": entry.id,
+            "name": sheet.name_of(entry),
+            "status": entry.label.status,
+            "label": asdict(entry.label),
+            "cells": list(sheet.own_cells(entry).items()),
+            "offered": sheet.offered(entry),
+            "suggestion": gist.caption,
+            "is_doubtful": gist.is_doubtful,
+        }
+
+    def train(self) -> None:
+        with self.store.current() as sheet:
+            labels = [entry.label for entry in sheet.entries.values() if entry.label.captions]
+            if obstacle := self.store.problem or readiness(labels)["obstacle"]:
+                raise DataError(obstacle)
+            table = sheet.labelled_text(self.trainer.folder)
+        framing = self.opinions.framing
+        seen = values_of(framing.spec.levels) | {"align": framing.align}
+        flags = [f"--{name}={value}" for name, value in seen.items() if value]
+        self.trainer.start(table, ["--nometeor", *flags, *self._train_flags])
+
+    def _brief_of(self, run: RunFolder) -> Brief:
+        return replace(self._brief, workdir=run.path, name=f"Model {run.path.name}")
+
+    def _take_up(self, run: RunFolder) -> None:
+        self.opinions.use(self._brief_of(run))
+
+    def _pairs(self) -> list[Entry]:
+        with self.store.current() as sheet:
+            return list(sheet.entries.values())
+
+    def _warn_of_levels(self) -> None:
+        """Such as of 12-bit images that come out black."""
+        pairs = itertools.islice(self._pairs(), _SURVEYED_PAIRS)
+        images = [Path(image) for entry in pairs for image in entry.images]
+        self.store.notes += self.opinions.framing.spec.warnings(images)

@@ -1,0 +1,131 @@
+"""`diffjax serve`: captions over HTTP."""
+
+import asyncio
+import contextlib
+import io
+from collections.abc import AsyncIterator, Coroutine
+from typing import TYPE_CHECKING, Any
+
+from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi.responses import JSONResponse
+from starlette.datastructures import FormData, UploadFile
+from starlette.requests import ClientDisconnect
+
+from diffjax.records import Caption
+from diffjax.reports.answers import caption_values
+from diffjax.server import schema
+from diffjax.server.access import Access
+from diffjax.server.doubts import doubts_of
+from diffjax.server.pictures import shown_pair
+from diffjax.server.web import application
+
+if TYPE_CHECKING:
+    from diffjax.server.model import WarmModel
+
+_SIDES = ("before", "after")
+_UPLOAD_SECONDS = 120  # A stalled upload holds a place in the queue.
+_TRY_AGAIN = {"Retry-After": "1"}
+
+
+class Service:
+    """It answers 503 until it is given its `model`."""
+
+    def __init__(self, name: str, max_queue: int = 64, max_upload_mb: float = 50):
+        self.name, self.max_queue, self.max_upload_mb = name, max_queue, max_upload_mb
+        self.model: WarmModel | None = None
+        self.under_way = 0
+
+    @contextlib.asynccontextmanager
+    async def admitted(self, request: Request) -> AsyncIterator[tuple["WarmModel", list[Any]]]:
+        """A place in the queue comes before the upload, so that a flood takes no memory."""
+        if self.model is None:
+            raise HTTPException(503, "The model is still loading.", _TRY_AGAIN)
+        if self.under_way >= self.max_queue:
+            raise HTTPException(503, f"The queue of {self.max_queue} is full.", _TRY_AGAIN)
+        self.under_way += 1
+        try:
+            yield self.model, await _uploads(request)
+        finally:
+            self.under_way -= 1
+
+
+def service_app(service: Service, access: Access) -> FastAPI:
+    app = application(
+        "serve.html",
+        access,
+        round(service.max_upload_mb * 1e6),
+        title="diffjax",
+        summary="Describes the change between two images.",
+    )
+
+    @app.post("/v1/caption", **schema.caption(service.max_upload_mb, bool(access.token)))
+    async def caption(request: Request) -> Response:
+        async with service.admitted(request) as (model, images):
+            found = await _while_wanted(request, model.caption(*images))
+        doubts = doubts_of(found, model.captioner.denies_change(found))
+        return JSONResponse(caption_values(found), headers={schema.DOUBTS: ",".join(doubts)})
+
+    @app.get("/healthz", **schema.HEALTH)
+    async def healthz() -> Response:
+        if service.model is None:
+            return JSONResponse({"status": "loading"}, 503, _TRY_AGAIN)
+        return JSONResponse({"status": "ok"})
+
+    @app.get("/page/about", include_in_schema=False)
+    async def about() -> dict[str, Any]:
+        facts = {"name": service.name, "max_upload_mb": service.max_upload_mb}
+        return facts | {"ready": service.model is not None, "needs_token": bool(access.token)}
+
+    @app.post("/page/pictures", include_in_schema=False)
+    async def pictures(request: Request) -> Response:
+        async with service.admitted(request) as (model, images):
+            return JSONResponse(await model.read(shown_pair, model.framing, *images))
+
+    schema.add_bearer_token(app)
+    return app
+
+
+async def _uploads(request: Request) -> list[io.BytesIO]:
+    if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
+        raise HTTPException(415, "Send multipart/form-data, with the files `before` and `after`.")
+    try:
+        async with (
+            asyncio.timeout(_UPLOAD_SECONDS),
+            request.form(max_files=8, max_fields=8) as form,
+        ):
+            images = [await _upload(form, side) for side in _SIDES]
+            if others := sorted(form.keys() - _SIDES):
+                raise HTTPException(422, f"`{others[0]}` is unknown; send `before` and `after`.")
+            return images
+    except TimeoutError:
+        raise HTTPException(408, f"The upload took over {_UPLOAD_SECONDS} seconds.") from None
+
+
+async def _upload(form: FormData, side: str) -> io.BytesIO:
+    parts = form.getlist(side)
+    if len(parts) != 1:
+        raise HTTPException(422, f"Send one file as `{side}`; the request has {len(parts)}.")
+    if not isinstance(parts[0], UploadFile):
+        cause = f"`{side}` is text. Send the image's bytes as a file: curl -F {side}=@FILE"
+        raise HTTPException(422, cause)
+    image = io.BytesIO(await parts[0].read())
+    image.name = side  # by which an error names it
+    return image
+
+
+async def _while_wanted(request: Request, work: Coroutine[Any, Any, Caption]) -> Caption:
+    """Clients that give up and ask again would otherwise fill the queue with work for nobody."""
+
+    async def hang_up() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+
+    working, watching = asyncio.create_task(work), asyncio.create_task(hang_up())
+    try:
+        await asyncio.wait([working, watching], return_when=asyncio.FIRST_COMPLETED)
+        if not working.done():
+            raise ClientDisconnect
+        return working.result()
+    finally:
+        working.cancel()
+        watching.cancel()

@@ -1,0 +1,67 @@
+// Building elements, and asking the server. Strings only ever become text.
+
+export const byId = (id) => document.getElementById(id);
+export const count = (number) => number.toLocaleString("en");
+export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+/** element("p.quiet", { title: "…", onclick }, "text", child). Falsy children are left out. */
+export function element(kind, ...content) {
+  const [tag, ...classes] = kind.split(".");
+  const node = document.createElement(tag);
+  node.classList.add(...classes);
+  if (content[0]?.constructor === Object) {
+    for (const [name, value] of Object.entries(content.shift())) {
+      if (name.startsWith("on")) node[name] = value;
+      else if (value !== false) node.setAttribute(name, value);
+    }
+  }
+  return fill(node, ...content);
+}
+
+export function fill(node, ...content) {
+  node.replaceChildren(...content.flat().filter(Boolean));
+  return node;
+}
+
+export function icon(name) {
+  const make = (tag) => document.createElementNS("http://www.w3.org/2000/svg", tag);
+  const [svg, use] = [make("svg"), make("use")];
+  svg.setAttribute("class", "icon");
+  svg.setAttribute("aria-hidden", "true");
+  use.setAttribute("href", `static/icons.svg#${name}`);
+  return fill(svg, use);
+}
+
+export function notice(text, kind = "caution", ...more) {
+  return element(`div.notice.${kind}`, icon("warning"), element("span.grow", text), ...more);
+}
+
+export function waiting(text) {
+  return element("p.row.quiet", element("span.spinner"), text);
+}
+
+/** Without a share, it shows only that something is going on. */
+export function bar(share) {
+  const done = element("i");
+  if (share !== undefined) done.style.width = `${100 * share}%`;
+  return element(share === undefined ? "div.bar.endless" : "div.bar", done);
+}
+
+/** The response, or an error with the server's own words and its `status`. */
+export async function request(path, options = {}) {
+  let response;
+  try {
+    response = await fetch(path, options);
+  } catch {
+    throw Object.assign(new Error("The server does not answer. Is it still running?"), { status: 0 });
+  }
+  if (response.ok) return response;
+  const { error } = await response.json().catch(() => ({}));
+  throw Object.assign(new Error(error ?? `The server answered ${response.status}.`), { status: response.status });
+}
+
+export async function api(path, method = "GET", values = undefined) {
+  const json = values && { body: JSON.stringify(values), headers: { "Content-Type": "application/json" } };
+  const response = await request(path, { method, ...json });
+  return response.status === 204 ? null : response.json();
+}

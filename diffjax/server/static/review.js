@@ -1,0 +1,329 @@
+// The review page: the queue of pairs, the one on show, and saving its label.
+
+import { Advice } from "./advice.js";
+import { api, byId, element } from "./dom.js";
+import { Editor } from "./editor.js";
+import { listenForKeys } from "./keys.js";
+import { PairList } from "./list.js";
+import { Pairs } from "./pairs.js";
+import { showNotices, showPair, showPosition, showSaving, showState } from "./status.js";
+import { Training } from "./training.js";
+import { Viewer } from "./viewer.js";
+
+const AHEAD = 2; // So many pairs are fetched in advance, and keep their places in a new order.
+const EDITS_BETWEEN_ORDERS = 10;
+const MOST_UNDOS = 200;
+const MILLISECONDS_BETWEEN_POLLS = 1500;
+
+const choice = byId("choice");
+const pairs = new Pairs();
+const viewer = new Viewer(byId("stage"), byId("tools"));
+const editor = new Editor(saveCaption);
+const advice = new Advice(editor, viewer);
+const training = new Training(takeState);
+const list = new PairList(byId("list"), pairs, (id) => {
+  document.body.classList.remove("listing");
+  show(queue.indexOf(id));
+});
+
+let state = null;
+let queue = null; // the ids; `position` is its length when all are done
+let position = 0;
+let ordered = null; // the state when the order was made
+let turn = 0;
+let isSeen = false;
+let isSaving = false;
+const undos = JSON.parse(sessionStorage.getItem("undos")) ?? [];
+
+const chosen = () => new URLSearchParams(new FormData(choice));
+const ahead = () => queue.slice(position + 1, position + 1 + AHEAD);
+const isOnPair = () => queue !== null && editor.pair !== null && editor.pair.id === queue[position];
+
+// The queue
+
+async function fetchQueue() {
+  const [asked, then] = [String(chosen()), state];
+  const ids = await api(`api/queue?${asked}`);
+  ordered = then;
+  return asked === String(chosen()) ? ids : null;
+}
+
+async function startQueue(first) {
+  const ids = await fetchQueue();
+  if (!ids) return;
+  if (first) await pairs.fetchMissing([first]);
+  const leads = first && pairs.get(first) && (choice.order.value === "useful" || !ids.includes(first));
+  queue = leads ? [...new Set([first, ...ids])] : ids;
+  await show(Math.max(0, queue.indexOf(first)));
+}
+
+/** Those that were shown stay, so that going back finds them. */
+async function reorder() {
+  const ids = await fetchQueue();
+  if (!ids || isSaving) return;
+  const wasEmpty = !queue.length;
+  const isFixed = choice.order.value === "table";
+  const kept = queue.slice(0, position + 1 + AHEAD);
+  if (isFixed && position < queue.length && !ids.includes(queue[position])) return;
+  const current = queue[position];
+  queue = isFixed && current ? ids : [...new Set([...kept, ...ids])];
+  if (current) position = queue.indexOf(current);
+  if (!current && (wasEmpty || position < queue.length)) return show(position);
+  showPlace();
+}
+
+function isOrderStale() {
+  const [then, now] = [ordered.model, state.model];
+  const total = ({ counts }) => counts.todo + counts.labelled + counts.skipped;
+  const knowsMore = now.judged > then.judged && (now.judged > 1.5 * then.judged || now.judged === total(state));
+  const edits = Math.abs(state.counts.todo - ordered.counts.todo);
+  return now.identity !== then.identity || knowsMore || total(state) !== total(ordered) || edits >= EDITS_BETWEEN_ORDERS;
+}
+
+// The pair on show
+
+function showPlace() {
+  list.show(queue, position);
+  showPosition(position, queue.length);
+}
+
+async function show(index) {
+  const [own, id] = [++turn, queue[index]];
+  [position, isSeen] = [index, false];
+  history.replaceState(null, "", `#${chosen()}${id ? `&pair=${id}` : ""}`);
+  showPlace();
+  if (!id) return showEnd();
+  viewer.say("spinner");
+  pairs.keepPicturesOf([queue[index - 1], id, ...ahead()]);
+  const pictures = pairs.pictures(id);
+  try {
+    if (!pairs.get(id)) await pairs.fetchMissing([id]);
+    if (own !== turn) return;
+    const pair = pairs.get(id);
+    showPair(pair);
+    if (pair) editor.load(pair);
+    editor.focus();
+    advice.follow(pair, ahead());
+    const sides = await pictures;
+    if (own !== turn) return;
+    viewer.show(sides);
+    advice.showRegions();
+    editor.setUsable((isSeen = true));
+    byId("stage").dataset.pair = id;
+  } catch (error) {
+    if (own !== turn) return;
+    viewer.say("warning", "This pair cannot be shown", error.message, element("button.primary", { onclick: () => show(position) }, "Try again"));
+    editor.setUsable(false);
+  }
+  ahead().forEach((next) => pairs.pictures(next));
+  pairs.fetchMissing(ahead()).catch(() => {});
+}
+
+function showEnd() {
+  showPair((editor.pair = null));
+  advice.follow(null);
+  const button = (text, onclick) => element("button.primary", { onclick }, text);
+  const showAll = button("Show all pairs", () => {
+    [choice.filter.value, choice.search.value] = ["all", ""];
+    startQueue().catch(showFailure);
+  });
+  if (choice.filter.value === "todo" && !choice.search.value) {
+    const detail = `Your captions are in ${state.table}, which diffjax train reads as it is.`;
+    viewer.say("check", "Nothing left to do", detail, button("Train a model", () => training.open()));
+  } else if (queue.length) viewer.say("check", "That was the last of these pairs", "", showAll);
+  else viewer.say("search", "No pair matches", "Try other words, or another filter.", showAll);
+}
+
+function move(step) {
+  const index = position + step;
+  if (queue && !isSaving && index >= 0 && index < queue.length) show(index);
+}
+
+/** Past those that another tab has labelled meanwhile. At the end, back to any that were passed. */
+async function advance() {
+  const isTodo = choice.filter.value === "todo";
+  const isOpen = (id) => !isTodo || (pairs.get(id)?.status ?? "todo") === "todo";
+  const index = queue.findIndex((id, place) => place > position && isOpen(id));
+  if (index >= 0) return show(index);
+  const left = (isTodo && (await fetchQueue().catch(() => null))) || [];
+  queue = [...queue.filter((id) => !left.includes(id)), ...left];
+  await show(queue.length - left.length);
+}
+
+// Saving
+
+function saveCaption() {
+  if (!isOnPair() || !isSeen || isSaving) return;
+  if (editor.pair.label.captions.length && !editor.isDirty) return advance();
+  const label = editor.label();
+  if (label) save(label);
+  else editor.refuse("Type what changed, or choose No change or Skip.");
+}
+
+function skip() {
+  if (!isOnPair() || isSaving) return;
+  const { label } = editor.pair;
+  if (label.captions.length || label.skipped) advance();
+  else save({ ...label, skipped: true });
+}
+
+/** The page moves on only when the server has the edit on disk. */
+async function save(label, action = "caption") {
+  const { pair } = editor;
+  const saved = await write(pair, label, action);
+  if (!saved) return;
+  undos.push({ id: pair.id, before: pair.label, after: saved.label });
+  keepUndos();
+  if (saved.status === "todo") show(position);
+  else advance();
+}
+
+async function undo() {
+  if (isSaving || !undos.length || !queue) return;
+  const { id, before, after } = undos.at(-1);
+  isSaving = true;
+  if (!queue.includes(id)) queue = queue.toSpliced(position, 0, id);
+  editor.forgetDraft(id);
+  await show(queue.indexOf(id));
+  if (await write({ id, label: after }, before, "restore", () => undos.pop())) {
+    undos.pop();
+    show(position);
+  }
+  keepUndos();
+}
+
+async function write(pair, label, action, onConflict = () => {}) {
+  isSaving = true;
+  showSaving("Saving…");
+  try {
+    const saved = await pairs.save(pair, label, action);
+    editor.forgetDraft(pair.id);
+    showSaving([action === "restore" ? "Undone" : "Saved", element("span.wide-only", ` in ${state.table}`)], "done");
+    poll();
+    return saved;
+  } catch (error) {
+    showSaving("Not saved", "failed");
+    if ([404, 409].includes(error.status)) onConflict();
+    if (error.status === 409) await showConflict(pair.id, action === "restore" ? [] : label.captions);
+    if (editor.pair) editor.refuse(error.status === 409 ? `${error.message} Its captions are shown here, before any of yours. Check them, and save again.` : error.message);
+    return null;
+  } finally {
+    isSaving = false;
+  }
+}
+
+async function showConflict(id, typed) {
+  await pairs.refresh([id]).catch(() => {});
+  if (!pairs.get(id)) return;
+  showPair(pairs.get(id));
+  editor.mergeInto(pairs.get(id), typed);
+  list.draw();
+}
+
+function keepUndos() {
+  undos.splice(0, undos.length - MOST_UNDOS);
+  sessionStorage.setItem("undos", JSON.stringify(undos));
+  byId("undo").disabled = !undos.length;
+}
+
+// The server's state
+
+function takeState(news) {
+  state = news;
+  document.title = `${state.table} · diffjax review`;
+  showState(state);
+  training.show(state);
+  advice.setModel(state.model);
+}
+
+let polling = null;
+let timer;
+/** It also brings in what other tabs and programs have saved. */
+function poll() {
+  clearTimeout(timer);
+  polling ??= catchUp()
+    .catch(showFailure)
+    .finally(() => {
+      polling = null;
+      timer = setTimeout(poll, MILLISECONDS_BETWEEN_POLLS);
+    });
+}
+
+async function catchUp() {
+  const earlier = state;
+  takeState(await api("api/state"));
+  if (!queue) return startQueue(new URLSearchParams(location.hash.slice(1)).get("pair")?.replace(/\W/g, ""));
+  const marks = ({ revision, model }) => [revision, model.identity, model.judged].join();
+  if (marks(earlier) !== marks(state)) {
+    await pairs.refresh([...list.visibleIds, ...queue.slice(position, position + 1 + AHEAD)]);
+    list.draw();
+    const pair = pairs.get(queue[position]);
+    const isNew = pair && isOnPair() && JSON.stringify(pair.label) !== JSON.stringify(editor.pair.label);
+    if (isNew && !isSaving && !editor.isDirty) (showPair(pair), editor.load(pair));
+  }
+  if (!ordered || isOrderStale()) await reorder();
+}
+
+function showFailure(error) {
+  showNotices(`${error.message} What was saved is safe, and the page keeps trying.`);
+  if (!queue) viewer.say("warning", "The pairs cannot be loaded", error.message);
+}
+
+// Wiring
+
+const commands = {
+  save: saveCaption,
+  noChange: () => isOnPair() && isSeen && !isSaving && save({ captions: [] }, "no_change"),
+  skip,
+  undo,
+  next: () => move(1),
+  previous: () => move(-1),
+  edit: () => editor.focus(true),
+  correct: () => advice.take(0),
+  first: () => advice.take(1),
+  second: () => advice.take(2),
+  third: () => advice.take(3),
+  view: () => viewer.nextMode(),
+  boxes: () => viewer.toggleBoxes(),
+  region: () => viewer.nextRegion(),
+  zoomIn: () => viewer.zoomBy(1.5),
+  zoomOut: () => viewer.zoomBy(1 / 1.5),
+  fit: () => viewer.fit(),
+  panLeft: () => viewer.panBy(60, 0),
+  panRight: () => viewer.panBy(-60, 0),
+  panUp: () => viewer.panBy(0, 60),
+  panDown: () => viewer.panBy(0, -60),
+  dividerLeft: () => viewer.moveDivider(-5),
+  dividerRight: () => viewer.moveDivider(5),
+  train: () => training.open(),
+  search: () => choice.search.select(),
+  help: () => byId("keys").showModal(),
+};
+listenForKeys(commands);
+const buttons = { "no-change": "noChange", skip: "skip", undo: "undo", next: "next", previous: "previous", "open-keys": "help" };
+for (const id in buttons) byId(id).onclick = commands[buttons[id]];
+byId("open-list").onclick = () => document.body.classList.toggle("listing") && list.reveal();
+// A click on a button or a row must not leave the next typed letters to act as commands.
+document.addEventListener("click", (event) => event.detail && event.target.closest("main button, .item") && editor.focus());
+for (const dialog of document.querySelectorAll("dialog")) dialog.onclose = () => editor.focus();
+
+let searching;
+choice.oninput = (event) => {
+  clearTimeout(searching);
+  searching = setTimeout(() => startQueue().catch(showFailure), event.target === choice.search ? 200 : 0);
+};
+choice.onsubmit = (event) => {
+  event.preventDefault();
+  document.body.classList.remove("listing");
+  editor.focus(true);
+};
+
+for (const [name, value] of new URLSearchParams(location.hash.slice(1))) {
+  const field = choice.elements.namedItem(name);
+  if (field && (!field.options || [...field.options].some((option) => option.value === value))) field.value = value;
+}
+showPair(null);
+showPosition(0, 0);
+keepUndos();
+viewer.say("spinner", "", "Loading the pairs");
+poll();

@@ -1,0 +1,76 @@
+"""What both servers share: a guarded application whose errors are JSON, and running it."""
+
+import signal
+import socket
+from collections.abc import Callable
+from importlib import metadata
+from typing import Any
+
+import uvicorn
+from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette import exceptions
+from starlette.requests import ClientDisconnect
+
+from diffjax.errors import DataError, DiffjaxError
+from diffjax.server.access import Access
+from diffjax.server.guard import Guard, refusal
+from diffjax.server.static_files import assets, page
+
+
+def application(home: str, access: Access, most_bytes: int, **description: Any) -> FastAPI:
+    """`home` is the page at the root."""
+    # FastAPI's own documentation pages load their scripts from the network.
+    app = FastAPI(version=metadata.version("diffjax"), docs_url=None, redoc_url=None, **description)
+    app.add_middleware(Guard, access=access, most_bytes=most_bytes)
+    expected = (exceptions.HTTPException, RequestValidationError, ClientDisconnect, DiffjaxError)
+    for kind in (*expected, OSError, Exception):
+        app.add_exception_handler(kind, _explain)
+    files = assets()
+
+    @app.get("/", include_in_schema=False)
+    async def root() -> Response:
+        return page(home)
+
+    @app.get("/static/{name}", include_in_schema=False)
+    async def static(name: str) -> Response:
+        if name not in files:
+            raise HTTPException(404)
+        return Response(files[name][0], media_type=files[name][1])
+
+    return app
+
+
+async def _explain(request: Request, error: Exception) -> Response:
+    match error:
+        case exceptions.HTTPException():
+            return refusal(error.status_code, error.detail, dict(error.headers or {}))
+        case RequestValidationError():
+            faults = (f"{fault['loc'][-1]}: {fault['msg']}" for fault in error.errors())
+            return refusal(422, "; ".join(faults))
+        case ClientDisconnect():
+            return refusal(400, "The request was cut short.")
+        case DataError():
+            return refusal(422, str(error))
+        case DiffjaxError() | OSError():
+            return refusal(500, str(error))
+    return refusal(500, "The server failed; its log has the cause.")
+
+
+class Server(uvicorn.Server):
+    """On a signal or `stop`, it finishes the requests that are running."""
+
+    def __init__(self, app: FastAPI):
+        super().__init__(
+            uvicorn.Config(app, log_level="warning", ws="none", lifespan="off", server_header=False)
+        )
+
+    def stop(self) -> None:
+        self.should_exit = True
+
+
+def run(server: Server, listener: socket.socket, announce: Callable[[], None]) -> None:
+    # uvicorn raises the signal again when it is done, which would skip the caller's tidying up.
+    signal.signal(signal.SIGTERM, lambda *_: server.stop())
+    announce()
+    server.run([listener])
