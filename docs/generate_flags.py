@@ -28,7 +28,7 @@ Every command prints results to standard output and progress to standard error. 
 one message and the exit status 1, or 2 for a bad flag."""
 
 PART_TITLES = {"model": "Models", "dataset": "Data sets", "backbone": "Backbones"}
-TOOLS = ("benchmark", "robustness", "tables")
+TOOLS = ("benchmark", "robustness", "servers", "tables")
 
 
 class Flag(NamedTuple):

@@ -14,17 +14,18 @@ import functools
 import logging
 import shlex
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from diffjax.cli.listening import access_of, add_listening
 from diffjax.cli.parser import Parser
 from diffjax.datasets.own_pairs import PairsConfig
 from diffjax.datasets.pairs import TableLayout, table_file
-from diffjax.errors import SettingsError
+from diffjax.errors import DataError, SettingsError
 from diffjax.options import options_of
 from diffjax.runs.hub import run_or_download
 from diffjax.server.review.adviser import Adviser, Brief
-from diffjax.server.review.listing import Listing, folder_listing, table_listing
+from diffjax.server.review.listing import folder_listing
 from diffjax.server.review.session import Session
 from diffjax.server.review.store import Store
 from diffjax.server.review.table_paths import TablePaths
@@ -66,7 +67,7 @@ def main(arguments: Sequence[str]) -> None:
 
     with (
         access.listen(flags.port) as listener,
-        Store(output, _source(parser, folders, output)).opened() as store,
+        _opened_store(parser, folders, output) as store,
         Session(store, brief, adviser_of, train_flags).running() as session,
     ):
         for note in store.notes:
@@ -75,22 +76,24 @@ def main(arguments: Sequence[str]) -> None:
         web.run(web.Server(review_app(session, access)), listener, lambda: print(news, flush=True))
 
 
-def _source(parser: Parser, folders: Sequence[str], output: Path) -> Listing | None:
-    """None where the output is reviewed in place."""
-    paths = TablePaths(output.parent)
+def _opened_store(
+    parser: Parser, folders: Sequence[str], output: Path
+) -> AbstractContextManager[Store]:
     if folders:
         before, after = (Path(folder).expanduser() for folder in folders)
-        return folder_listing(before, after, paths)
-    table = Path(parser.values.data).expanduser()
+        return Store(output, folder_listing(before, after, TablePaths(output.parent))).opened()
+    table = table_file(Path(parser.values.data).expanduser())
     layout = {k: v for k, v in parser.chosen_settings().items() if k in TableLayout._fields}
-    if not (table.exists() and table_file(table).resolve() == output.resolve()):
-        return table_listing(table, paths, **layout)
+    if not table.exists():
+        raise DataError(f"{table} does not exist. Point --data at a table of pairs.")
+    if table.resolve() != output.resolve():
+        return Store(output).opened(table, **layout)
     if layout:
         raise SettingsError(
             f"--{next(iter(layout))} is for a table that is only read. Name another --output, "
             "which gets a copy that needs no flag."
         )
-    return None
+    return Store(output).opened()
 
 
 def _brief(parser: Parser) -> Brief:

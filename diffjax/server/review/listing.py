@@ -30,7 +30,6 @@ class Listing:
     names: list[str]
     tasks: list[Task]  # every cell is text
     notes: list[str] = field(default_factory=list)
-    is_of_folders: bool = False
 
 
 def roles_of(names: Sequence[str], columns: str = "") -> Roles:
@@ -51,7 +50,7 @@ def folder_listing(before: Path, after: Path, paths: TablePaths) -> Listing:
         else:
             faults.append(f"{task.cells['name']} ({task.error or 'no table can hold its name'})")
     notes = [f"Left out: {some(faults, 3)}."] if faults else []
-    return Listing(list(SIDES), tasks, notes, is_of_folders=True)
+    return Listing(list(SIDES), tasks, notes)
 
 
 def table_listing(table: Path, paths: TablePaths, **layout: str) -> Listing:
@@ -90,6 +89,18 @@ def output_listing(output: Path, paths: TablePaths) -> Listing:
     if not all(side in roles_of(listing.names) for side in SIDES):
         _write_paths(listing, paths)
     return listing
+
+
+def joined(table: Listing, other: Listing, paths: TablePaths) -> Listing:
+    """With the rows of the pairs that only `other` has."""
+    known = {paths.pair_id(task.images) for task in table.tasks}
+    new = [task for task in other.tasks if task.images and paths.pair_id(task.images) not in known]
+    if not new:
+        return table
+    added, ours = Listing(other.names, new), roles_of(table.names)
+    for role, names in roles_of(other.names).items():
+        _rename(added, dict(zip(names, ours.get(role, ()), strict=False)))
+    return Listing(list(dict.fromkeys(table.names + added.names)), table.tasks + added.tasks)
 
 
 def _read(table: Path, **layout: str) -> Listing:

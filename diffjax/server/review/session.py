@@ -19,7 +19,7 @@ from diffjax.server.review.sheet import Entry, Sheet
 from diffjax.server.review.store import Store
 from diffjax.server.review.trainer import Trainer
 
-_SURVEYED_PAIRS = 200
+_SURVEYED_PAIRS, _SECONDS_BEFORE_SURVEY = 200, 1.5  # The first page comes first.
 
 
 class Session:
@@ -44,14 +44,17 @@ class Session:
         self.opinions = Opinions(
             file, brief, adviser_of, self._pairs, lambda: self.trainer.is_running
         )
-        self._survey = threading.Thread(target=self._warn_of_levels)
+        self._survey = threading.Timer(_SECONDS_BEFORE_SURVEY, self._warn_of_levels)
 
     @contextlib.contextmanager
     def running(self) -> Iterator["Session"]:
         self._survey.start()
-        with contextlib.closing(self.opinions), contextlib.closing(self.trainer):
+        try:
             yield self
-        self._survey.join()
+        finally:
+            self._survey.cancel()
+            self.trainer.close()
+            self.opinions.close()
 
     def state(self) -> dict[str, Any]:
         store, opinions = self.store, self.opinions

@@ -28,30 +28,29 @@ class Row:
 
 @dataclass(slots=True, eq=False)
 class Entry:
-    """A pair. Without rows, it is only in the folders or in the other table so far."""
+    """A pair. Without rows, it is only in the folders so far."""
 
     id: str
     images: tuple[str, ...]
-    source_cells: dict[str, str] | None = None  # None if it is in the output alone
+    is_in_folders: bool = False
     rows: list[Row] = field(default_factory=list)
     label: Label = _BLANK
 
     @property
     def cells(self) -> dict[str, str]:
-        return self.rows[0].cells if self.rows else self.source_cells or {}
+        return self.rows[0].cells if self.rows else {}
 
 
 class Sheet:
-    """`source` adds the pairs that `table` lacks. Raises DataError."""
+    """`folders` add the pairs that `table` lacks. Raises DataError."""
 
-    def __init__(self, table: Listing, source: Listing, output: Path, paths: TablePaths):
-        self._output, self._paths, self._source = output, paths, source
-        self._name_columns(table, source)
+    def __init__(self, table: Listing, folders: Listing, output: Path, paths: TablePaths):
+        self._output, self._paths = output, paths
+        self._name_columns(table)
         self.entries: dict[str, Entry] = {}
         self._rows = [Row(dict(task.cells)) for task in table.tasks]
-        for task in source.tasks if source is not table else ():
-            if task.images:
-                self._entry(task.images).source_cells = task.cells
+        for task in folders.tasks:
+            self._entry(task.images).is_in_folders = True
         for task, row in zip(table.tasks, self._rows, strict=True):
             if task.images:
                 self._entry(task.images).rows.append(row)
@@ -66,9 +65,8 @@ class Sheet:
         return {k: cell for k, cell in entry.cells.items() if cell and k not in self._ours}
 
     def offered(self, entry: Entry) -> list[str]:
-        """Captions that nobody has reviewed here: a job's, or those of rows new in the source."""
-        columns = [MODEL_CAPTION, *([] if entry.rows else self._source_roles.get("caption", []))]
-        return [cell for name in columns if (cell := tidy_caption(entry.cells.get(name, "")))]
+        """The caption that a job wrote for it, which nobody has reviewed."""
+        return list(filter(None, [tidy_caption(entry.cells.get(MODEL_CAPTION, ""))]))
 
     def times(self) -> set[str]:
         return {row.cells.get(TIME, "") for row in self._rows}
@@ -124,8 +122,8 @@ class Sheet:
                 rows.append([cells.get(name, "") for name in names])
         return format_csv(names, rows)
 
-    def _name_columns(self, table: Listing, source: Listing) -> None:
-        roles, self._source_roles = roles_of(table.names), roles_of(source.names)
+    def _name_columns(self, table: Listing) -> None:
+        roles = roles_of(table.names)
         missing = [role for role in ("caption", "changed") if role not in roles]
         self._names = list(dict.fromkeys([*table.names, *missing, STATUS, TIME]))
         self._roles = roles_of(self._names)
@@ -179,18 +177,10 @@ class Sheet:
         return [text for cell in cells if cell for text in self._texts(cell)]
 
     def _first_cells(self, entry: Entry) -> dict[str, str]:
-        roles = (*SIDES, "caption", "changed")
-        replaced = {name for role in roles for name in self._source_roles.get(role, ())}
-        cells = {name: cell for name, cell in entry.cells.items() if name not in replaced}
-        cells |= zip(self._sides, map(self._paths.written, entry.images), strict=True)
-        if "split" in self._roles and not self._cell(cells, "split"):
-            # Training refuses a table that gives only some pairs a split.
-            has_splits = any(self._cell(row.cells, "split") for row in self._rows)
-            cells[self._roles["split"][0]] = "train" * has_splits
-        if new := [name for name in cells if name not in self._names]:
-            self._names += new
-            for row in self._rows:
-                row.line = ""
+        cells = dict(zip(self._sides, map(self._paths.written, entry.images), strict=True))
+        # Training refuses a table that gives only some pairs a split.
+        if "split" in self._roles and any(self._cell(row.cells, "split") for row in self._rows):
+            cells[self._roles["split"][0]] = "train"
         return cells
 
     def _add_row(self, entry: Entry, cells: dict[str, str]) -> Row:
@@ -207,8 +197,7 @@ class Sheet:
 
         if others := [other for other in entry.rows if other is not row]:
             return any(set(own(row)) <= set(own(other)) for other in others)
-        is_in_folders = self._source.is_of_folders and entry.source_cells is not None
-        return is_in_folders and label == _BLANK and not any(own(row))
+        return entry.is_in_folders and label == _BLANK and not any(own(row))
 
 
 def _as_cell(caption: str) -> str:

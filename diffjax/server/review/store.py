@@ -17,7 +17,7 @@ from diffjax.errors import DataError, DiffjaxError, RunError
 from diffjax.files.problems import some
 from diffjax.server.review.history import Edit, append_edit, edits_after
 from diffjax.server.review.label import Label, merged
-from diffjax.server.review.listing import Listing, output_listing
+from diffjax.server.review.listing import Listing, joined, output_listing, table_listing
 from diffjax.server.review.sheet import Sheet
 from diffjax.server.review.table_paths import TablePaths
 
@@ -29,12 +29,12 @@ class Conflict(DiffjaxError):
 
 
 class Store:
-    """`source` is None where the output is reviewed in place. Use it inside `opened`."""
+    """Use it inside `opened`. A pair of the `folders` gets a row when it is labelled or skipped."""
 
-    def __init__(self, output: Path, source: Listing | None):
-        self.output, self._source = output.absolute(), source
+    def __init__(self, output: Path, folders: Listing | None = None):
+        self.output, self._folders = output.absolute(), folders or Listing([], [])
         self.folder = self.output.with_suffix(".review")
-        self.notes = list(source.notes) if source else []
+        self.notes = list(self._folders.notes)
         self.problem = ""  # why the file cannot be read at present
         self.revision = 0
         self._history = self.folder / "edits.jsonl"
@@ -43,13 +43,17 @@ class Store:
         self._is_ours = False
 
     @contextlib.contextmanager
-    def opened(self) -> Iterator["Store"]:
+    def opened(self, table: Path | None = None, **layout: str) -> Iterator["Store"]:
+        """The pairs of another `table` are copied in, unless they are there already."""
         self.folder.mkdir(parents=True, exist_ok=True)
         try:
             with FileLock(self.folder / "lock", timeout=0):
                 if self._history.exists() and not self.output.exists():  # to start afresh
                     self._history.rename(self._earlier("edits.jsonl"))
-                self._load()
+                if table:
+                    self._copy_in(table, layout)
+                else:
+                    self._load()
                 yield self
         except Timeout:
             raise RunError(
@@ -60,7 +64,7 @@ class Store:
     def current(self) -> Iterator[Sheet]:
         """The sheet to oneself, after reading what another program has saved."""
         with self._lock:
-            if self._stamp_now() not in (self._stamp, None):
+            if _stamp(self.output) not in (self._stamp, None):
                 self._reload()
             yield self._sheet
 
@@ -83,35 +87,37 @@ class Store:
                 ) from error
             append_edit(self._history, Edit(moment, pair, seen, entry.label))
 
-    def _stamp_now(self) -> tuple[int, ...] | None:
-        try:
-            facts = self.output.stat()
-        except (
-            FileNotFoundError
-        ):  # Spreadsheets move the old file away before the new one is there.
-            return None
-        return facts.st_mtime_ns, facts.st_size, facts.st_ino
-
     def _reload(self) -> None:
         stamp = None
-        while stamp != (stamp := self._stamp_now()):  # Half a file would look like a stale one.
+        while stamp != (stamp := _stamp(self.output)):  # Half a file would look like a stale one.
             time.sleep(_SECONDS_TO_SETTLE)
         try:
             self._load()
         except (DiffjaxError, OSError) as error:
             self.problem = f"Nothing can be saved until the table is mended. {error}"
 
-    def _load(self) -> None:
-        self._stamp, self._is_ours = self._stamp_now(), False
-        paths, nothing = TablePaths(self.output.parent), Listing(list(SIDES), [])
-        source = self._source or nothing
-        if self._stamp:
-            table = output_listing(self.output, paths)
-        else:
-            table = nothing if source.is_of_folders else source
-        self._sheet = Sheet(table, source, self.output, paths)
+    def _copy_in(self, table: Path, layout: dict[str, str]) -> None:
+        """Only once for each version of it, so that a row that the user deletes stays deleted."""
+        record = self.folder / "copied.txt"
+        version = ascii((table.resolve(), _stamp(table), layout))
+        if self.output.exists() and record.exists() and record.read_text() == version:
+            return self._load()
+        self._load(table_listing(table, TablePaths(self.output.parent), **layout))
+        self._write()
+        atomic.write_text(record, version)
+
+    def _load(self, other: Listing | None = None) -> None:
+        self._stamp, self._is_ours = _stamp(self.output), False
+        paths = TablePaths(self.output.parent)
+        table = (
+            output_listing(self.output, paths) if self._stamp else other or Listing([*SIDES], [])
+        )
+        notes = table.notes
+        if other and other is not table:
+            table = joined(table, other, paths)
+        self._sheet = Sheet(table, self._folders, self.output, paths)
         self.problem, self.revision = "", self.revision + 1
-        self.notes += [note for note in table.notes if note not in self.notes]
+        self.notes += [note for note in notes if note not in self.notes]
         self._restore_overwritten_edits()
 
     def _restore_overwritten_edits(self) -> None:
@@ -141,7 +147,7 @@ class Store:
             if not self._is_ours:  # Writing drops what is no row, such as a title.
                 shutil.copyfile(target, self._earlier(self.output.name))
         atomic.write_bytes(target, content)
-        self._stamp, self._is_ours, self.revision = self._stamp_now(), True, self.revision + 1
+        self._stamp, self._is_ours, self.revision = _stamp(self.output), True, self.revision + 1
         if exists:
             with contextlib.suppress(OSError):  # Some shared disks have no modes.
                 target.chmod(mode)
@@ -149,6 +155,14 @@ class Store:
     def _earlier(self, name: str) -> Path:
         (self.folder / "earlier").mkdir(parents=True, exist_ok=True)
         return self.folder / "earlier" / f"{_now().replace(':', '')}-{name}"
+
+
+def _stamp(file: Path) -> tuple[int, ...] | None:
+    try:
+        facts = file.stat()
+    except FileNotFoundError:  # Spreadsheets move the old file away before the new one is there.
+        return None
+    return facts.st_mtime_ns, facts.st_size, facts.st_ino
 
 
 def _now() -> str:

@@ -5,6 +5,7 @@ import { api, byId, counted, element, fill, notice, waiting } from "./dom.js";
 import { chord } from "./keys.js";
 import { idQuery } from "./pairs.js";
 
+const IS_WIDE = matchMedia("(min-width: 861px)");
 const MILLISECONDS_BETWEEN_ASKING = 250;
 
 export class Advice {
@@ -17,6 +18,7 @@ export class Advice {
 
   constructor(editor, viewer) {
     Object.assign(this, { editor, viewer });
+    IS_WIDE.onchange = () => this.#pair && this.#draw();
   }
 
   setModel(model) {
@@ -94,7 +96,7 @@ export class Advice {
       answer && !best && !name && element("p.sentence", regionsFound(answer.regions)),
       answer && meters(answer),
       doubtNotices(doubts),
-      others.length > 0 && element("div", element("h3.heading", "Alternatives"), others.map(alternative)),
+      others.length > 0 && element("details", { open: IS_WIDE.matches && "" }, element("summary.heading", "Alternatives"), others.map(alternative)),
       answer && !best && !name && element("p.quiet.wide-only", "The boxes need no training. Once you have trained a model, it suggests captions here."),
     );
   }

@@ -7,6 +7,7 @@ const tidy = (text) => text.normalize("NFC").trim().split(/\s+/).join(" ");
 
 export class Editor {
   pair = null;
+  isResting = false; // after Esc, until a caption gets the focus again
   #suggestion = null; // { text, changed }
   #origins = new Map(); // of the texts that were not typed just now
   #options = [];
@@ -103,7 +104,7 @@ export class Editor {
   }
 
   focus(always = false) {
-    const isBusy = document.activeElement.matches("select, input[type=search]");
+    const isBusy = this.isResting || document.activeElement.matches("select, input[type=search]");
     if (always || (HAS_KEYBOARD && !isBusy)) this.#fields.at(-1)?.focus({ preventScroll: true });
   }
 
@@ -135,6 +136,7 @@ export class Editor {
       "aria-label": `Caption ${index + 1}`,
       "aria-autocomplete": "list",
       "aria-controls": "options",
+      onfocus: () => (this.isResting = false),
       oninput: () => this.#write(field),
       onkeydown: (event) => this.#onKey(event, field),
     });
@@ -205,7 +207,7 @@ export class Editor {
     } else if (option && ["Enter", "Tab"].includes(event.key)) this.#write(field, option[0]);
     else if (event.key === "Enter" && event.shiftKey) this.addLine();
     else if (event.key === "Enter") event.repeat || this.save();
-    else if (event.key === "Escape") option ? this.#choose(-1) : field.blur();
+    else if (event.key === "Escape") option ? this.#choose(-1) : ((this.isResting = true), field.blur());
     else if (event.key === "Backspace" && !field.value && this.#fields.length > 1) field.nextSibling.click();
     else return;
     event.preventDefault();
@@ -230,8 +232,9 @@ export class Editor {
       element(
         "div.option",
         { id: `option-${index}`, role: "option", title: text, onclick: () => this.#write(field, text) },
+        icon("clock"),
         element("span.grow.clipped", { dir: "auto" }, text),
-        element("small", `${count(times)}×`),
+        element("small", `used ${count(times)}×`),
       );
     fill(byId("options"), this.#options.map(option));
     this.#choose(-1);

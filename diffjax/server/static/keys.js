@@ -1,4 +1,4 @@
-// The keyboard. The caption keeps the focus, so that typing never sets a command off.
+// The keyboard. Until Esc, every letter goes to the caption, so that typing sets no command off.
 
 import { byId, element, fill } from "./dom.js";
 
@@ -51,19 +51,20 @@ const HELP = {
   ],
 };
 
-function commandOf(event) {
+function commandOf(event, isResting) {
   const name = /^[a-z]$/i.test(event.key) ? event.key : event.code.replace(/^(Key|Digit)/, "");
   const letter = name.toLowerCase();
   const [ours, other] = IS_MAC ? [event.ctrlKey, event.altKey] : [event.altKey, event.ctrlKey];
   if (other || event.metaKey) return null; // AltGr, which types letters, comes as both.
   if (ours) return CHORDS[letter];
   if (event.target.matches("textarea, select, input[type=search]")) return ANYWHERE[event.key];
-  if (event.key === "Enter" && event.target.matches("button, a")) return null;
+  if (["Enter", " "].includes(event.key) && event.target.matches("button, a, input, summary")) return null;
+  if (!isResting && event.key.length === 1) return "type";
   const panning = event.shiftKey && WITH_SHIFT[event.key];
   return panning || ANYWHERE[event.key] || OUTSIDE_A_FIELD[event.key] || CHORDS[letter] || OUTSIDE_A_FIELD[letter];
 }
 
-export function listenForKeys(commands) {
+export function listenForKeys(commands, isResting) {
   for (const hint of document.querySelectorAll("kbd[data-key]")) hint.textContent = chord(hint.dataset.key);
   const line = ([text, ...keys]) => element("div.row", element("span.grow", text), keys.map((key) => element("kbd", key)));
   const section = ([title, lines]) => element("section", element("h3.heading", title), lines.map(line));
@@ -71,7 +72,8 @@ export function listenForKeys(commands) {
 
   document.addEventListener("keydown", (event) => {
     if (event.isComposing || event.defaultPrevented || document.querySelector("dialog[open]")) return;
-    const command = commandOf(event);
+    const command = commandOf(event, isResting());
+    if (command === "type") return commands.edit(); // and the letter lands there
     if (!command) return;
     event.preventDefault();
     if (!(event.repeat && ONCE.includes(command))) commands[command]();

@@ -61,15 +61,10 @@ async function startQueue(first) {
 async function reorder() {
   const ids = await fetchQueue();
   if (!ids || isSaving) return;
-  const wasEmpty = !queue.length;
-  const isFixed = choice.order.value === "table";
-  const kept = queue.slice(0, position + 1 + AHEAD);
-  if (isFixed && position < queue.length && !ids.includes(queue[position])) return;
-  const current = queue[position];
-  queue = isFixed && current ? ids : [...new Set([...kept, ...ids])];
-  if (current) position = queue.indexOf(current);
-  if (!current && (wasEmpty || position < queue.length)) return show(position);
-  showPlace();
+  const wasAtEnd = position >= queue.length;
+  queue = [...new Set([...queue.slice(0, position + 1 + AHEAD), ...ids])];
+  if (wasAtEnd && position < queue.length) await show(position);
+  else showPlace();
 }
 
 function isOrderStale() {
@@ -299,11 +294,11 @@ const commands = {
   search: () => choice.search.select(),
   help: () => byId("keys").showModal(),
 };
-listenForKeys(commands);
+listenForKeys(commands, () => editor.isResting);
 const buttons = { "no-change": "noChange", skip: "skip", undo: "undo", next: "next", previous: "previous", "open-keys": "help" };
 for (const id in buttons) byId(id).onclick = commands[buttons[id]];
 byId("open-list").onclick = () => document.body.classList.toggle("listing") && list.reveal();
-// A click on a button or a row must not leave the next typed letters to act as commands.
+// Or Enter would press the clicked button again.
 document.addEventListener("click", (event) => event.detail && event.target.closest("main button, .item") && editor.focus());
 for (const dialog of document.querySelectorAll("dialog")) dialog.onclose = () => editor.focus();
 
@@ -311,6 +306,10 @@ let searching;
 choice.oninput = (event) => {
   clearTimeout(searching);
   searching = setTimeout(() => startQueue().catch(showFailure), event.target === choice.search ? 200 : 0);
+};
+choice.onpointerdown = choice.onkeydown = (event) => {
+  // A filter that is chosen with the mouse gives the keyboard back to the caption.
+  choice.onchange = event.pointerType ? ({ target }) => target.matches("select") && target.blur() : null;
 };
 choice.onsubmit = (event) => {
   event.preventDefault();

@@ -28,6 +28,7 @@ export class Training {
   open() {
     if (!this.#state) return;
     byId("training").showModal();
+    byId("training").focus();
     byId("train").focus();
   }
 
@@ -59,9 +60,10 @@ export class Training {
   }
 
   #prospects({ obstacle, cautions, fewest, state, error }, labelled) {
-    const plan = `A new model learns from your ${counted(labelled, "labelled pair")}, and then suggests captions for the others. About a fifth of them is held out to validate and test it.`;
+    const plan = `A new model learns from your ${obstacle ? "labelled pairs" : counted(labelled, "labelled pair")}, and then suggests captions for the others. About a fifth of your pairs are held out to check it.`;
     return [
-      element("p", obstacle || plan),
+      element("p", plan),
+      obstacle && notice(obstacle),
       obstacle && bar(labelled / fewest),
       !obstacle && cautions.map((text) => notice(text)),
       state === "stopped" && element("p.quiet", "The last training was stopped. With the same labels, it goes on from where it was."),

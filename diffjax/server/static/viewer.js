@@ -3,9 +3,14 @@
 import { element, fill, icon } from "./dom.js";
 
 const MODES = { side: "Side by side", swipe: "Swipe", blink: "Blink" };
-const MARGIN = 12;
+const MARGIN = 8;
+const TAG = 24; // the height of "Before" and "After", above the images
 const LARGEST_PIXEL = 32;
 const clamp = (value, low, high) => Math.min(high, Math.max(low, value));
+
+function setPixels(node, lengths) {
+  for (const name in lengths) node.style.setProperty(name, `${Math.round(lengths[name])}px`);
+}
 
 /** The server's pictures, ready to show without a flicker. */
 export async function decoded(pictures) {
@@ -25,7 +30,7 @@ export class Viewer {
   #pointers = new Map();
 
   constructor(stage, tools) {
-    this.stage = stage;
+    Object.assign(this, { stage, tools });
     this.panes = ["before", "after"].map((side) =>
       element(`div.pane.${side}`, element("div.sheet"), element("span.tag")),
     );
@@ -53,6 +58,7 @@ export class Viewer {
       this.panes[index].lastChild.textContent = isStretched ? `${name}, ${size.join(" × ")}` : name;
     });
     this.message.hidden = true;
+    this.tools.classList.remove("idle");
     this.stage.classList.remove("blank");
     this.setRegions([]);
     this.#draw();
@@ -64,6 +70,7 @@ export class Viewer {
     this.setRegions([]);
     this.stage.classList.add("blank");
     this.message.hidden = false;
+    this.tools.classList.toggle("idle", sign !== "spinner" || Boolean(detail));
     const mark = sign === "spinner" ? element("span.spinner") : icon(sign);
     fill(this.message, mark, title && element("h2", title), detail && element("p", detail), more);
   }
@@ -147,7 +154,7 @@ export class Viewer {
   }
 
   #fitted(width = this.panes[0].clientWidth, height = this.panes[0].clientHeight) {
-    return Math.min((width - 2 * MARGIN) / this.#size[0], (height - 2 * MARGIN) / this.#size[1]);
+    return Math.min((width - 2 * MARGIN) / this.#size[0], (height - 2 * MARGIN - TAG) / this.#size[1]);
   }
 
   #mostZoom() {
@@ -166,10 +173,15 @@ export class Viewer {
     const within = (centre, seen) => (seen >= 1 ? 0.5 : clamp(centre, seen / 2, 1 - seen / 2));
     view.x = within(view.x, clientWidth / width);
     view.y = within(view.y, clientHeight / height);
-    const place = { left: clientWidth / 2 - view.x * width, top: clientHeight / 2 - view.y * height, width, height };
-    for (const pane of this.panes) {
-      for (const name in place) pane.firstChild.style[name] = `${Math.round(place[name])}px`;
-    }
+    const top = clientHeight / 2 - view.y * height + clamp(clientHeight - height, 0, TAG) / 2;
+    const isBeside = this.stage.dataset.mode === "side" && !classList.contains("stacked");
+    this.panes.forEach((pane, index) => {
+      // Images that leave room move together, so that the eye has less far to go.
+      const inwards = isBeside ? Math.max(0, (clientWidth - width) / 2 - MARGIN) * (1 - 2 * index) : 0;
+      const left = clientWidth / 2 - view.x * width + inwards;
+      setPixels(pane.firstChild, { left, top, width, height });
+      setPixels(pane.lastChild, { top: Math.max(4, top - TAG), "--indent": Math.max(MARGIN, left) });
+    });
     classList.toggle("zoomed", view.zoom > 1);
     classList.toggle("magnified", view.zoom > 1 && scale >= 4);
     this.buttons.fit.textContent = `${Math.round(100 * scale)}%`;
