@@ -33,19 +33,23 @@ def _bicubic_matrix(inputs: int, outputs: int) -> np.ndarray:
     return matrix
 
 
+def _corner_matrix(inputs: int, outputs: int) -> np.ndarray:
+    return np.eye(outputs, inputs, dtype=np.float32)
+
+
 def _norm(architecture: VitArchitecture, rngs: nnx.Rngs) -> nnx.LayerNorm:
     return nnx.LayerNorm(architecture.width, epsilon=architecture.epsilon, rngs=rngs)
 
 
 class Layer(nnx.Module):
     def __init__(self, architecture: VitArchitecture, rngs: nnx.Rngs):
-        width = architecture.width
+        width, hidden = architecture.width, round(architecture.expansion * architecture.width)
         self.activation = architecture.activation
         self.attention_norm = _norm(architecture, rngs)
         self.attention = MultiHeadAttention(width, architecture.heads, 0.0, rngs)
         self.feed_forward_norm = _norm(architecture, rngs)
-        self.expand = Linear(width, architecture.expansion * width, rngs)
-        self.contract = Linear(architecture.expansion * width, width, rngs)
+        self.expand = Linear(width, hidden, rngs)
+        self.contract = Linear(hidden, width, rngs)
         self.attention_gain, self.feed_forward_gain = (
             nnx.Param(jnp.ones(width)) if architecture.layer_scale else None for _ in range(2)
         )
@@ -80,7 +84,8 @@ class VisionTransformer(nnx.Module):
         patch, side = self.architecture.patch, self.architecture.positions
         batch, rows, columns = len(images), images.shape[1] // patch, images.shape[2] // patch
         pieces = images.reshape(batch, rows, patch, columns, 3 * patch).swapaxes(2, 3)
-        down, across = (_bicubic_matrix(side, size) for size in (rows, columns))
+        reading = _corner_matrix if self.architecture.cuts_positions else _bicubic_matrix
+        down, across = (reading(side, size) for size in (rows, columns))
         positions = across[None] @ (down @ self.positions[...].reshape(side, -1)).reshape(
             rows, side, -1
         )
