@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from diffjax.language.source import AROUND, BEGIN, FINISH, WHOLE
 from diffjax.language.llama import Llama
+from diffjax.language.source import AROUND, BEGIN, FINISH, WHOLE
 from diffjax.text.pieces import FIRST_PIECE, Pieces
 from diffjax.text.vocabulary import END, START
 

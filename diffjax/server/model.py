@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
@@ -12,7 +12,7 @@ import numpy as np
 
 from diffjax.devices import usable_devices
 from diffjax.features.pair_batches import pairs_at_once
-from diffjax.features.scenes import Framing, Scene
+from diffjax.features.scenes import Framing
 from diffjax.inference.captioner import Captioner
 from diffjax.records import Caption
 from diffjax.server.batcher import Batcher
@@ -25,38 +25,45 @@ _TIMED_BATCH = 8
 class WarmModel:
     def __init__(self, captioner: Captioner, framing: Framing):
         self.captioner, self.framing = captioner, framing
-        most = 1 if framing.tile else pairs_at_once(framing.spec)
-        fewest = smallest_worthwhile_batch(self._seconds_for, most)
+        most, sample = pairs_at_once(framing.spec), _sample(captioner)
+
+        def seconds_for(pairs: int) -> float:
+            start = time.perf_counter()
+            list(captioner.caption_scenes([sample] * pairs))
+            return time.perf_counter() - start
+
+        fewest = smallest_worthwhile_batch(seconds_for, most)
         # As in `caption_many`, one thread prepares its batch while another's is computed.
-        self._batcher = Batcher(self._captions, fewest, most, max(2, len(usable_devices())))
+        threads = max(2, len(usable_devices()))
+        self._batcher = Batcher(self._captions, fewest, 1 if framing.tile else most, threads)
         self._readers = ThreadPoolExecutor(min(cores(), _MOST_READERS))
 
     async def read(self, reader: Callable[..., Any], *arguments: Any) -> Any:
         """Runs what decodes images, of which only a few may be under way at once."""
         return await asyncio.wrap_future(self._readers.submit(reader, *arguments))
 
-    async def caption(self, before: Any, after: Any) -> Caption:
-        scene = await self.read(self.framing.scene, (before, after))
-        return await asyncio.wrap_future(self._batcher.submit(scene))
+    async def caption(self, *pair: Any) -> Caption:
+        # A scene in tiles holds its whole images, so it waits undecoded.
+        item = pair if self.framing.tile else await self.read(self.framing.scene, pair)
+        return await asyncio.wrap_future(self._batcher.submit(item))
 
     def close(self) -> None:
         self._readers.shutdown()
         self._batcher.close()
 
-    def _captions(self, scenes: Sequence[Scene]) -> list[Caption]:
-        return list(self.captioner.caption_scenes(scenes, tiled=bool(self.framing.tile)))
+    def _captions(self, items: Sequence[Any]) -> Iterator[Caption]:
+        if tile := self.framing.tile:
+            return self.captioner.caption_many(items, align=self.framing.align, tile=tile)
+        return self.captioner.caption_scenes(items)
 
-    def _seconds_for(self, pairs: int) -> float:
-        plain: dict[str, Any] = {"bands": "", "value_range": ""}  # which these images would not fit
-        framing = replace(self.captioner.settings, **plain).framing(align=False)
-        spec, rng = framing.spec, np.random.default_rng(0)
-        shape = (*spec.size, 3) if spec.backbone.reads_pictures else spec.shape
-        # Two unlike images, since some programs are compiled only for a change.
-        images = rng.integers(0, 256, (2, *shape), np.uint8)
-        view = framing.view(*images)
-        start = time.perf_counter()
-        self._captions([Scene([(0, 0, *spec.size[::-1])], [view])] * pairs)
-        return time.perf_counter() - start
+
+def _sample(captioner: Captioner) -> Any:
+    """A scene of two unlike images, since some programs are compiled only for a change."""
+    plain: dict[str, Any] = {"bands": "", "value_range": ""}  # which these images would not fit
+    framing = replace(captioner.settings, **plain).framing(align=False)
+    spec = framing.spec
+    shape = (*spec.size, 3) if spec.backbone.reads_pictures else spec.shape
+    return framing.scene(list(np.random.default_rng(0).integers(0, 256, (2, *shape), np.uint8)))
 
 
 def smallest_worthwhile_batch(seconds_for: Callable[[int], float], most: int) -> int:

@@ -71,6 +71,9 @@ class Server(uvicorn.Server):
 
 def run(server: Server, listener: socket.socket, announce: Callable[[], None]) -> None:
     # uvicorn raises the signal again when it is done, which would skip the caller's tidying up.
-    signal.signal(signal.SIGTERM, lambda *_: server.stop())
-    announce()
-    server.run([listener])
+    earlier = signal.signal(signal.SIGTERM, lambda *_: server.stop())
+    try:
+        announce()
+        server.run([listener])
+    finally:
+        signal.signal(signal.SIGTERM, earlier)

@@ -29,7 +29,7 @@ def judge(brief: Brief) -> Callable[[str, str], Opinion]:
             answer = {"score": found.score, "regions": region_values(regions)}
             doubts = ["unaligned"] * (found.aligned is False)
         box = regions[0].box if regions else None
-        looks = looks_of(framing.spec.picture(before), framing.spec.picture(after), box)
+        looks = looks_of(*framing.pictures(before, after)[:2], box)
         return {"answer": answer, "doubts": doubts, "changed": changed, "looks": looks}
 
     return opinion_of

@@ -106,7 +106,7 @@ class Sheet:
         return format_csv(self._names, ()) + "".join([row.line for row in self._rows])
 
     def labelled_text(self, folder: Path) -> str:
-        """The captioned rows as a table in another folder, whose pairs fall in the same splits."""
+        """The captioned rows as a table in another folder, with the ids that decide the splits."""
         paths, id_name = TablePaths(folder), self._roles.get("id", ["id"])[0]
         names = list(dict.fromkeys([*self._names, id_name]))
         rows = []

@@ -1,0 +1,272 @@
+"""Both pages in headless Chromium."""
+
+import csv
+import shutil
+import signal
+
+import pytest
+
+from diffjax.server.access import Access
+from diffjax.server.service import Service, service_app
+from tests import boxes
+from tests.end_to_end.conftest import TINY
+from tests.ports import free_port
+from tests.server.stand_ins import (
+    BOX,
+    MARKUP,
+    Parrot,
+    folder_store,
+    reviewing,
+    serving,
+    until,
+    write_folders,
+)
+
+pytestmark = pytest.mark.slow
+
+
+def written(root):
+    with (root / "pairs.csv").open(newline="", encoding="utf-8") as file:
+        rows = csv.DictReader(file)
+        return [(row["after"][6:8], row["caption"], row["diffjax_review"]) for row in rows]
+
+
+def in_table_order(url):
+    return f"{url}#order=table"
+
+
+def on_show(page):
+    """The number of the pair, once its images are there."""
+    page.wait_for_selector("#stage:not(.blank) .after img", state="attached")
+    return int(page.inner_text("#name")[:2])
+
+
+def shows(page, number):
+    page.wait_for_selector(f"#name:has-text('{number:02}')")
+    assert on_show(page) == number
+
+
+def enter(page, text="", key="Enter"):
+    """Types, presses the key, and waits for another pair."""
+    on_show(page)
+    pair = page.get_attribute("#stage", "data-pair")
+    page.keyboard.insert_text(text)
+    page.keyboard.press(key)
+    page.wait_for_selector(f"#stage:not([data-pair='{pair}'])")
+
+
+def box_in_pixels(page, side, size):
+    image, box = (page.locator(f".{side} {x}").bounding_box() for x in ("img", ".region"))
+    corner = {"x": image["x"], "y": image["y"], "width": 0, "height": 0}
+    return [(box[key] - start) * size / image["width"] for key, start in corner.items()]
+
+
+def test_from_two_folders_to_an_accepted_suggestion(tab, started, tmp_path):
+    root, port = write_folders(tmp_path, 24), free_port()
+    flags = " ".join(f"--{name}={value}" for name, value in TINY.items())
+    command = ["review", root / "before", root / "after", f"--output={root / 'pairs.csv'}"]
+    command += [f"--port={port}", f"--train_flags={flags}"]
+    with started(*command) as (process, url):
+        page = tab(url)
+        page.wait_for_selector(".after .region")
+        enter(page, boxes.draw(first := on_show(page))[2])
+        page.wait_for_selector("#saved.done")
+        assert written(root) == [(f"{first:02}", boxes.draw(first)[2], "written")]
+
+        second = on_show(page)
+        page.keyboard.insert_text(boxes.draw(second)[2])
+        page.reload()
+        shows(page, second)
+        page.keyboard.press("Alt+t")
+        assert "Too few pairs" in page.inner_text("#training") and page.is_disabled("#train")
+        page.keyboard.press("Escape")
+
+        process.send_signal(signal.SIGKILL)
+        process.wait()
+        page.keyboard.press("Enter")
+        page.wait_for_selector("#refusal:has-text('does not answer')")
+        assert page.inner_text("#saved") == "Not saved"
+
+    with started(*command):
+        enter(page)
+        assert written(root)[1] == (f"{second:02}", boxes.draw(second)[2], "written")
+        for _ in range(18):
+            enter(page, boxes.draw(on_show(page))[2])
+        page.click("#open-training")
+        page.click("#train")
+        page.wait_for_selector("#stop")
+        page.wait_for_selector("#verdict:has-text('one constant sentence')", timeout=600_000)
+        assert "Constant baseline" in page.inner_text("#scores")
+        with page.expect_popup() as report:
+            page.click("text=Full report")
+        report.value.wait_for_selector("#gallery article")
+        page.bring_to_front()
+        page.keyboard.press("Escape")
+        suggestion, number = page.inner_text("#suggestion"), on_show(page)
+        assert len(written(root)) == 20
+        enter(page)
+        assert written(root)[-1] == (f"{number:02}", suggestion, "accepted")
+
+    with started(*command):
+        page.reload()
+        page.wait_for_selector("#advice:has-text('Model 1') #suggestion")
+        assert page.inner_text("#progress").startswith("21 of 24")
+
+
+def test_labelling_by_keyboard(tab, review, root):
+    page = tab(in_table_order(review.base_url))
+    keys = page.keyboard
+    page.wait_for_selector("#suggestion")
+    enter(page)
+    page.wait_for_selector("#suggestion:has-text('green')")
+    keys.press("Alt+c")
+    keys.type(" here")
+    keys.press("Shift+Enter")
+    enter(page, "緑の箱が現れた")
+
+    keys.type("箱")
+    until(lambda: page.locator(".option").count() == 1)
+    page.dispatch_event("textarea", "keydown", {"key": "Enter", "isComposing": True})
+    keys.press("ArrowDown")
+    keys.press("Enter")
+    enter(page)
+    enter(page, key="Alt+n")
+    enter(page, key="Alt+s")
+    page.wait_for_selector(".alternative")
+    keys.press("Alt+1")
+    enter(page)
+    page.click("#name")  # Letters are still typed, and set no command off.
+    keys.type("ns")
+    enter(page)
+    keys.press("Escape")
+    keys.press("n")
+    page.wait_for_selector("text=Nothing left to do")
+    assert len(written(root)) == 9
+
+    page.reload()
+    page.wait_for_selector("text=Nothing left to do")
+    for number in (7, 6):
+        keys.press("Alt+z")
+        until(lambda: len(written(root)) == number + 1)  # noqa: B023
+        page.wait_for_selector("#status:has-text('To do')")
+        shows(page, number)
+    assert written(root) == [
+        ("00", "a red box appeared", "accepted"),
+        ("01", "a green box appeared here", "written"),
+        ("01", "緑の箱が現れた", "written"),
+        ("02", "緑の箱が現れた", "written"),
+        ("03", "there is no change", "written"),
+        ("04", "", "skipped"),
+        ("05", MARKUP, "accepted"),
+    ]
+
+
+def test_a_second_tab_keeps_both_captions(tab, review, root):
+    one, other = (tab(in_table_order(review.base_url)) for _ in "12")
+    shows(other, 0)
+    other.keyboard.type("the other's")
+    one.bring_to_front()
+    enter(one, "the first's")
+    other.bring_to_front()
+    other.keyboard.press("Enter")
+    other.wait_for_selector("#refusal:has-text('another tab')")
+    assert [text for _, text, _ in written(root)] == ["the first's"]
+    enter(other)
+    assert [text for _, text, _ in written(root)] == ["the first's", "the other's"]
+
+
+def test_zoom_and_pan_are_linked_and_boxes_follow(tab, review):
+    page = tab(review.base_url)
+    page.wait_for_selector(".after .region")
+    fitted = page.locator(".after img").bounding_box()
+    page.hover(".after img")
+    page.mouse.wheel(0, -300)
+    page.wait_for_selector("#stage.zoomed")
+    zoomed = page.get_attribute(".after .sheet", "style")
+    page.mouse.down()
+    page.mouse.move(fitted["x"] + 100, fitted["y"] + 100)
+    page.mouse.up()
+    before, after = (page.get_attribute(f".{side} .sheet", "style") for side in ("before", "after"))
+    assert before == after != zoomed
+    for side in ("before", "after"):
+        assert box_in_pixels(page, side, 32) == pytest.approx(BOX, abs=0.1)
+
+    page.keyboard.press("Alt+v")
+    assert page.locator(".before img").bounding_box() == page.locator(".after img").bounding_box()
+    page.drag_and_drop(".divider", "#stage", target_position={"x": 114, "y": 200})
+    assert page.get_attribute(".divider", "aria-valuenow") == "10"
+    page.keyboard.press("Alt+v")
+    for state in ("hidden", "visible"):
+        page.wait_for_selector(".after img", state=state)
+    page.keyboard.press("Alt+b")
+    assert page.is_hidden(".before .region")
+
+
+def test_empty_loading_and_failing_on_a_phone(tab, root, oracle):
+    for side in ("before", "after"):
+        (root / side / "00.png").rename(root / side / f"00{MARKUP}.png")
+    (root / "before/01.png").write_text("no image")
+    oracle.may_answer.clear()
+    oracle.failure = MARKUP
+    with reviewing(folder_store(root).opened(), oracle) as client:
+        page = tab(in_table_order(client.base_url), width=390)
+        page.wait_for_selector("#advice .spinner")
+        assert page.inner_text("#name") == f"00{MARKUP}.png"
+        oracle.may_answer.set()
+        assert MARKUP in page.inner_text("#advice .notice")
+        oracle.failure = ""
+        page.click("#advice >> text=Try again")
+        page.wait_for_selector("#suggestion")
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+        page.click("#save")
+        page.wait_for_selector("#stage:has-text('01.png: is not an image')")
+        assert page.is_disabled("#save") and page.is_disabled("#no-change")
+        page.click("#skip")
+        shows(page, 2)
+        page.click("#open-list")
+        page.click(".item:has-text('06.png')")
+        shows(page, 6)
+        page.click("#open-list")
+        page.fill("[name=search]", "nowhere")
+        page.wait_for_selector("text=No pairs here")
+        page.close()
+
+
+def test_the_page_holds_only_the_rows_in_view(tab, root, oracle):
+    for number in range(400):
+        for side in ("before", "after"):
+            shutil.copy(root / side / "00.png", root / side / f"10-{number:03}.png")
+    with reviewing(folder_store(root).opened(), oracle) as client:
+        page = tab(in_table_order(client.base_url))
+        shows(page, 0)
+        page.evaluate("list.scrollTop = list.scrollHeight")
+        page.click(".item:has-text('10-399.png')")
+        assert page.inner_text("#position") == "408 / 408" and page.locator(".item").count() < 25
+        page.close()
+
+
+def test_the_services_page(tab, root):
+    service = Service("my run")
+    with serving(service_app(service, Access(token="sesame"))) as client:
+        page = tab(client.base_url, width=390)
+        page.fill("#token", "sesame")
+        page.keyboard.press("Enter")
+        page.wait_for_selector("#health:has-text('Loading')")
+        page.set_input_files("#before", root / "before/00.png")
+        dropped = page.evaluate_handle(
+            "(bytes) => { const files = new DataTransfer(); "
+            "files.items.add(new File([new Uint8Array(bytes)], 'dropped.png')); return files; }",
+            list((root / "after/00.png").read_bytes()),
+        )
+        page.dispatch_event(".drop:has(#after)", "drop", {"dataTransfer": dropped})
+        page.wait_for_selector("text=Your images are next")
+        service.model = Parrot()
+        assert page.inner_text("#caption") == MARKUP
+        assert "unlike those of training" in page.inner_text("#answer")
+        assert box_in_pixels(page, "after", 32) == pytest.approx(BOX, abs=0.3)
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+        page.set_input_files("#after", {"name": "a.png", "mimeType": "image/png", "buffer": b"no"})
+        page.wait_for_selector("#answer:has-text('after: is not an image')")
+        page.close()

@@ -1,0 +1,54 @@
+"""Whose requests the servers answer. Every server here listens on loopback."""
+
+import pytest
+
+from diffjax.errors import SettingsError
+from diffjax.server.access import Access
+from diffjax.server.service import Service, service_app
+from tests.server.stand_ins import serving
+
+
+def test_any_address_but_loopback_has_a_token():
+    assert [Access.of(host).token for host in ("127.0.0.1", "localhost", "::1")] == [""] * 3
+    tokens = {Access.of(host).token for host in ("0.0.0.0", "::", "", "lab.example")}
+    assert len(tokens) == 4 and min(map(len, tokens)) >= 32
+    assert Access.of("lab.example", "a/b").url(80) == "http://lab.example:80/?token=a%2Fb"
+
+
+@pytest.mark.parametrize(
+    ("access", "known", "unknown"),
+    [
+        (Access(), ["localhost:1", "127.0.0.1", "[::1]:8"], ["", "192.0.2.1", "localhost.example"]),
+        (Access.of("0.0.0.0"), ["192.0.2.1:8000", "localhost"], ["", "[", "lab.example"]),
+        (Access.of("127.0.0.1", "", "Lab.example:443, b"), ["lab.example", "b:1"], ["c"]),
+    ],
+)
+def test_hosts(access, known, unknown):
+    assert [host for host in known + unknown if access.knows_host(host)] == known
+
+
+def test_a_port_that_is_taken_is_named():
+    with Access().listen(0) as first, pytest.raises(SettingsError, match="--port=0 takes a free"):
+        Access().listen(first.getsockname()[1])
+
+
+def test_another_host_or_origin_is_refused(review):
+    own = str(review.base_url).rstrip("/")
+    assert review.post("api/opinions/retry", headers={"Origin": own}).is_success
+    others = [{"Origin": x} for x in ("http://other.example", "null", "http://127.0.0.1:1")]
+    for headers in [{"Host": "other.example"}, *others]:
+        answer = review.post("api/opinions/retry", headers=headers)
+        assert answer.status_code == 403 and next(iter(headers.values())) in answer.json()["error"]
+    assert "default-src 'self'" in review.get("").headers["content-security-policy"]
+
+
+def test_the_token_comes_in_a_header_or_once_in_the_address():
+    with serving(service_app(Service("run"), Access(token="sesame"))) as client:
+        for path in ("", "?token=wrong", "?token=é", "openapi.json", "page/about?token=sesame"):
+            assert client.get(path).status_code == 401
+        assert client.post("v1/caption", headers={"Authorization": "Bearer x"}).status_code == 401
+        assert client.get("healthz").json() == {"status": "loading"}
+        assert client.get("page/about", headers={"Authorization": "Bearer sesame"}).is_success
+        page = client.get("?token=sesame", follow_redirects=True)
+        assert page.is_success and "sesame" not in str(page.url)
+        assert client.get("page/about").is_success

@@ -1,0 +1,195 @@
+"""The routes of the review page, and its command."""
+
+import base64
+import io
+
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+
+from diffjax.datasets.pairs import read_pairs
+from diffjax.errors import RunError
+from diffjax.images import Levels, load_image
+from diffjax.server.review.adviser import Adviser, Brief
+from diffjax.server.review.choosing import most_useful_first
+from diffjax.server.review.opinions import Gist
+from tests.server.stand_ins import Oracle, folder_store, reviewing, until, write_folders
+
+
+def queue(client, **choice):
+    return client.get("api/queue", params={"order": "table", "filter": "all"} | choice).json()
+
+
+def numbers(client, **choice):
+    return list(map(queue(client).index, queue(client, **choice)))
+
+
+def put(client, number, *texts, action="caption", **more):
+    pair = queue(client)[number]
+    seen = client.get("api/pairs", params={"id": pair}).json()[0]["label"]
+    label = {"captions": [{"text": text} for text in texts], **more}
+    return client.put(f"api/pairs/{pair}", json={"seen": seen, "label": label, "action": action})
+
+
+def state(client):
+    return client.get("api/state").json()
+
+
+def all_judged(client):
+    client.get("api/opinions", params={"id": queue(client)[0]})
+    until(lambda: state(client)["model"]["judged"] == 8)
+
+
+def test_the_words_tell_whether_anything_changed_unless_the_user_does(review):
+    def saved(*arguments, **more):
+        label = put(review, *arguments, **more).json()["label"]
+        return [caption["text"] for caption in label["captions"]], label["changed"]
+
+    assert saved(0, " a  red\nbox ", "a red box", "") == (["a red box"], True)
+    assert saved(1, action="no_change") == (["there is no change"], False)
+    assert saved(1, "Nothing has changed.") == (["Nothing has changed."], False)
+    assert saved(1, "alles wie vorher", changed=False) == (["alles wie vorher"], False)
+    assert (
+        saved(2, "alles wie vorher")
+        == saved(3, action="no_change")
+        == (["alles wie vorher"], False)
+    )
+
+
+@pytest.mark.parametrize(("text", "cause"), [("x" * 10_001, "over the limit"), ("a\0b", "broken")])
+def test_a_caption_that_train_would_refuse_is_not_saved(review, root, text, cause):
+    answer = put(review, 0, text)
+    assert answer.status_code == 422 and cause in answer.json()["error"]
+    assert not (root / "pairs.csv").exists()
+
+
+def test_filters_search_and_completions(review, root):
+    all_judged(review)
+    put(review, 0, "Ein Café ist weg")
+    put(review, 1, "ein Haus ist weg")
+    put(review, 2, "ein Haus ist weg")
+    put(review, 4, skipped=True)
+    assert numbers(review, filter="todo") == [3, 5, 6, 7]
+    assert numbers(review, filter="skipped") == [4]
+    assert numbers(review, filter="doubtful") == [3, 5]
+    assert numbers(review, filter="unfamiliar") == [3]
+    assert numbers(review, search="WEG cafe\u0301") == [0]
+    assert numbers(review, search="07.png") == numbers(review, search="green appeared") == [7]
+    assert numbers(review, filter="todo", order="useful")[:2] == [5, 3]
+    offered = review.get("api/captions", params={"typed": "weg ein"}).json()
+    assert offered == [["ein Haus ist weg", 2], ["Ein Café ist weg", 1]]
+    assert "box" not in (root / "pairs.csv").read_text()
+
+
+def test_the_order_prefers_pairs_unlike_the_labelled_and_each_other():
+    looks = {"done": 0, "twin": 1, "far": 200, "far twin": 199, "between": 100, "still": 2}
+    gists = {name: Gist(changed=name != "still", looks=bytes([at])) for name, at in looks.items()}
+    order = most_useful_first(["unjudged", *list(looks)[1:]], ["done"], gists)
+    assert order[:2] == ["far", "between"] and order[-1] == "unjudged"
+
+    gists |= {str(at): Gist(changed=True, looks=bytes([at])) for at in range(20, 250, 20)}
+    assert most_useful_first(list(gists)[1:], ["done"], gists)[3] == "still"
+
+
+def test_nothing_waits_for_a_slow_model(review, oracle):
+    oracle.may_answer.clear()
+    pair = queue(review)[6]
+    assert review.get("api/opinions", params={"id": pair}).json() == {}
+    assert (
+        review.get(f"api/pairs/{pair}/pictures").is_success and put(review, 6, "a box").is_success
+    )
+    oracle.may_answer.set()
+    until(lambda: review.get("api/opinions", params={"id": pair}).json())
+    assert 6 in oracle.asked[:2]
+
+
+def test_opinions_outlast_a_restart_but_not_a_new_image(root, oracle):
+    with reviewing(folder_store(root).opened(), oracle) as client:
+        all_judged(client)
+    Image.new("RGB", (32, 24)).save(root / "after/02.png")
+    with reviewing(folder_store(root).opened(), again := Oracle()) as client:
+        until(lambda: len(client.get("api/opinions", params={"id": queue(client)}).json()) == 8)
+    assert again.asked == [2]
+
+
+def test_a_model_that_cannot_be_loaded_says_why(tmp_path):
+    adviser = Adviser(Brief(workdir=tmp_path))
+    with pytest.raises(RunError, match=r"has no config\.json"):
+        adviser("a.png", "b.png")
+    adviser.close()
+
+
+def test_scientific_images_appear_as_the_model_sees_them(tmp_path, oracle):
+    bands = np.random.default_rng(0).integers(0, 4096, (20, 30, 5), np.uint16)
+    for side in ("before", "after"):
+        (tmp_path / side).mkdir()
+        tifffile.imwrite(
+            tmp_path / side / "00.tif", bands, photometric="minisblack", planarconfig="contig"
+        )
+    brief = Brief(bands="4,3,2", value_range="0,4095")
+    with reviewing(folder_store(tmp_path).opened(), oracle, brief) as client:
+        shown = client.get(f"api/pairs/{queue(client)[0]}/pictures").json()["after"]
+    picture = Image.open(io.BytesIO(base64.b64decode(shown["url"].partition(",")[2])))
+    seen = load_image(tmp_path / "after/00.tif", Levels("4,3,2", "0,4095"))
+    assert shown["size"] == [30, 20] and np.array_equal(picture, seen)
+
+
+def test_only_the_tables_images_are_served(review, root):
+    Image.new("RGB", (8, 8)).save(root / "private.png")
+    paths = ["api/pairs/private.png/pictures", "api/pairs/..%2Fprivate.png/thumbnail"]
+    paths += ["static/..%2Fweb.py", "before/00.png", "pairs.csv", "report"]
+    assert [review.get(path).status_code for path in paths] == [404] * len(paths)
+    assert (
+        review.get(f"api/pairs/{queue(review)[0]}/thumbnail").headers["content-type"]
+        == "image/jpeg"
+    )
+
+
+@pytest.mark.slow
+def test_training_needs_enough_pairs_can_be_stopped_and_says_why_it_failed(tmp_path, oracle):
+    root, flags = write_folders(tmp_path, 22), ["--steps=0"]
+    with reviewing(folder_store(root).opened(), oracle, train_flags=flags) as client:
+
+        def ended():
+            return until(lambda: "seconds" not in (now := state(client)["training"]) and now)
+
+        for number in range(19):
+            put(client, number, "a box")
+        put(client, 21, skipped=True)
+        assert "19 of at least 20" in client.post("api/training").json()["error"]
+        put(client, 19, "a box")
+        assert client.post("api/training").json()["training"]["cautions"]
+        assert ended()["state"] == "failed" and "--steps" in ended()["error"]
+
+        flags.clear()
+        assert client.post("api/training").json()["training"]["state"] == "running"
+        assert "already" in client.post("api/training").json()["error"]
+        client.delete("api/training")
+        assert ended()["state"] == "stopped"
+    pairs = read_pairs(root / "pairs.review/runs/1.csv").pairs
+    own = {pair.id for pair in read_pairs(root / "pairs.csv").pairs if any(pair.captions)}
+    assert {pair.id for pair in pairs} == own and all(pair.after.exists() for pair in pairs)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("before after", "--output must be given"),
+        ("before --output=p.csv", "two folders"),
+        ("before gone --output=p.csv", "gone is not a folder"),
+        ("before after --output=p.xlsx", "ends in .csv"),
+        ("--data=gone.csv --output=p.csv", "does not exist"),
+        ("--data=other.csv --output=other.csv --columns=before:a", "Name another --output"),
+        ("before after --output=other.csv", "no column 'before'"),
+        ("before after --output=p.csv --workdir=before", "not a run"),
+        ("before after --output=p.csv --train_flags=--data=x", "neither --data"),
+        ("before after --output=p.csv --bands=red", "three bands"),
+    ],
+)
+def test_the_command_names_a_mistake(cli, root, monkeypatch, arguments, cause):
+    monkeypatch.chdir(root)
+    (root / "other.csv").write_text("x,y\n1,2\n")
+    status, _, errors = cli("review", *arguments.split(), "--port=0")
+    assert status and cause in errors
+    assert (root / "other.csv").read_text() == "x,y\n1,2\n"
