@@ -36,7 +36,9 @@ def application(home: str, access: Access, most_bytes: int, **description: Any) 
     async def static(name: str) -> Response:
         if name not in files:
             raise HTTPException(404)
-        return Response(files[name][0], media_type=files[name][1])
+        # Icons are kept, since the news that the server is down needs one.
+        headers = {"Cache-Control": "max-age=86400"} if name.endswith(".svg") else {}
+        return Response(files[name][0], 200, headers, files[name][1])
 
     return app
 

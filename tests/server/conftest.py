@@ -56,7 +56,7 @@ def tab(browser):  # noqa: F811
     context.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
 
     def open_tab(url, width=1440):
-        homes.add(str(url))
+        homes.add(str(url).partition("#")[0])
         page = context.new_page()
         page.set_viewport_size({"width": width, "height": 900})
         page.goto(str(url))

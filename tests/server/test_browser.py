@@ -179,7 +179,7 @@ def test_zoom_and_pan_are_linked_and_boxes_follow(tab, review):
     page = tab(review.base_url)
     page.wait_for_selector(".after .region")
     fitted = page.locator(".after img").bounding_box()
-    page.hover(".after img")
+    page.hover(".pane.after")
     page.mouse.wheel(0, -300)
     page.wait_for_selector("#stage.zoomed")
     zoomed = page.get_attribute(".after .sheet", "style")
