@@ -11,10 +11,11 @@ Examples:
 """
 
 import functools
+import gc
 import logging
 import shlex
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 from diffjax.cli.listening import access_of, add_listening
@@ -62,18 +63,28 @@ def main(arguments: Sequence[str]) -> None:
     train_flags += [f"--cache_dir={flags.cache_dir}"] * bool(flags.cache_dir)
     adviser_of = functools.partial(Adviser, prepare=functools.partial(_start_jax, flags.cache_dir))
 
-    from diffjax.server import web
-    from diffjax.server.review.app import review_app
+    with ExitStack() as stack:
+        listener = stack.enter_context(access.listen(flags.port))
+        with _without_collection():
+            from diffjax.server import web
+            from diffjax.server.review.app import review_app
 
-    with (
-        access.listen(flags.port) as listener,
-        _opened_store(parser, folders, output) as store,
-        Session(store, brief, adviser_of, train_flags).running() as session,
-    ):
+            store = stack.enter_context(_opened_store(parser, folders, output))
+        session = stack.enter_context(Session(store, brief, adviser_of, train_flags).running())
         for note in store.notes:
             logger.warning("%s", note)
         news = f"Open {access.url(listener.getsockname()[1])} to review. Ctrl-C stops."
         web.run(web.Server(review_app(session, access)), listener, lambda: print(news, flush=True))
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Searching a large table's rows for garbage, again and again, is a quarter of the start."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 def _opened_store(

@@ -26,7 +26,7 @@ pytestmark = pytest.mark.slow
 
 
 def written(root):
-    with (root / "pairs.csv").open(newline="", encoding="utf-8") as file:
+    with (root / "pairs.csv").open(newline="", encoding="utf-8-sig") as file:
         rows = csv.DictReader(file)
         return [(row["after"][6:8], row["caption"], row["diffjax_review"]) for row in rows]
 

@@ -57,7 +57,10 @@ def test_the_words_tell_whether_anything_changed_unless_the_user_does(review):
     )
 
 
-@pytest.mark.parametrize(("text", "cause"), [("x" * 10_001, "over the limit"), ("a\0b", "broken")])
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("x" * 10_001, "over the limit"), ("a\0b", "broken"), ('["a", "b"]', "as a list")],
+)
 def test_a_caption_that_train_would_refuse_is_not_saved(review, root, text, cause):
     answer = put(review, 0, text)
     assert answer.status_code == 422 and cause in answer.json()["error"]

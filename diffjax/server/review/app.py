@@ -6,13 +6,12 @@ from typing import Annotated, Any, Literal
 from fastapi import Body, FastAPI, HTTPException, Query, Response
 from fastapi.responses import HTMLResponse, JSONResponse
 
-from diffjax.datasets.fields import as_captions
 from diffjax.errors import DataError
 from diffjax.runs import names
 from diffjax.server.access import Access
 from diffjax.server.pictures import shown_pair, thumbnail
 from diffjax.server.review import choosing, wordings
-from diffjax.server.review.label import Label, Sentence, tidy_caption
+from diffjax.server.review.label import Label, Sentence, checked
 from diffjax.server.review.session import Session
 from diffjax.server.review.sheet import Entry, Sheet
 from diffjax.server.review.store import Conflict
@@ -72,7 +71,7 @@ def _add_seeing(app: FastAPI, session: Session) -> None:
 
     @app.get("/api/pairs/{pair}/thumbnail")
     def small_picture(pair: str) -> Response:
-        content = thumbnail(opinions.framing, images_of(pair)[1])
+        content = thumbnail(opinions.framing, *images_of(pair))
         return Response(content, 200, {"Cache-Control": "private, max-age=600"}, "image/jpeg")
 
     @app.get("/api/opinions")
@@ -101,7 +100,7 @@ def _add_labelling(app: FastAPI, session: Session) -> None:
             _entry(sheet, pair)
             if action == "no_change":
                 label = Label((Sentence(wordings.no_change_caption(sheet)),), False)
-            label = _checked(label)
+            label = checked(label)
             if action == "caption" and label.captions and label.changed is None:
                 label = replace(label, changed=wordings.states_change(sheet, label.texts))
             try:
@@ -115,17 +114,6 @@ def _add_labelling(app: FastAPI, session: Session) -> None:
     def captions(typed: str = "") -> Response:
         with store.current() as sheet:
             return JSONResponse(wordings.completions(sheet, typed))
-
-
-def _checked(label: Label) -> Label:
-    captions: dict[str, Sentence] = {}
-    for caption in label.captions:
-        try:
-            if text := tidy_caption(as_captions(caption.text)[0]):
-                captions.setdefault(text, Sentence(text, caption.origin))
-        except ValueError as error:
-            raise DataError(f"Not saved: {error}.") from None
-    return Label(tuple(captions.values()), label.changed, label.skipped and not captions)
 
 
 def _add_training(app: FastAPI, session: Session) -> None:

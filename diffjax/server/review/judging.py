@@ -1,6 +1,7 @@
 """What the adviser's process computes for a pair."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from diffjax.detection.changes import changes
@@ -14,7 +15,7 @@ from diffjax.server.review.looks import looks_of
 
 def judge(brief: Brief) -> Callable[[str, str], Opinion]:
     framing = brief.framing()
-    levels = framing.spec.levels
+    levels, unaligned = framing.spec.levels, replace(framing, align=False)
     how: dict[str, Any] = {"align": framing.align, "tile": framing.tile}
     captioner = load(brief.workdir, trust_code=brief.trust_code) if brief.workdir else None
 
@@ -29,7 +30,7 @@ def judge(brief: Brief) -> Callable[[str, str], Opinion]:
             answer = {"score": found.score, "regions": region_values(regions)}
             doubts = ["unaligned"] * (found.aligned is False)
         box = regions[0].box if regions else None
-        looks = looks_of(*framing.pictures(before, after)[:2], box)
+        looks = looks_of(unaligned.canvas(before, after), box)
         return {"answer": answer, "doubts": doubts, "changed": changed, "looks": looks}
 
     return opinion_of

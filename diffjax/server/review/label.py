@@ -4,6 +4,10 @@ import unicodedata
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from diffjax.datasets.fields import MAX_CAPTION_CHARACTERS, as_text
+from diffjax.errors import DataError
+from diffjax.files.literals import parsed
+
 Origin = Literal["written", "accepted", ""]
 """A person typed it, or took a model's suggestion; or it came with the table."""
 
@@ -40,6 +44,23 @@ class Label:
 def tidy_caption(text: str) -> str:
     """As training reads it."""
     return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def checked(label: Label) -> Label:
+    """Tidied, without empty or repeated captions. Raises DataError for one that train misreads."""
+    captions: dict[str, Sentence] = {}
+    for caption in label.captions:
+        try:
+            text = tidy_caption(as_text(caption.text, "caption", MAX_CAPTION_CHARACTERS))
+            if parsed(text) != text:
+                raise ValueError(
+                    "a table would read this caption as a list or an object; reword it"
+                )
+        except ValueError as error:
+            raise DataError(f"Not saved: {error}.") from None
+        if text:
+            captions.setdefault(text, Sentence(text, caption.origin))
+    return Label(tuple(captions.values()), label.changed, label.skipped and not captions)
 
 
 def merged(base: Label, ours: Label, theirs: Label) -> Label:

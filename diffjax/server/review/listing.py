@@ -9,10 +9,9 @@ from typing import Any
 
 from diffjax.datasets.image_columns import SIDES
 from diffjax.datasets.jobs import Task, folder_tasks, table_tasks
-from diffjax.datasets.pairs import pairs_header, table_file
+from diffjax.datasets.pairs import pairs_header
 from diffjax.errors import DataError, SettingsError
 from diffjax.files.delimited import split_loosely
-from diffjax.files.paths import PathFinder, tidy_path
 from diffjax.files.problems import printable, some
 from diffjax.files.text import read_text
 from diffjax.reports.answers import FIELDS
@@ -56,6 +55,8 @@ def folder_listing(before: Path, after: Path, paths: TablePaths) -> Listing:
 def table_listing(table: Path, paths: TablePaths, **layout: str) -> Listing:
     """Another table than the output, with its paths made to hold from the output's folder."""
     listing = _read(table, **layout)
+    for task in listing.tasks:  # the masks too
+        task.cells.update({k: paths.written(f) for k, f in task.files.items() if k in task.cells})
     if _is_a_jobs_output(listing):
         # The job has put any captions of the user's own aside.
         _rename(listing, {"caption": MODEL_CAPTION, "input_caption": "caption"})
@@ -66,11 +67,6 @@ def table_listing(table: Path, paths: TablePaths, **layout: str) -> Listing:
             displaced = {name: f"input_{name}" for name in (*ours, *usual.get(role, ()))}
             _rename(listing, displaced | dict(zip(names, ours, strict=True)))
     _write_paths(listing, paths)
-    finder = PathFinder(table_file(table).parent)
-    for name in roles_of(listing.names).get("mask", ()):
-        for task in listing.tasks:
-            if (mask := task.cells.get(name)) and not mask.startswith(("[", "{")):
-                task.cells[name] = paths.written(str(finder.find(tidy_path(mask))))
     return listing
 
 

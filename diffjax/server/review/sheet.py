@@ -1,6 +1,5 @@
 """The table in memory: the user's rows as they are, gathered into pairs with their labels."""
 
-import json
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -86,7 +85,7 @@ class Sheet:
         for caption in (caption for caption in label.captions if caption.text not in kept):
             blank = dict.fromkeys(self._roles["caption"], "")
             row = free.pop(0) if free else self._add_row(entry, entry.cells | blank)
-            row.cells |= {self._roles["caption"][0]: _as_cell(caption.text), STATUS: caption.origin}
+            row.cells |= {self._roles["caption"][0]: caption.text, STATUS: caption.origin}
         for row in free:
             row.cells[STATUS] = SKIPPED if label.skipped else ""
         changed = label.changed if self._has_changed_column else None
@@ -143,9 +142,9 @@ class Sheet:
         for entry in written:
             for row in entry.rows:
                 changed.add(entry.id, "", self._cell(row.cells, "changed"))
-                for name in self._roles["caption"]:
+                for cell in filter(None, map(row.cells.get, self._roles["caption"])):
                     try:
-                        self._reader.read(row.cells.get(name, ""))
+                        self._reader.read(cell)
                     except ValueError as error:
                         raise DataError(f"{printable(entry.images[1])}: {error}") from None
         self._reader.settle()
@@ -169,8 +168,8 @@ class Sheet:
         return cells.get(self._roles[role][0], "") if role in self._roles else ""
 
     def _texts(self, cell: str) -> list[str]:
-        texts = self._reader.texts(self._reader.read(cell)) if cell.startswith("[") else [cell]
-        return [tidy for text in texts if text and (tidy := tidy_caption(text))]
+        texts = self._reader.texts(self._reader.read(cell))
+        return [tidy for text in texts if text and (tidy := tidy_caption(str(text)))]
 
     def _captions(self, row: Row) -> list[str]:
         cells = (row.cells.get(name, "") for name in self._roles["caption"])
@@ -198,15 +197,6 @@ class Sheet:
         if others := [other for other in entry.rows if other is not row]:
             return any(set(own(row)) <= set(own(other)) for other in others)
         return entry.is_in_folders and label == _BLANK and not any(own(row))
-
-
-def _as_cell(caption: str) -> str:
-    """A caption that looks like a list goes into one, so that it is read as it was typed."""
-    try:
-        is_plain = CaptionCells().read(caption) == [caption]
-    except ValueError:
-        is_plain = False
-    return caption if is_plain else json.dumps([caption], ensure_ascii=False)
 
 
 def _common_folder(images: Iterable[str]) -> str:

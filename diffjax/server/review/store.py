@@ -139,10 +139,9 @@ class Store:
 
     def _write(self) -> None:
         target, content = self.output.resolve(), self._sheet.text().encode(errors="replace")
+        # Without that mark, Excel takes UTF-8 for the system's own encoding.
+        content = content if content.isascii() else codecs.BOM_UTF8 + content
         if exists := target.exists():
-            with target.open("rb") as file:
-                if file.read(3) == codecs.BOM_UTF8:  # by which Excel knows UTF-8
-                    content = codecs.BOM_UTF8 + content
             mode = target.stat().st_mode
             if not self._is_ours:  # Writing drops what is no row, such as a title.
                 shutil.copyfile(target, self._earlier(self.output.name))
