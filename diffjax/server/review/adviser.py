@@ -130,8 +130,11 @@ def _advise(connection: Connection, brief: Brief, prepare: Callable[[], None] | 
 def _load(brief: Brief, prepare: Callable[[], None] | None) -> Callable[[str, str], Opinion]:
     if prepare:
         prepare()
+    from tqdm import tqdm
+
     from diffjax.server.review.judging import judge
 
+    tqdm.set_lock(threading.RLock())  # Its own is a semaphore, which a kill would leave behind.
     return judge(brief)
 
 
