@@ -35,8 +35,9 @@ class Trainer:
         return self._process is not None
 
     def best(self) -> RunFolder | None:
-        """The latest run that has finished."""
-        return next((run for run in reversed(self._runs()) if run.has(names.RESULTS)), None)
+        """The latest run that has finished. One that still runs writes its report last."""
+        ended = self._runs()[: -1 if self.is_running else None]
+        return next((run for run in reversed(ended) if run.has(names.RESULTS)), None)
 
     def start(self, table: str, flags: Sequence[str]) -> None:
         """Resumes a run that was stopped, if its pairs and flags are the same."""
@@ -112,7 +113,7 @@ class Trainer:
     def _watch(self, process: subprocess.Popen[bytes], run: Path) -> None:
         status, error = process.wait(), ""
         try:
-            if status == 0:
+            if RunFolder(run).has(names.RESULTS):
                 self._on_success(RunFolder(run))
             elif not self._is_stopping:
                 error = _last_words(run.with_suffix(".log")) or f"It ended with status {status}."

@@ -224,6 +224,7 @@ function keepUndos() {
 // The server's state
 
 function takeState(news) {
+  if (state?.training.state === "running" && news.training.state === "done") showSaving(`${news.model.name} is ready`, "done");
   state = news;
   document.title = `${state.table} · diffjax review`;
   showState(state);

@@ -44,11 +44,12 @@ export class Training {
     this.#redraw(button, word, () => [isBusy ? element("span.spinner") : icon(hasFailed ? "warning" : "chart"), word]);
 
     Object.assign(byId("train"), { hidden: isBusy, disabled: Boolean(training.obstacle) });
-    byId("train").textContent = training.scores || training.state !== "none" ? "Train again" : "Start training";
+    byId("train").textContent = { none: "Start training", stopped: "Go on training" }[training.state] ?? "Train again";
     Object.assign(byId("stop"), { hidden: !isBusy, disabled: training.state === "stopping" });
     byId("training-hint").textContent = isBusy ? "You can go on labelling meanwhile." : "";
+    byId("clock").textContent = isBusy ? clock(training.seconds) : "";
     const now = () => (isBusy ? progress(training, share) : this.#prospects(training, counts.labelled));
-    this.#redraw(byId("training-now"), [training, counts, this.#refusal], now);
+    this.#redraw(byId("training-now"), [{ ...training, seconds: 0 }, counts, this.#refusal], now);
     this.#redraw(byId("scores"), training.scores, () => training.scores && scores(training.scores));
   }
 
@@ -73,9 +74,9 @@ export class Training {
   }
 }
 
-function progress({ state, phase, step, steps, seconds }, share) {
+function progress({ state, phase, step, steps }, share) {
   const doing = state === "stopping" ? "Stopping" : steps ? `${phase}: step ${count(step)} of ${count(steps)}` : phase;
-  return [element("div.row", element("b.grow", doing), element("span.quiet", clock(seconds))), bar(share)];
+  return [element("b", doing), bar(share)];
 }
 
 function scores({ number, workdir, pairs, rows, verdict, constant, is_rough }) {
@@ -90,6 +91,7 @@ function scores({ number, workdir, pairs, rows, verdict, constant, is_rough }) {
     is_rough && notice(`With only ${counted(pairs.test, "test pair")}, these scores say little.`),
     rows.map(score),
     element("p.quiet", "The constant baseline sees no image, and writes one sentence for every pair, such as “", element("bdi", constant), "”. In brackets: the 95% interval."),
+    element("h4.heading", "To serve this model"),
     element("pre", `diffjax serve --workdir=${quoted(workdir)}`),
   ];
 }
