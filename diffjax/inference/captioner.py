@@ -118,18 +118,18 @@ class Captioner:
     ) -> Iterator[Caption]:
         """The one path of every caption: in validation, scoring, jobs and single calls."""
         asked = {"attention": attention, "confidence": confidence, "always_full": always_full}
-        captions = functools.partial(self._captions, features=features, **asked)
+
+        def captions(alike: Iterable[Any], are_tiles: bool = True) -> Iterator[Caption]:
+            return self._captions(alike, features, are_tiles=are_tiles, **asked)
 
         def of_tiling(tiling: Any) -> Caption:
             scene = self.framing().tile_scene
-            tiles = tiling.examined(lambda windows: captions(map(scene, windows), are_tiles=True))
+            tiles = tiling.examined(lambda windows: captions(map(scene, windows)))
             return caption_of_tiles(tiles, self.denies_change, tiling.canvas.aligned)
 
         kinds = itertools.groupby(scenes, lambda x: x.is_tile if isinstance(x, Scene) else None)
         for are_tiles, alike in kinds:
-            yield from (
-                map(of_tiling, alike) if are_tiles is None else captions(alike, are_tiles=are_tiles)
-            )
+            yield from (map(of_tiling, alike) if are_tiles is None else captions(alike, are_tiles))
 
     def _captions(
         self,

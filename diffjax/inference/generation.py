@@ -20,7 +20,7 @@ from diffjax.models.detector import CHANGED, UNCHANGED, DetectorConfig
 from diffjax.records import Weights
 from diffjax.runs.artifacts import Artifacts
 from diffjax.settings import Settings
-from diffjax.text.vocabulary import Vocabulary
+from diffjax.text.interface import Tokenizer
 
 FIRST_SAMPLES, _SAMPLES_FOR_CONFIDENCE = 32, 16
 
@@ -58,10 +58,10 @@ class MemoryPredictor:
 class DetectorPredictor(MemoryPredictor):
     """Says only what the change detector found."""
 
-    vocabulary: Vocabulary
+    vocabulary: Tokenizer
 
     def predict(self, inputs: Inputs, count: int, with_samples: bool) -> tuple[np.ndarray, Any]:
-        answers = [self.vocabulary.encode(text.split())[1:] for text in (UNCHANGED, CHANGED)]
+        answers = [self.vocabulary.tokens_of(text)[1:] for text in (UNCHANGED, CHANGED)]
         tokens = pad_tokens(answers, max(map(len, answers)))[(inputs.change_bias > 0).astype(int)]
         return tokens, tokens[:, None] if with_samples else None
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageFilter
+from PIL import Image, ImageChops, ImageFilter
 
 from diffjax.detection.changes import Comparer
 from diffjax.detection.regions import USUAL_THRESHOLD
@@ -95,7 +95,9 @@ class UntrainedCaptioner(Captioner):
 
     def _name(self, image: np.ndarray, box: Corners) -> str:
         part = Image.fromarray(image[box[1] : box[3], box[0] : box[2]])
-        detail = np.abs(np.subtract(part, part.filter(ImageFilter.BoxBlur(4)), dtype=int)).max(-1)
+        detail = np.max(
+            np.asarray(ImageChops.difference(part, part.filter(ImageFilter.BoxBlur(4)))), -1
+        )
         if np.quantile(detail, 0.995) < _LEAST_DETAIL:
             return _PLAIN  # Asked about nothing, the model would invent something.
         architecture = architecture_of(self._source)

@@ -177,7 +177,7 @@ class Llama(nnx.Module):
     ) -> tuple[Array, list[KeysValues]]:
         sizes, kept = self.sizes, []
         rates = sizes.rotary_base ** -(np.arange(0, sizes.head_width, 2) / sizes.head_width)
-        angles = jnp.outer(positions, rates.astype(np.float32))[None, :, None]
+        angles = jnp.outer(positions, jnp.float32(rates))[None, :, None]
         turn = jnp.cos(angles).astype(x.dtype), jnp.sin(angles).astype(x.dtype)
         # Not a scan: on a CPU that would copy all the weights for every token.
         for number, (layer, attend) in enumerate(zip(self.layers, attends, strict=True)):

@@ -1,5 +1,7 @@
 """The README of an export: what the model is, how well it does, and where it fails."""
 
+from pathlib import Path
+
 from diffjax.metrics.summary import baseline_of, label, score_keys
 from diffjax.models.detector import CHANGED, UNCHANGED
 from diffjax.reports.scored_run import Run
@@ -59,6 +61,10 @@ def model_card(run: Run, backbone_source: str) -> str:
         f"Data: {run.dataset}; pairs: {counts}. {run.provenance(split)}".strip(),
         "Training: " + f"{steps:,} steps, " * bool(steps) + f"with seed {settings['seed']}",
     ]
+    if "pretrained" in run.config:
+        name = settings["language_model"]
+        name = "a SmolVLM from the author's folder" if Path(name).is_absolute() else name
+        facts.insert(1, f"Language model: {name}, which this folder does not hold")
     rows: list[list[Cell | str]] = [
         [label(key), score_cell(summary, key), score_cell(baseline, key)]
         for key in score_keys([summary])

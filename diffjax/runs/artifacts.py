@@ -83,9 +83,9 @@ def _vocabulary(run: RunFolder) -> Vocabulary:
 
 def pretrained_record(settings: Settings) -> dict[str, Any]:
     """What config.json says of the weights that a run needs and does not hold."""
-    config = settings.model_config
-    is_pretrained = isinstance(config, PretrainedConfig)
-    return {"pretrained": {"sha256": config.pretrained_digest()}} if is_pretrained else {}
+    if not isinstance(config := settings.model_config, PretrainedConfig):
+        return {}
+    return {"pretrained": {"sha256": config.pretrained_digest()}}
 
 
 def _pieces(run: RunFolder, settings: Settings) -> Pieces:

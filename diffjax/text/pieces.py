@@ -29,7 +29,7 @@ class Pieces:
     @functools.cached_property
     def words(self) -> tuple[str, ...]:
         pieces = map(self._tokenizer.id_to_token, range(len(self) - FIRST_PIECE))
-        return *SPECIAL_WORDS, *pieces
+        return *SPECIAL_WORDS, *map(str, pieces)
 
     @functools.cached_property
     def markers(self) -> dict[str, int]:

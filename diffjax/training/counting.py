@@ -1,14 +1,17 @@
 """What is counted in the training split before the first step."""
 
 import logging
+from collections import Counter
 from dataclasses import replace
 
+from diffjax.datasets.own_pairs import PairsConfig
 from diffjax.decoding.phrasing import Phrasing
 from diffjax.errors import DataError
 from diffjax.features.store import FeatureStore
 from diffjax.files.problems import some
 from diffjax.metrics.changes import change_reader
 from diffjax.models.config import PretrainedConfig
+from diffjax.models.vlm.config import cpu_minutes
 from diffjax.records import Dataset, Pair, images_of
 from diffjax.settings import Settings
 from diffjax.text.interface import Tokenizer
@@ -31,14 +34,39 @@ def training_warnings(
     if twice := [p.id for p in dataset.pairs if store.key(p.before) == store.key(p.after)]:
         warnings.append(f"{len(twice):,} pairs are one image twice: {some(twice, 3)}.")
     texts = [text for pair in dataset.splits["train"] for text in pair.captions]
+    unit = "words" if isinstance(tokenizer, Vocabulary) else "tokens"
     if cut := sum(len(tokenizer.tokens_of(text)) - 2 > settings.max_length for text in texts):
         warnings.append(
             f"{cut:,} of {len(texts):,} training captions are cut at "
-            f"--max_length={settings.max_length} words."
+            f"--max_length={settings.max_length} {unit}."
         )
     for warning in warnings:
         logger.warning("%s", warning)
     return warnings
+
+
+def suggest_language_model(dataset: Dataset, settings: Settings) -> None:
+    """A model that learns its words from the captions cannot learn one that it sees only once."""
+    pairs = dataset.splits["train"]
+    captions = [caption_words(text) for pair in pairs for text in pair.captions]
+    counts = Counter(word for words in captions for word in words)
+    rare = sum(any(counts[word] == 1 for word in words) for words in captions)
+    is_free = (
+        isinstance(settings.data_config, PairsConfig) and settings.backbone_config.reads_pictures
+    )
+    if (
+        2 * rare > len(captions)
+        and is_free
+        and not isinstance(settings.model_config, PretrainedConfig)
+    ):
+        logger.warning(
+            "%.0f%% of the training captions hold a word that occurs only once, which --model=%s "
+            "cannot learn. --model=vlm will suit them better: it reads text and names things that "
+            "it was not trained on. It downloads 0.5 GB, and would take about %d minutes and "
+            "5 GB of memory on 2 CPU cores.",
+            *(100 * rare / len(captions), settings.model),
+            cpu_minutes(len(pairs), len(dataset.pairs) - len(pairs)),
+        )
 
 
 def training_pairs(dataset: Dataset, settings: Settings) -> list[Pair]:

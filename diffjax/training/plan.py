@@ -19,7 +19,7 @@ from diffjax.settings.data import data_path, usable_dataset
 from diffjax.settings.parts import PARTS, flattened
 from diffjax.text.interface import Tokenizer
 from diffjax.training import parallel
-from diffjax.training.counting import tokenizer_for, training_warnings
+from diffjax.training.counting import suggest_language_model, tokenizer_for, training_warnings
 from diffjax.training.fitting import training_devices
 from diffjax.training.log import summary_writer_class
 from diffjax.training.warm_start import Source
@@ -84,6 +84,8 @@ def plan_run(run: RunFolder, chosen: Values, trust_code: bool) -> Plan:
     logger.info("%s: %s pairs (train / val / test). %s", dataset.name, counts, dataset.provenance)
     store = FeatureStore(settings.framing(), settings.cache_dir)
     warnings = [*dataset.warnings, *training_warnings(dataset, settings, store, vocabulary)]
+    if not stored:
+        suggest_language_model(dataset, settings)
     # A resumed run uses its own copy of the backbone, and so needs no network.
     is_kept = stored and settings.weights == run.recorded("settings").get("weights")
     backbone = _backbone(settings, stored if is_kept else source.artifacts if source else None)

@@ -29,7 +29,7 @@ def test_a_thing_that_moved_is_found_where_it_was_and_where_it_is():
 def test_the_measures_tell_kinds_of_change_apart_wherever_they_happen():
     def measures(x, y):
         box = np.array([x, y, x + 20, y + 12])
-        edits = [[], [box], [box + [0, 30, 0, 30]], [box + [-5, -3, 5, 3]]]
+        edits = [[], [box], [np.add(box, [0, 30, 0, 30])], [np.add(box, [-5, -3, 5, 3])]]
         old, *new = (scene(*map(tuple, boxes)) for boxes in edits[1:] + edits[:1])
         pairs = [*((old, x) for x in new), (new[-1], old)]
         return np.stack([find_things(*pair).measures for pair in pairs])

@@ -23,6 +23,20 @@ if TYPE_CHECKING:
 
 _PROPOSAL_FORMAT = 1  # raise it whenever `proposals` gives other values for the same pair
 
+# On 2 cores, for a pair: the tower, one visit in training, and a caption.
+_SECONDS = 0.8, 0.4, 1.2
+
+
+def _effort(pairs: int) -> tuple[int, int]:
+    """The steps and their size."""
+    return 10 * max(5, round(1.8 * math.sqrt(pairs))), 4 if pairs <= 2000 else 16
+
+
+def cpu_minutes(training_pairs: int, scored_pairs: int) -> int:
+    """Roughly, for a whole run."""
+    counts = training_pairs + scored_pairs, math.prod(_effort(training_pairs)), scored_pairs
+    return 5 * math.ceil(np.dot(counts, _SECONDS) / 300)
+
 
 @dataclass(frozen=True)
 class VlmConfig(PretrainedConfig, NetworkConfig):
@@ -108,13 +122,13 @@ class VlmConfig(PretrainedConfig, NetworkConfig):
         }
 
     def fitted(self, size: DataSize) -> Values:
-        steps = 10 * max(5, round(1.8 * math.sqrt(size.pairs)))
+        steps, batch_size = _effort(size.pairs)
         pixels = min(self.most_pixels, size.affordable_pixels, size.backbone_pixels)
         return size.image_size(pixels) | {
             "steps": steps,
             "picture_tokens": 24 if size.width * size.height > 256**2 else 16,
             "eval_every": min(steps, 1000),  # a validation takes as long as many steps
-            "batch_size": 4 if size.pairs <= 2000 else 16,
+            "batch_size": batch_size,
             "captions_per_pair": size.captions_per_pair(2),
         }
 

@@ -45,7 +45,7 @@ class DifferenceTokens(nnx.Module):
     ) -> tuple[Array, Array]:
         """From the tower's two grids [B, N, C] -> tokens [B, count, C], and a shortcut [B, C]."""
         cells = [self.narrow(jax.nn.standardize(x)) for x in (before, after)]
-        (first, last), _ = (x.swapaxes(0, 1) for x in self.attention(*cells))
+        first, last = self.attention(*cells)[0].swapaxes(0, 1)
         attended = self.attended(jnp.concatenate([last - first, jnp.abs(last - first)], -1))
         attended = dropout(jnp.tanh(attended).mean(1), _ATTENTION_DROPOUT, noise)
         measures = jnp.concatenate([measures, likenesses(before, after).astype(before.dtype)], 1)
