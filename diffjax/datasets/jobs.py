@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from diffjax.datasets.image_columns import ENDINGS, SIDES, ImageColumns
 from diffjax.datasets.pairs import LABEL_COLUMNS, TableLayout, pairs_header, table_file
 from diffjax.errors import DataError
+from diffjax.files.columns import plain
 from diffjax.files.paths import tidy_path
 from diffjax.files.problems import Problems, some
 from diffjax.files.tables import iterate_rows
@@ -20,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 _ENDINGS = {*ENDINGS, ".heic", ".heif", ".avif", ".apng", ".jfif", ".jpe", ".mpo", ".npy"}
 _ENDINGS |= {".jp2", ".j2k", ".jpf", ".jpx", ".pbm", ".pgm", ".ppm", ".pnm", ".btf", ".gtiff"}
-_NAMING_CELLS = ("id", "image_id", "name")
+_NAMING_CELLS = ("id", "imageid", "pairid", "name")
 
 
 class Task(NamedTuple):
@@ -32,9 +33,8 @@ class Task(NamedTuple):
     @property
     def name(self) -> str:
         """For a person to know the pair by."""
-        given = (
-            self.cells[name] for name in _NAMING_CELLS if self.cells.get(name) not in (None, "")
-        )
+        cells = {plain(name): cell for name, cell in self.cells.items() if cell not in (None, "")}
+        given = (cells[name] for name in _NAMING_CELLS if name in cells)
         files = (self.cells.get(c) or file for c, file in self.files.items() if file in self.images)
         return str(next(given, " → ".join(map(str, files))))
 
@@ -73,16 +73,18 @@ def table_tasks(path: Path, **layout: str) -> list[Task]:
     tasks: list[Task] = []
     for row in iterate_rows(_AsTasks(path, tasks), header, options.encoding):
         cells = _named_apart(row.cells)
+        columns = {column: list(cells)[found[0]] for column, found in header.found.items()}
         try:
-            pair = tuple(map(str, images.read(row.values)[1:]))
+            name, *located = images.locate(row.values)
+            pair = tuple(str(images.file(image)) for image in located)
+            mask = images.mask(row.values.get("mask"))
         except ValueError as error:
             tasks.append(Task(cells, error=f"{row.place}: {error}"))
             continue
-        meant = dict(zip(SIDES, pair, strict=True))
-        if mask := images.mask(row.values.get("mask")):
-            meant["mask"] = str(mask)
+        if "id" not in header.found and not all(isinstance(image, Path) for image in located):
+            cells = {"id": name} | cells  # The images' names give way to their unpacked files.
+        meant = dict(zip(SIDES, pair, strict=True)) | ({"mask": str(mask)} if mask else {})
         # A table that names both images in one cell gains a column for each.
-        columns = {column: list(cells)[found[0]] for column, found in header.found.items()}
         files = {
             columns.get(c, c): file for c, file in meant.items() if c in columns or c not in cells
         }

@@ -109,7 +109,7 @@ def _by_sections(before: Image.Image, after: Image.Image, exposure: Exposure) ->
 
 
 def _errors(old: np.ndarray, new: np.ndarray) -> np.ndarray:
-    """[h, w, 3] twice -> [7, h, w]: the soft, sharp and colour errors, their scales, and the gap."""
+    """[h, w, 3] twice -> [7, h, w]: soft, sharp and colour errors, their scales, and the gap."""
     from scipy import ndimage
 
     sharp = [x @ _LUMA for x in (old, new)]

@@ -69,11 +69,6 @@ class Framing:
         pictures = Pictures(before, window.after, window.measured)
         return replace(canvas, source=pictures, aligned=bool(motion))
 
-    def pictures(self, before: Any, after: Any) -> tuple[Image.Image, Image.Image, bool | None]:
-        """The two whole, and whether they could be aligned."""
-        canvas = self.canvas(before, after)
-        return *_whole(canvas, "show whole")[1:3], canvas.aligned
-
     def registered(self, before: ImageRef, after: ImageRef) -> tuple[ImageRef, bool | None]:
         """A data set's before image as `canvas` shows it, and whether it could be aligned."""
         levels = self.spec.levels

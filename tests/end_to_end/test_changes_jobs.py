@@ -4,8 +4,10 @@ import csv
 import io
 import json
 
+import pyarrow
 import pytest
 from PIL import Image
+from pyarrow import parquet
 
 from diffjax.detection.changes import Comparer
 from tests.reports.test_browser import browser  # noqa: F401
@@ -75,3 +77,12 @@ def test_the_page_stands_alone(cli, job, tmp_path, browser, width):  # noqa: F81
     assert middle_of_the_mark() == pytest.approx((255, 255, 255), abs=30)
     page.close()
     assert events == [address]
+
+
+def test_images_inside_a_table_keep_their_names_and_read_back(cli, job, tmp_path):
+    files = {side: (tmp_path / side / "faint.png").read_bytes() for side in job[1:]}
+    row = {side: [{"bytes": content, "path": f"{side}.png"}] for side, content in files.items()}
+    parquet.write_table(pyarrow.table(row), "pairs.parquet")
+    assert cli("changes", "--data=pairs.parquet", "--output=out.csv")[0] == 0
+    (read,) = json.loads(cli("changes", "--data=out.csv", "--json")[1])
+    assert read["image_id"] == "old.png|new.png" and read["flagged"]
