@@ -16,6 +16,7 @@ PAPER = dict(data="pairs.csv", preset="paper", backbone="resnet50", visits_per_e
 RUNS: dict[str, Values] = {
     "pairs": dict(data="pairs.csv"),
     "all-pairs": dict(data="all.csv"),
+    "vlm": dict(data="pairs.csv", model="vlm"),
     "dense": dict(data="pairs.csv", model="dense"),
     "dense-all-pairs": dict(data="all.csv", model="dense"),
     "greedy": dict(GREEDY),

@@ -11,7 +11,9 @@ from jax import Array
 from diffjax.backbones.catalog import VitArchitecture
 from diffjax.layers.attention import MultiHeadAttention
 from diffjax.layers.basic import Linear
+from diffjax.layers.products import narrowed
 from diffjax.layers.template import Template
+from diffjax.records import Weights
 
 _ACTIVATIONS = {
     "gelu": lambda x: x * 0.5 * (1 + jax.lax.erf(x * 0.5**0.5)),
@@ -100,6 +102,14 @@ class VisionTransformer(nnx.Module):
         if self.last_norm is not None:
             x = self.last_norm(x)
         return x[:, -rows * columns :].reshape(batch, rows, columns, -1)
+
+
+def narrowed_layers(weights: Weights) -> Weights:
+    """For frozen use. The first product is kept exact, since it holds the pixels."""
+    return {
+        name: narrowed(array) if name.startswith("layers.") and array.ndim == 2 else array
+        for name, array in weights.items()
+    }
 
 
 @functools.cache

@@ -15,6 +15,7 @@ from jax import Array
 
 from diffjax.language.architecture import LlamaArchitecture
 from diffjax.layers.basic import softmax
+from diffjax.layers.products import product
 from diffjax.layers.template import Template
 
 _HIDDEN = -1e9
@@ -80,8 +81,8 @@ class Layer(nnx.Module):
 
         def times(matrix: str, x: Array) -> Array:
             rows = x.reshape(batch * count, -1)
-            product = rows @ self.matrices[matrix][...]
-            adapted = product if adapter is None else product + adapter(matrix, rows)
+            plain = product(rows, self.matrices[matrix][...])
+            adapted = plain if adapter is None else plain + adapter(matrix, rows)
             return adapted.reshape(batch, count, -1)
 
         heads = times("attend", _normed(x, self.attention_norm, sizes.epsilon))
@@ -111,7 +112,7 @@ class Llama(nnx.Module):
         return jnp.take(self.embedding[...], jnp.asarray(pieces), axis=0)
 
     def logits(self, states: Array) -> Array:
-        rows = states.reshape(-1, states.shape[-1]) @ self.head[...]
+        rows = product(states.reshape(-1, states.shape[-1]), self.head[...])
         return rows.reshape(*states.shape[:-1], -1)
 
     def read(

@@ -11,6 +11,7 @@ from diffjax.backbones.vit import vit_template
 from diffjax.devices import Copies
 from diffjax.language.architecture import Architecture, architecture_of
 from diffjax.language.weights import tower_weights
+from diffjax.layers.products import product
 from diffjax.records import Weights
 
 
@@ -21,7 +22,7 @@ def picture_tokens(architecture: Architecture, weights: Weights, pixels: Array) 
     grid = vit_template(tower, tower.layers).build(weights)(pixels.astype(np.float32) / 127.5 - 1)
     batch, rows, columns = len(grid), grid.shape[1] // block, grid.shape[2] // block
     blocks = grid.reshape(batch, rows, block, columns, -1).swapaxes(2, 3)
-    tokens = blocks.reshape(batch * rows * columns, -1) @ weights["connector"]
+    tokens = product(blocks.reshape(batch * rows * columns, -1), weights["connector"])
     return tokens.reshape(batch, rows, columns, -1)
 
 

@@ -5,10 +5,12 @@ import functools
 import jax
 import numpy as np
 
+from diffjax.backbones.vit import narrowed_layers
 from diffjax.backbones.vit_weights import vit_weights_in
 from diffjax.backbones.weights import WeightsFile
 from diffjax.language.architecture import architecture_of
 from diffjax.language.source import weights_files
+from diffjax.layers.products import narrowed
 from diffjax.records import Weights
 
 
@@ -30,9 +32,8 @@ def tower_weights(source: str) -> Weights:
     tower = architecture.tower
     shape = architecture.llama.width, tower.width * architecture.block**2
     connector = files.read("connector.modality_projection.proj.weight", shape).T
-    return jax.device_put(
-        vit_weights_in(files.read, tower, tower.layers) | {"connector": connector}
-    )
+    weights = narrowed_layers(vit_weights_in(files.read, tower, tower.layers))
+    return jax.device_put(weights | {"connector": narrowed(connector)})
 
 
 @functools.lru_cache(1)
@@ -54,7 +55,7 @@ def llama_weights(source: str) -> Weights:
 
     weights = {
         "embedding": jax.device_put(read("embed_tokens", sizes.pieces, width)),
-        "head": jax.device_put(read("lm_head", sizes.pieces, width).T),
+        "head": jax.device_put(narrowed(read("lm_head", sizes.pieces, width).T)),
         "norm": jax.device_put(read("norm", width)),
     }
     for layer in (f"layers.{number}" for number in range(sizes.layers)):
@@ -62,5 +63,6 @@ def llama_weights(source: str) -> Weights:
             weights[f"{layer}.{ours}"] = jax.device_put(read(f"{layer}.{theirs}", width))
         for ours, (module, inputs, parts) in matrices.items():
             joined = [read(f"{layer}.{module}.{k}_proj", n, inputs) for k, n in parts.items()]
-            weights[f"{layer}.matrices.{ours}"] = jax.device_put(np.concatenate(joined).T)
+            matrix = narrowed(np.concatenate(joined).T)
+            weights[f"{layer}.matrices.{ours}"] = jax.device_put(matrix)
     return weights

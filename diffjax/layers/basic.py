@@ -5,6 +5,8 @@ import jax.numpy as jnp
 from flax import nnx
 from jax import Array
 
+from diffjax.layers.products import product
+
 EPSILON = 1e-5
 
 
@@ -18,7 +20,7 @@ class Linear(nnx.Module):
 
     def __call__(self, x: Array) -> Array:
         # Flattened, because XLA's CPU backend transposes for the gradient of a product of rank 3.
-        rows = x.reshape(-1, x.shape[-1]) @ self.kernel[...] + self.bias[...][None]
+        rows = product(x.reshape(-1, x.shape[-1]), self.kernel[...]) + self.bias[...][None]
         return rows.reshape(*x.shape[:-1], -1)
 
 

@@ -73,6 +73,13 @@ def make_step(
     return TrainStep(forward, make_optimizer(optimizer), objective, settings.accumulate)
 
 
+def frozen_weights(network: Network) -> Weights | None:
+    """A pretrained model's, as training holds them. What is narrow already stays so."""
+    if network.settings.precision == "float32":
+        return network.pretrained
+    return jax.tree.map(lambda x: x.astype(network.settings.precision), network.pretrained)
+
+
 def _batches(
     plan: BatchPlan | ScenePlan, training: TrainingSet, images: Images
 ) -> Callable[[int], Batch]:
@@ -106,7 +113,7 @@ def make_stages(training: TrainingSet, network: Network, devices: int) -> list[S
             return network.template.initial_weights(settings.seed)
         return training.source.carried_over(network, artifacts.vocabulary)
 
-    pretrained = jax.tree.map(lambda x: x.astype(settings.precision), network.pretrained)
+    pretrained = frozen_weights(network)
     constants = Constants(artifacts.normaliser, np.uint32(settings.seed), pretrained=pretrained)
     table, images = _feed(training, training.features, devices)
     step = make_step(network, plan.steps_per_epoch)

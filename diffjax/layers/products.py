@@ -1,0 +1,57 @@
+"""Products with frozen matrices, in bfloat16 where the processor is quicker at that."""
+
+import functools
+from pathlib import Path
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from diffjax.devices import on_cpu
+
+
+@functools.cache
+def _processor_has_bfloat16() -> bool:
+    description = Path("/proc/cpuinfo")
+    return description.exists() and "avx512_bf16" in description.read_text(encoding="utf-8")
+
+
+def narrows() -> bool:
+    """JAX_DEFAULT_MATMUL_PRECISION=highest forbids it, as it forbids a GPU's own rounding."""
+    wanted = jax.config.jax_default_matmul_precision  # type: ignore[attr-defined]
+    return wanted not in ("highest", "float32") and on_cpu() and _processor_has_bfloat16()
+
+
+def narrowed(matrix: Any) -> Any:
+    """A frozen matrix, in the type that `product` is quickest with."""
+    return matrix.astype(jnp.bfloat16) if narrows() else matrix
+
+
+def product(rows: Array, matrix: Array) -> Array:
+    """rows @ matrix. For a narrowed matrix the rows are rounded too, but never the sums."""
+    if (rows.dtype, matrix.dtype) != (jnp.float32, jnp.bfloat16):
+        return rows @ matrix
+    if len(rows) == 1:  # XLA has no quick bfloat16 kernel for a vector
+        return _narrow_product(jnp.pad(rows, [(0, 1), (0, 0)]), matrix)[:1]
+    return _narrow_product(rows, matrix)
+
+
+def _rounded(subscripts: str, *factors: Array) -> Array:
+    narrow = (x.astype(jnp.bfloat16) for x in factors)
+    return jnp.einsum(subscripts, *narrow, preferred_element_type=jnp.float32)
+
+
+@jax.custom_vjp
+def _narrow_product(rows: Array, matrix: Array) -> Array:
+    return _rounded("ri,io->ro", rows, matrix)
+
+
+def _backward(factors: tuple[Array, Array], gradient: Array) -> tuple[Array, Array]:
+    """JAX's own rule would keep the gradient in float32, and so lose the quick kernel."""
+    rows, matrix = factors
+    of_matrix = _rounded("ri,ro->io", rows, gradient).astype(matrix.dtype)
+    return _rounded("ro,io->ri", gradient, matrix), of_matrix
+
+
+_narrow_product.defvjp(lambda *factors: (_narrow_product(*factors), factors), _backward)
