@@ -9,7 +9,6 @@ from diffjax.cli.program import print_json
 from diffjax.cli.settings_flags import add_choices, add_parts
 from diffjax.datasets.inspection import format_inspection, inspect_dataset
 from diffjax.errors import DataError, SettingsError
-from diffjax.records import images_of
 from diffjax.settings import data
 from diffjax.settings.parts import PARTS
 from diffjax.settings.presets import resolve, warn_of_unread_flags
@@ -50,7 +49,7 @@ def inspect(arguments: Sequence[str]) -> None:
     warn_of_unread_flags(chosen, settings)
     spec = settings.features
     findings = inspect_dataset(dataset, spec.bytes_per_image, spec.problems)
-    findings["warnings"] += spec.warnings(images_of(dataset.pairs))
+    findings["warnings"] += data.file_warnings(dataset.pairs, settings)
     if parser.values.json:
         print_json(findings)
         return

@@ -9,7 +9,9 @@ from diffjax.datasets.image_columns import unpacked_images
 from diffjax.datasets.inspection import require_usable
 from diffjax.datasets.own_pairs import PairsConfig
 from diffjax.errors import DataError
-from diffjax.records import SPLITS, Dataset, images_of
+from diffjax.images.masks import mask_warnings
+from diffjax.maps.training_pairs import ground_warnings
+from diffjax.records import SPLITS, Dataset, Pair, images_of
 from diffjax.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -50,6 +52,12 @@ def usable_dataset(settings: Settings, splits: Sequence[str] = SPLITS) -> Datase
     return checked_dataset(scored_dataset(settings), settings, splits)
 
 
+def file_warnings(pairs: Sequence[Pair], settings: Settings) -> list[str]:
+    """Of images and masks that can be read, but perhaps not as they were meant."""
+    masks = mask_warnings(pair.mask for pair in pairs if pair.mask)
+    return [*settings.features.warnings(images_of(pairs)), *ground_warnings(pairs), *masks]
+
+
 def checked_dataset(dataset: Dataset, settings: Settings, splits: Sequence[str]) -> Dataset:
     if empty := [split for split in splits if not dataset.splits[split]]:
         raise DataError(
@@ -57,8 +65,8 @@ def checked_dataset(dataset: Dataset, settings: Settings, splits: Sequence[str])
             "Give at least one pair each for train, val and test."
         )
     require_usable(dataset, splits, settings.features.problems)
-    pairs = (pair for split in splits for pair in dataset.splits[split])
-    warnings = (*dataset.warnings, *settings.features.warnings(images_of(pairs)))
+    pairs = [pair for split in splits for pair in dataset.splits[split]]
+    warnings = (*dataset.warnings, *file_warnings(pairs, settings))
     for warning in warnings:
         logger.warning("%s", warning)
     return replace(dataset, warnings=warnings)

@@ -167,3 +167,13 @@ def test_no_map_of_a_person_is_replaced(cli, pair, tmp_path):
         assert cli(*job, *files, f"--threshold={threshold}")[0] == 0
     output.write_text(edited := output.read_text().replace('"method"', '"checked": 1, "method"'))
     assert "was edited" in cli(*job, f"--output={output}")[2] and output.read_text() == edited
+
+
+def test_inspect_warns_of_other_ground_and_of_full_masks(cli, pair, tmp_path):
+    write_cut(pair[0], GROUND, 128, 384)
+    Image.new("L", (8, 8), 1).save(tmp_path / "mask.png")
+    (table := tmp_path / "pairs.csv").write_text(
+        "before,after,caption,mask\na.tif,b.tif,x,mask.png"
+    )
+    output = cli("inspect", f"--data={table}")[1]
+    assert "1 of the 1 pairs state different origins" in output and "over nine tenths" in output
