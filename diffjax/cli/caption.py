@@ -26,7 +26,8 @@ from diffjax.cli.parser import Parser
 from diffjax.cli.pictures import output_path, save_figure
 from diffjax.cli.program import print_json
 from diffjax.errors import SettingsError
-from diffjax.features.scenes import CANNOT_ALIGN, Framing
+from diffjax.features.scenes import Framing
+from diffjax.images.alignment import CANNOT_ALIGN
 from diffjax.options import options_of
 from diffjax.records import Caption
 from diffjax.reports.answers import caption_of, caption_values

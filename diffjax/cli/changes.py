@@ -24,9 +24,9 @@ from diffjax.cli.pictures import output_path, save_figure
 from diffjax.cli.program import print_json
 from diffjax.detection.regions import USUAL_THRESHOLD
 from diffjax.errors import SettingsError
-from diffjax.features.scenes import CANNOT_ALIGN
 from diffjax.files.problems import some
 from diffjax.images import Levels
+from diffjax.images.alignment import CANNOT_ALIGN
 from diffjax.records import Caption
 from diffjax.reports.answers import count_of_regions, regions_of_values
 

@@ -32,6 +32,7 @@ logger = logging.getLogger(__name__)
 def _parser() -> Parser:
     parser = Parser(__doc__)
     parser.add("workdir", "", "The folder of a run or an export, or an export's name on the hub.")
+    parser.add("language_model", "", "For a run of --model=vlm: where its language model now is.")
     parser.add("align", False, "Register the two images first. Left out: as in training.")
     parser.add("tile", 0, "Describe large scenes in squares of so many pixels.")
     parser.add("max_queue", 64, "With so many requests under way, others get 503.")
@@ -78,6 +79,7 @@ def _warm_model(parser: Parser) -> "WarmModel":
 
     flags = parser.values
     keep_compiled_programs(flags.cache_dir)
-    captioner = load(flags.workdir, trust_code=flags.trust_code, **parser.chosen_settings())
+    options = {"language_model": flags.language_model, "trust_code": flags.trust_code}
+    captioner = load(flags.workdir, **options, **parser.chosen_settings())
     align = flags.align if flags["align"].present else None
     return WarmModel(captioner, captioner.framing(align, flags.tile))

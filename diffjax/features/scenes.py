@@ -19,7 +19,6 @@ from diffjax.records import Box, ImageRef
 
 _SMALLEST_TILE = 32
 _LARGER = 1.5  # a map is tiled if it is so many times as wide or as high as a training image
-CANNOT_ALIGN = "too little in them matches, so they are compared as they are"
 
 
 class View(NamedTuple):

@@ -18,9 +18,10 @@ from diffjax.devices import on_all_devices
 from diffjax.features.cache import CachedFeatures, FeatureCache
 from diffjax.features.extractor import Extractor, load_pixels, verified
 from diffjax.features.proposals import Proposer
-from diffjax.features.scenes import CANNOT_ALIGN, Framing, Scene, View
+from diffjax.features.scenes import Framing, Scene, View
 from diffjax.files.problems import some
 from diffjax.images import image_key
+from diffjax.images.alignment import CANNOT_ALIGN
 from diffjax.locations import cache_root
 from diffjax.records import ImageRef, Pair, Weights, images_of
 from diffjax.threads import cores, in_order

@@ -20,6 +20,8 @@ Motion = tuple[float, ...]
 
 Match = tuple[float, np.ndarray]  # the edges' agreement, and the 2x3 matrix that gives it
 
+CANNOT_ALIGN = "too little in them matches, so they are compared as they are"
+
 _WORKING_SIDE = 512
 _LEAST_MATCHES = 6
 _LEAST_OVERLAP = 0.4

@@ -149,7 +149,7 @@ def _into_page(work: Work, rows: Iterable[Row], path: Path, journal: Journal) ->
         page.add(task, result)
         yield task, result
     journal.commit()
-    atomic.write_bytes(path, page.render(work.framing).encode("utf-8", "backslashreplace"))
+    atomic.write_bytes(path, page.render(work.framing.canvas).encode("utf-8", "backslashreplace"))
 
 
 def _into_score_map(work: Work, rows: Iterable[Row], path: Path) -> Iterator[Row]:

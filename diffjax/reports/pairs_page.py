@@ -14,7 +14,7 @@ from tqdm import tqdm
 from diffjax.datasets.jobs import Task
 from diffjax.errors import DataError
 from diffjax.features.canvas import Canvas
-from diffjax.features.scenes import CANNOT_ALIGN, Framing
+from diffjax.images.alignment import CANNOT_ALIGN
 from diffjax.maps.patches import Patch, around
 from diffjax.records import Box
 from diffjax.reports.answers import Verdict
@@ -28,6 +28,7 @@ _SMALL = 1 / 6  # of the picture's longer side; a smaller change gets a close-up
 _BINS = 20
 
 Result = dict[str, Any]
+CanvasOf = Callable[[Any, Any], Canvas]
 
 
 class _Line(NamedTuple):
@@ -55,7 +56,7 @@ class PairsPage:
             push: Any = heapq.heappush if len(self._shown) < _MOST_SHOWN else heapq.heappushpop
             push(self._shown, (self._lines[-1], task, result))
 
-    def render(self, framing: Framing) -> str:
+    def render(self, canvas_of: CanvasOf) -> str:
         lines = sorted(self._lines, reverse=True)
         changed = [line for line in lines if line.verdict.is_changed]
         unchanged = [line for line in lines if not line.verdict.is_changed]
@@ -77,7 +78,9 @@ class PairsPage:
             controls = element(
                 "div", element("label", boxes, " Show the regions"), hint, class_="controls"
             )
-            content.append(section("Changed", controls, *(self._card(framing, *x) for x in shown)))
+            content.append(
+                section("Changed", controls, *(self._card(canvas_of, *x) for x in shown))
+            )
         if rest := changed[_MOST_SHOWN:]:
             content.append(section("Also changed", self._listed(rest)))
         if unchanged:
@@ -125,7 +128,7 @@ class PairsPage:
         ]
         return _table(("Pair", "Result", self._score_name.capitalize()), rows)
 
-    def _card(self, framing: Framing, line: _Line, task: Task, result: Result) -> Element:
+    def _card(self, canvas_of: CanvasOf, line: _Line, task: Task, result: Result) -> Element:
         card = element(
             "article",
             element("p", line.name, class_="id"),
@@ -137,7 +140,7 @@ class PairsPage:
         patches = patches_of(result, self._verdict)
         most = min(_CLOSE_UPS_OF_A_PAIR, max(3, _CLOSE_UPS // len(self._shown)))
         try:
-            canvas = framing.canvas(*task.images)
+            canvas = canvas_of(*task.images)
             card.append(_both(canvas, canvas.extent, _PICTURE_SIDE, patches, ("Before", "After")))
             side = max(canvas.extent[2:])
             small = [p for p in patches if max(around(p.boxes)[2:]) < _SMALL * side]

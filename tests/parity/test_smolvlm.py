@@ -3,7 +3,6 @@
 The recording holds the logit of every 97th piece, at each place of a greedy answer.
 """
 
-import functools
 from pathlib import Path
 
 import jax
@@ -11,12 +10,13 @@ import numpy as np
 import pytest
 
 from diffjax.decoding.search import greedy_search
+from diffjax.language import tower
 from diffjax.language.architecture import architecture_of
 from diffjax.language.chat import Chat
 from diffjax.language.llama import llama_template
 from diffjax.language.source import USUAL, pieces_of
-from diffjax.language.tower import look_at
-from diffjax.language.weights import llama_weights
+from diffjax.language.weights import llama_weights, tower_weights
+from diffjax.layers.products import narrows
 from diffjax.text.pieces import FIRST_PIECE
 from diffjax.text.vocabulary import START
 from tests.parity.pictures import drawn
@@ -24,14 +24,29 @@ from tests.parity.pictures import drawn
 RECORDED = np.load(Path(__file__).parent / "data" / "smolvlm.npz")
 
 
-@functools.cache
-def tokens_of_picture(number):
-    return look_at(USUAL, [drawn(number)])
+@pytest.fixture
+def precision(request):
+    """The weights' type depends on it, so none are kept from another test or for one."""
+
+    def forget():
+        for cached in (llama_weights, tower_weights, tower._copies):
+            cached.cache_clear()
+
+    forget()
+    with jax.default_matmul_precision(request.param):
+        if request.param == "default" and not narrows():
+            pytest.skip("this processor has no bfloat16")
+        yield
+    forget()
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("count", [1, 2])
-def test_logits_and_greedy_text_equal_those_of_transformers(count):
+@pytest.mark.parametrize(
+    ("count", "precision", "error"),
+    [(1, "highest", 1e-3), (2, "highest", 1e-3), (1, "default", 3e-2)],
+    indirect=["precision"],
+)
+def test_logits_and_greedy_text_equal_those_of_transformers(count, precision, error):
     answer, expected = RECORDED[f"pieces{count}"], RECORDED[f"logits{count}"]
 
     def ask(weights, pictures):
@@ -47,8 +62,8 @@ def test_logits_and_greedy_text_equal_those_of_transformers(count):
         states = chat.states(prompt, np.r_[START, answer[:-1] + FIRST_PIECE][None, None])
         return llama.logits(states)[0, 0], greedy_search(step, cache, 1, len(answer))[0]
 
-    with jax.default_matmul_precision("highest"):
-        pictures = list(map(tokens_of_picture, range(count)))
-        logits, tokens = jax.jit(ask)(llama_weights(USUAL), pictures)
-    assert np.abs(logits[:, ::97] - expected).max() < 1e-3 * np.abs(expected).max()
+    pictures = [tower.look_at(USUAL, [drawn(number)]) for number in range(count)]
+    logits, tokens = jax.jit(ask)(llama_weights(USUAL), pictures)
+    print("ERR", np.abs(logits[:, ::97] - expected).max() / np.abs(expected).max())
+    assert np.abs(logits[:, ::97] - expected).max() < error * np.abs(expected).max()
     assert pieces_of(USUAL).text_of(tokens.tolist()) == RECORDED[f"text{count}"]

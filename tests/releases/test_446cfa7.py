@@ -87,7 +87,7 @@ def test_a_job_keeps_its_columns_and_an_export_needs_no_trainer(tmp_path):
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "diffjax.inference" in imported
     assert " orbax" not in imported and "diffjax.training" not in imported
-    assert output.read_text().startswith(EXPECTED["job_header"])
+    assert output.read_text("utf-8-sig").startswith(EXPECTED["job_header"])
 
 
 def test_its_run_resumes_with_the_same_losses(tmp_path, monkeypatch):

@@ -1,0 +1,33 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from diffjax.layers import products
+from diffjax.layers.products import narrowed, product
+
+
+def rounded(array):
+    return np.asarray(array.astype(jnp.bfloat16), np.float64)
+
+
+@pytest.mark.parametrize("count", [1, 5])
+def test_factors_are_rounded_but_not_sums(count):
+    random = np.random.default_rng(0)
+    shapes = (count, 300), (300, 7), (count, 7)
+    rows, matrix, pull = (jnp.float32(random.normal(size=shape)) for shape in shapes)
+    result, back = jax.vjp(product, rows, matrix.astype(jnp.bfloat16))
+    of_rows, of_matrix = back(pull)
+    np.testing.assert_allclose(result, rounded(rows) @ rounded(matrix), atol=1e-4)
+    np.testing.assert_allclose(of_rows, rounded(pull) @ rounded(matrix).T, atol=1e-4)
+    np.testing.assert_allclose(rounded(of_matrix), rounded(rows).T @ rounded(pull), rtol=1e-2)
+
+
+@pytest.mark.parametrize(
+    ("has_it", "precision", "dtype"),
+    [(True, "default", "bfloat16"), (True, "highest", "float32"), (False, "default", "float32")],
+)
+def test_only_where_it_is_quick_and_allowed(monkeypatch, has_it, precision, dtype):
+    monkeypatch.setattr(products, "_processor_has_bfloat16", lambda: has_it)
+    with jax.default_matmul_precision(precision):
+        assert narrowed(np.ones((2, 2), np.float32)).dtype == dtype
