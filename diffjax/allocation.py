@@ -4,10 +4,17 @@ import ctypes
 import mmap
 import os
 import platform
+from pathlib import Path
 
 # glibc's M_TRIM_THRESHOLD, M_MMAP_MAX and M_ARENA_MAX: one heap holds all, and never shrinks.
 _SETTINGS = {-1: -1, -4: 0, -8: 1}
 _HUGE_PAGE_BYTES = 8 * 2**30
+_GROWTH = 2**27
+
+
+class _Heap:
+    libc: ctypes.CDLL | None = None  # once the allocator has been changed
+    resident = 0  # bytes, when gaps were last handed back
 
 
 def keep_freed_memory() -> None:
@@ -26,3 +33,22 @@ def keep_freed_memory() -> None:
     if start := libc.valloc(size):
         libc.madvise(ctypes.c_void_p(start), size, mmap.MADV_HUGEPAGE)
         libc.free(ctypes.c_void_p(start))
+    _Heap.libc = libc
+
+
+def release_outgrown_memory() -> None:
+    """Once a small buffer has settled where a step's large one was, that one goes elsewhere.
+
+    Whenever the process has grown much, such gaps are therefore handed back.
+    """
+    if _Heap.libc is None:
+        return
+    if _resident_bytes() > _Heap.resident + _GROWTH:
+        _Heap.resident = _resident_bytes()  # so a step's own buffer never counts as growth again
+        _Heap.libc.malloc_trim(ctypes.c_size_t(0))
+
+
+def _resident_bytes() -> int:
+    """Without mapped files."""
+    _, resident, of_files, *_ = map(int, Path("/proc/self/statm").read_bytes().split())
+    return (resident - of_files) * mmap.PAGESIZE

@@ -60,7 +60,7 @@ def cache_dir(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def language_model(tmp_path_factory):
-    from tests.toy_language_model import write_language_model
+    from diffjax.diagnostics.checks.toy_language_model import write_language_model
 
     return str(write_language_model(tmp_path_factory.mktemp("language") / "toy"))
 

@@ -116,6 +116,7 @@ class VitBackbone(Backbone):
 
     backbone_layers: int = option(0, "Use the output of so many layers; 0: all of them.")
     tuned_layers: int = option(4, "--fine_tune trains so many of the last layers.", least=1)
+    round_products: bool = option(False, "Multiply in bfloat16 on a CPU that is quicker at that.")
 
     def __post_init__(self) -> None:
         if self.backbone_layers > self.architecture.layers:
@@ -141,16 +142,26 @@ class VitBackbone(Backbone):
         return load_vit_weights(self.architecture, self.depth, source or self.hub_name)
 
     def apply(self, weights: Weights, images: Array) -> Array:
-        return self._template().build(weights)(images)
+        return self._network_for(weights, images)(images)
 
     def apply_in_less_memory(self, weights: Weights, images: Array) -> Array:
-        return self._template().build(weights)(images, rematerialise=True)
+        return self._network_for(weights, images)(images, rematerialise=True)
+
+    def _network_for(self, weights: Weights, images: Array) -> Any:
+        if images.dtype != "float32":  # or the weights would widen every product again
+            weights = {name: array.astype(images.dtype) for name, array in weights.items()}
+        return self._template().build(weights)
 
     def is_fine_tuned(self, name: str) -> bool:
         owner, _, rest = name.partition(".")
         if owner == "layers":
             return int(rest.partition(".")[0]) >= self.depth - self.tuned_layers
         return owner == "last_norm"
+
+    def frozen(self, weights: Weights) -> Weights:
+        from diffjax.backbones.vit import narrowed_layers
+
+        return narrowed_layers(weights) if self.round_products else weights
 
     def weight_shapes(self) -> dict[str, Any]:
         return self._template().shapes

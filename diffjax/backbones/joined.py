@@ -65,7 +65,7 @@ class Dinov2AndResNet(Dinov2Small):
 
     def frozen(self, weights: Weights) -> Weights:
         vit, resnet = _apart(weights)
-        return _joined(vit, _RESNET.frozen(resnet))
+        return _joined(super().frozen(vit), _RESNET.frozen(resnet))
 
     def weight_shapes(self) -> dict[str, Any]:
         return _joined(super().weight_shapes(), _RESNET.weight_shapes())

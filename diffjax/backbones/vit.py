@@ -87,12 +87,11 @@ class VisionTransformer(nnx.Module):
         batch, rows, columns = len(images), images.shape[1] // patch, images.shape[2] // patch
         pieces = images.reshape(batch, rows, patch, columns, 3 * patch).swapaxes(2, 3)
         reading = _corner_matrix if self.architecture.cuts_positions else _bicubic_matrix
-        down, across = (reading(side, size) for size in (rows, columns))
-        positions = across[None] @ (down @ self.positions[...].reshape(side, -1)).reshape(
-            rows, side, -1
-        )
+        down, across = (reading(side, size).astype(images.dtype) for size in (rows, columns))
+        lines = jnp.matmul(down, self.positions[...].reshape(side, -1))
+        positions = jnp.matmul(across[None], lines.reshape(rows, side, -1))
         x = self.patches(pieces.reshape(batch, rows * columns, -1))
-        x = x + positions.reshape(1, rows * columns, -1).astype(x.dtype)
+        x = x + positions.reshape(1, rows * columns, -1)
         if self.class_token is not None:
             x = jnp.concatenate([jnp.broadcast_to(self.class_token[...], x[:, :1].shape), x], 1)
         if self.first_norm is not None:

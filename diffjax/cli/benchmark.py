@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 CASES = (
     *("diff8", "diff8_epoch", "diff2", "diff8_beam", "dirl", "dirl_greedy", "host_step"),
-    *("resnet101", "dinov2_small", "siglip_base"),
+    *("resnet101", "dinov2_small", "siglip_base", "vlm", "vlm_greedy"),
 )
 
 

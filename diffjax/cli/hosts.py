@@ -4,8 +4,6 @@ import jax
 
 from diffjax.errors import SettingsError
 
-# The other hosts end while the first still scores, and JAX would kill it after five minutes.
-_SECONDS_TO_END = 7 * 24 * 3600
 _LOOPBACK = ("127.0.0.1", "localhost", "[::1]")
 
 
@@ -14,7 +12,7 @@ def join_hosts(coordinator: str, processes: int, process_id: int) -> None:
     # That service would swallow SIGTERM, which the training loop handles itself.
     jax.config.update("jax_enable_preemption_service", False)
     if coordinator == "auto":
-        jax.distributed.initialize(shutdown_timeout_seconds=_SECONDS_TO_END)
+        jax.distributed.initialize()
         return
     host, _, port = coordinator.rpartition(":")
     if not port.isdigit() or not 0 <= process_id < processes:
@@ -28,5 +26,4 @@ def join_hosts(coordinator: str, processes: int, process_id: int) -> None:
         # On its own host, a name may stand for an address that the others cannot reach.
         coordinator_bind_address=coordinator if host in _LOOPBACK else None,
         cluster_detection_method="deactivate",
-        shutdown_timeout_seconds=_SECONDS_TO_END,
     )

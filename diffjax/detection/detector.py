@@ -50,7 +50,7 @@ _compiled_normalise = jax.jit(normalise)
 
 
 def quickly_normalised(normaliser: Normaliser, grids: np.ndarray) -> np.ndarray:
-    """For fitting: NumPy is slow to widen half precision."""
+    """NumPy is slow to widen half precision."""
     return np.asarray(_compiled_normalise(normaliser, grids))
 
 
@@ -78,7 +78,8 @@ class ChangeDetector:
 
     def __call__(self, before: np.ndarray, after: np.ndarray) -> Detection:
         """One pair's grids [h, w, C]. Alone, so that its batch cannot change the rounding."""
-        weights, grids = self.weights, normalise(self.normaliser, np.stack([before, after]))
+        weights = self.weights
+        grids = quickly_normalised(self.normaliser, np.stack([before, after]))
         is_novel = bool(novelty(weights, summaries_of(grids)).max() > weights["limit"])
         rated = self._rated(before, after, grids)
         movement = Movement(grids[1] - grids[0], rated.change)
@@ -91,6 +92,14 @@ class ChangeDetector:
             regions = tight_regions_of(rated.scores, cells)
         backwards = is_reversed(weights, movement)
         return Detection(rated.probability, is_novel, regions, rated.bias, backwards)
+
+    def change_bias(self, before: np.ndarray, after: np.ndarray) -> float:
+        """A `Detection`'s, without the rest, from a batch of one pair."""
+        return self._bias(np.asarray(logits_of(self._scorer, self.normaliser, before, after)[1]))
+
+    def _bias(self, pairs: np.ndarray) -> float:
+        slope, offset = self.weights["calibration"]
+        return float(slope * pairs[0] + offset + self.weights.get("verdict_offset", 0))
 
     def movement(self, before: np.ndarray, after: np.ndarray, changed: bool) -> Movement:
         """Of a pair whose label is known."""
@@ -108,14 +117,13 @@ class ChangeDetector:
         )
         slope, offset = line = self.weights["calibration"]
         probability = round(float(probabilities(pairs, line)[0]), 4)
-        bias = float(slope * pairs[0] + offset + self.weights.get("verdict_offset", 0))
         # Where a change is plain, every cell of its pair is near certainty, but not equally near.
         calm, scores = np.quantile(cells, 0.1), probabilities(cells, line)
         stands_out = cells >= calm + _STANDING_OUT * (cells.max() - calm)
         changed = stands_out & (scores > _SHARE_OF_HIGHEST * scores.max())
         changed &= probability >= _LEAST_PROBABILITY
         change = probability * _shares(changed * np.exp(cells.astype(float) - cells.max()))
-        return _Rating(scores, change, slope * cells + offset, probability, bias)
+        return _Rating(scores, change, slope * cells + offset, probability, self._bias(pairs))
 
 
 def _shares(amounts: np.ndarray) -> np.ndarray:

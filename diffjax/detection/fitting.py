@@ -54,21 +54,27 @@ def fit_detector(
     train: Labelled, val: Labelled, normaliser: Normaliser, seed: int, groups: Sequence[int] = ()
 ) -> ChangeDetector:
     def summaries(split: Labelled) -> np.ndarray:
-        pairs = (np.concatenate(split.grids([number])) for number in split.sample())
-        return np.stack([summaries_of(quickly_normalised(normaliser, grids)) for grids in pairs])
+        def summary(number: int) -> np.ndarray:
+            grids = split.features(split.pairs[number])
+            return summaries_of(quickly_normalised(normaliser, grids))
+
+        return np.stack(list(on_all_devices(summary, split.sample())))
 
     weights = fit_novelty(summaries(train), summaries(val))
     if train.changed.any() and not train.changed.all():
         scorer = fit_scorers(train.grids, train.changed, normaliser, seed, groups)
-        logits = np.concatenate([logits_of(scorer, normaliser, *x)[1] for x in val.batches()])
+        placed = jax.device_put(scorer)
+        logits = np.concatenate([logits_of(placed, normaliser, *x)[1] for x in val.batches()])
         weights |= {SCORER + name: array for name, array in scorer.items()}
         weights["calibration"] = fit_calibration(logits, val.changed)
     rater = ChangeDetector(weights, normaliser)
 
     def movements(split: Labelled, numbers: Iterable[int]) -> Iterator[Movement]:
-        for number in numbers:
+        def movement(number: int) -> Movement:
             (before,), (after,) = split.grids([number])
-            yield rater.movement(before, after, split.changed[number])
+            return rater.movement(before, after, split.changed[number])
+
+        return on_all_devices(movement, numbers)
 
     some, held_out = train.sample(), (i for i in val.sample() if val.changed[i])
     direction = fit_direction(movements(train, some), len(some), movements(val, held_out))
@@ -77,7 +83,7 @@ def fit_detector(
 
 def calibrated(detector: ChangeDetector, logits: np.ndarray, val: Labelled) -> ChangeDetector:
     """With `change_bias` set so that a model's logit plus it is over 0 for a likely change."""
-    own = [detector(before[0], after[0]).change_bias for before, after in val.batches()]
+    own = list(on_all_devices(lambda grids: detector.change_bias(*grids), val.batches()))
     slope, offset = fit_calibration((logits + own) / 2, val.changed)
     weights = detector.weights | {"verdict_offset": 2 * offset / slope}
     return ChangeDetector(weights, detector.normaliser)

@@ -2,6 +2,7 @@
 
 import importlib
 import multiprocessing
+import os
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
@@ -10,6 +11,9 @@ from diffjax.allocation import keep_freed_memory
 
 def _call(module: str, function: str, *arguments: Any) -> Any:
     keep_freed_memory()
+    # The checks compare with the CPU, which JAX_PLATFORMS=cuda would hide. The first stays in use.
+    if (platforms := os.environ.get("JAX_PLATFORMS")) and "cpu" not in platforms.split(","):
+        os.environ["JAX_PLATFORMS"] += ",cpu"
     return getattr(importlib.import_module(f"diffjax.diagnostics.{module}"), function)(*arguments)
 
 

@@ -12,26 +12,29 @@ import jax.numpy as jnp
 import numpy as np
 
 from diffjax.backbones.catalog import Dinov2Small, ResNet101, SiglipBase
+from diffjax.devices import on_cpu
 from diffjax.features.batches import BatchPlan
 from diffjax.features.extractor import Extractor
 from diffjax.features.normaliser import fit_normaliser
 from diffjax.features.pair_batches import Inputs
 from diffjax.features.spec import FeatureSpec
 from diffjax.inference.network import Fixed, Network
+from diffjax.language.source import FINISH
 from diffjax.layers.template import random_weights
 from diffjax.settings import Settings
 from diffjax.settings.presets import resolve
 from diffjax.text.vocabulary import END, UNKNOWN
 from diffjax.training import parallel
-from diffjax.training.stages import make_step
-from diffjax.training.state import Batch, TrainState
+from diffjax.training.packing import Packed, on_packed
+from diffjax.training.stages import frozen_weights, make_step
+from diffjax.training.state import Batch
 from diffjax.training.step import Constants
 from diffjax.training.tables import Table
 
 Figures = dict[str, float]
 
 _BLOCKS_WORDS, _CLEVR_WORDS = 1000, 87
-_DECODED_TOKENS = 15
+_DECODED_TOKENS, _VLM_TOKENS = 15, 24
 # The padded length that serves 88% of BLOCKS's instructions; DIRL's authors pad to 40.
 _BLOCKS_TOKENS, _CLEVR_TOKENS = 24, 40
 _DIFF, _DIRL = {"dataset": "blocks", "model": "diff"}, {"dataset": "clevr_dc", "model": "dirl"}
@@ -90,6 +93,12 @@ def _grids(settings: Settings, pairs: int) -> np.ndarray:
     return np.random.default_rng(0).random(shape, np.float32).astype(np.float16)
 
 
+def _proposals(settings: Settings, pairs: int) -> np.ndarray | None:
+    if not (recipe := settings.model_config.proposal_recipe()):
+        return None
+    return np.random.default_rng(0).normal(size=(pairs, *recipe["shape"])).astype(np.float16)
+
+
 def _training(
     name: str, options: Options, settings: Settings, words: int, shape: tuple[int, int, int]
 ) -> Figures:
@@ -99,13 +108,17 @@ def _training(
     tokens = np.random.default_rng(0).integers(UNKNOWN + 1, words, (pairs, *shape[1:]), np.int32)
     before, after = _grids(settings, pairs)
     batch = Batch(before, after, tokens, np.arange(pairs, dtype=np.int32))
-    constants = Constants(fit_normaliser("none", [], settings.features.channels))
-    state = parallel.first_state(devices, network.template.initial_weights(0), step.optimizer)
-    lowered = jax.jit(step, static_argnums=4).lower(state, constants, batch, 1, None)
-    compiled, held = devices.compile(step, state), devices.hold(constants)
+    batch = batch._replace(proposals=_proposals(settings, pairs))
+    normaliser = fit_normaliser("none", [], settings.features.channels)
+    constants = Constants(normaliser, pretrained=frozen_weights(network))
+    params = network.template.initial_weights(0)
+    state = parallel.first_state(devices, params, step.optimizer, stacks=not on_cpu())
+    del params
+    lowered = jax.jit(step, static_argnums=4).lower(state.unpacked(), constants, batch, 1, None)
+    compiled, held = devices.compile(on_packed(step), state), devices.hold(constants)
     placed = devices.place_batch(batch)  # as in training, where it arrives during the step before
 
-    def take_step() -> TrainState:
+    def take_step() -> Packed:
         nonlocal state
         state, _ = compiled(state, held, placed, np.int32(1))
         return state
@@ -158,6 +171,31 @@ def dirl_greedy(options: Options) -> Figures:
     return {"dirl_greedy_s": seconds, "dirl_greedy_compile_s": compile_seconds}
 
 
+def _language_model(options: Options) -> tuple[Settings, Any]:
+    """The real one, which is downloaded; and its pieces."""
+    settings = _settings(options, "pairs", "vlm", max_length=_VLM_TOKENS)
+    config: Any = settings.model_config
+    return settings, config.tokenizer()
+
+
+def vlm(options: Options) -> Figures:
+    settings, pieces = _language_model(options)
+    return _training("vlm", options, settings, len(pieces), (4, 1, _VLM_TOKENS + 1))
+
+
+def vlm_greedy(options: Options) -> Figures:
+    """From the tower's tokens of one pair."""
+    settings, pieces = _language_model(options)
+    network = Network(settings, len(pieces))
+    normaliser = fit_normaliser("none", [], settings.features.channels)
+    pretrained = dict(network.pretrained or {})
+    pretrained["head"] = pretrained["head"].at[:, pieces.markers[FINISH]].set(0)  # It never ends.
+    fixed = Fixed(network.template.initial_weights(0), normaliser, pretrained)
+    inputs = jax.device_put((fixed, Inputs(*_grids(settings, 1), _proposals(settings, 1))))
+    assert END not in network.search(*inputs, 1)
+    return {"vlm_greedy_s": _time(lambda: network.search(*inputs, 1), options.repeats)[0]}
+
+
 def host_step(options: Options) -> Figures:
     """What the host does for a DIRL step of 128 pairs whose features are on the devices.
 
@@ -173,7 +211,7 @@ def host_step(options: Options) -> Figures:
     constants = Constants(fit_normaliser("none", [], settings.features.channels))
     held = devices.hold(constants, Table(_grids(settings, pairs)[0], np.arange(pairs)))
     state = parallel.first_state(devices, network.template.initial_weights(0), step.optimizer)
-    compiled, seconds = devices.compile(step, state), []
+    compiled, seconds = devices.compile(on_packed(step), state), []
     for number in range(1, 20 * options.repeats):
         start = time.thread_time()  # which leaves out the wait for the device
         numbers, captions = plan(number)

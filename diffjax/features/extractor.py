@@ -79,16 +79,17 @@ class Extractor:
         fitting = _PIXELS_PER_BATCH["cpu" if on_cpu() else "other"] // math.prod(spec.size)
         self.batch_size = min(64, max(1, fitting))
 
-    def _batch(self, pixels: np.ndarray) -> np.ndarray:
-        # One batch shape means one compilation, and the same rounding for every image.
-        padded = np.pad(pixels, [(0, self.batch_size - len(pixels))] + [(0, 0)] * 3)
+    def _batch(self, pixels: np.ndarray, size: int) -> np.ndarray:
+        padded = np.pad(pixels, [(0, size - len(pixels))] + [(0, 0)] * 3)
         features = _half_precision_features(self.spec, self._weights.here(), padded)
         return np.asarray(features)[: len(pixels)]
 
     def _in_batches(self, count: int, pixels: Callable[[slice], np.ndarray]) -> np.ndarray:
-        size = self.batch_size
+        # One batch shape means one compilation, and the same rounding for every image. But an
+        # accelerator's batch is too large to pad a lone pair to.
+        size = self.batch_size if count > 2 or on_cpu() else min(2, self.batch_size)
         parts = [slice(first, first + size) for first in range(0, count, size)]
-        return np.concatenate(list(on_all_devices(lambda part: self._batch(pixels(part)), parts)))
+        return np.concatenate(list(on_all_devices(lambda x: self._batch(pixels(x), size), parts)))
 
     def __call__(self, images: Sequence[Any], keys: Sequence[str] = ()) -> np.ndarray:
         """Anything that the backbone reads -> float16 [images, *spec.shape]."""

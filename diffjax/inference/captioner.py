@@ -186,8 +186,7 @@ class Captioner:
         found = list(map(self._detector, *grids)) if self._detector else []
         bias[: len(found)] = [each.change_bias for each in found]
         inputs = inputs._replace(change_bias=bias.astype(np.float32))
-        tokens, samples = self._predictor.predict(inputs, count, confidence)
-        chances = self._predictor.word_chances(inputs) if confidence else None
+        tokens, samples, chances = self._predictor.predict(inputs, count, confidence)
         maps = self._predictor.maps(inputs, tokens) if attention and self.has_attention else None
         captions = []
         for i in range(count):

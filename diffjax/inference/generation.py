@@ -4,7 +4,7 @@ import functools
 import operator
 import zlib
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -15,7 +15,7 @@ from diffjax.devices import Copies, on_all_devices, on_cpu
 from diffjax.features.batches import pad_tokens
 from diffjax.features.normaliser import Normaliser, normalise
 from diffjax.features.pair_batches import Inputs
-from diffjax.inference.network import Network
+from diffjax.inference.network import Findings, Network
 from diffjax.models.detector import CHANGED, UNCHANGED, DetectorConfig
 from diffjax.records import Weights
 from diffjax.runs.artifacts import Artifacts
@@ -30,6 +30,12 @@ def _row(batch: Any, row: int) -> Any:
     return jax.tree.map(operator.itemgetter(slice(row, row + 1)), batch)
 
 
+class Prediction(NamedTuple):
+    tokens: np.ndarray  # [B, T]
+    samples: np.ndarray | None = None  # [B, K, T]
+    word_chances: np.ndarray | None = None  # [B, V], only along with samples
+
+
 @dataclass(frozen=True)
 class MemoryPredictor:
     """It has neither probabilities nor attention."""
@@ -40,14 +46,11 @@ class MemoryPredictor:
 
     has_maps = False
 
-    def predict(self, inputs: Inputs, count: int, with_samples: bool) -> tuple[np.ndarray, Any]:
+    def predict(self, inputs: Inputs, count: int, with_samples: bool) -> Prediction:
         grids = (normalise(self.normaliser, grid) for grid in (inputs.before, inputs.after))
-        return self.config.recall(self.weights, *grids), None
+        return Prediction(self.config.recall(self.weights, *grids))
 
     def maps(self, inputs: Inputs, tokens: np.ndarray) -> None:
-        return None
-
-    def word_chances(self, inputs: Inputs) -> None:
         return None
 
     def likelihood(self, inputs: Inputs, tokens: np.ndarray, row: int) -> None:
@@ -60,10 +63,10 @@ class DetectorPredictor(MemoryPredictor):
 
     vocabulary: Tokenizer
 
-    def predict(self, inputs: Inputs, count: int, with_samples: bool) -> tuple[np.ndarray, Any]:
+    def predict(self, inputs: Inputs, count: int, with_samples: bool) -> Prediction:
         answers = [self.vocabulary.tokens_of(text)[1:] for text in (UNCHANGED, CHANGED)]
         tokens = pad_tokens(answers, max(map(len, answers)))[(inputs.change_bias > 0).astype(int)]
-        return tokens, tokens[:, None] if with_samples else None
+        return Prediction(tokens, tokens[:, None] if with_samples else None)
 
 
 class NetworkPredictor:
@@ -83,8 +86,8 @@ class NetworkPredictor:
         doubled = np.isin(self._vocabulary.words, self._phrasing.doubled)
         self._may_double = doubled if settings.repeat_guard else None
 
-    def predict(self, inputs: Inputs, count: int, with_samples: bool) -> tuple[np.ndarray, Any]:
-        """Tokens [B, T], of which `count` matter; and samples [B, K, T] or None."""
+    def predict(self, inputs: Inputs, count: int, with_samples: bool) -> Prediction:
+        """Only the first `count` pairs matter."""
         settings = self._settings
         if self._network.is_pretrained and len(inputs.before) > 1 and on_cpu():
             # In a batch, every caption would cost as much as the longest.
@@ -93,18 +96,19 @@ class NetworkPredictor:
             )
             return jax.tree.map(lambda *own: np.concatenate(own), *rows)
         if settings.decoding in ("consensus", "calibrated"):
-            drawn = self._draw(inputs, min(settings.samples, FIRST_SAMPLES))
-            summary = self.summary(inputs) if self._repertoire else ()
+            drawn, (_, summary, chances) = self._draw(inputs, min(settings.samples, FIRST_SAMPLES))
             chosen = [self._choose(inputs, i, drawn[i].tolist(), summary) for i in range(count)]
             tokens = np.array(chosen).take(range(len(drawn)), 0, mode="clip")
-            return tokens, drawn if with_samples else None
+            return Prediction(tokens, drawn, chances) if with_samples else Prediction(tokens)
         if settings.decoding == "sample":
-            tokens = self._draw(inputs, 1)[:, 0]
+            tokens = self._draw(inputs, 1)[0][:, 0]
         else:
             options = (settings.beams if settings.decoding == "beam" else 1, self._may_double)
             tokens = np.asarray(self._network.search(self._fixed.here(), inputs, *options))
-        with_samples &= not self._network.is_pretrained
-        return tokens, self._draw(inputs, _SAMPLES_FOR_CONFIDENCE) if with_samples else None
+        if not with_samples or self._network.is_pretrained:
+            return Prediction(tokens)
+        drawn, found = self._draw(inputs, _SAMPLES_FOR_CONFIDENCE)
+        return Prediction(tokens, drawn, found.word_chances)
 
     def likelihood(self, inputs: Inputs, tokens: np.ndarray, row: int) -> float | None:
         """Of one pair's caption, from a pretrained model. Its few samples would say less."""
@@ -113,10 +117,7 @@ class NetworkPredictor:
         return float(self._network.likelihood(self._fixed.here(), *_row((inputs, tokens), row))[0])
 
     def summary(self, inputs: Inputs) -> Any:
-        return jax.device_get(self._network.summary(self._fixed.here(), inputs))
-
-    def word_chances(self, inputs: Inputs) -> Any:
-        return jax.device_get(self._network.word_chances(self._fixed.here(), inputs))
+        return jax.device_get(self._network.findings(self._fixed.here(), inputs).summary)
 
     def _choose(self, inputs: Inputs, row: int, samples: list[list[int]], summary: Any) -> Any:
         words = list(map(self._vocabulary.decode, samples))
@@ -129,11 +130,11 @@ class NetworkPredictor:
             alone = _row(inputs, row)
             # In two halves side by side, since one does not keep two cores busy.
             halves = on_all_devices(functools.partial(self._draw, alone, -(-more // 2)), (1, 2))
-            samples += np.concatenate(list(halves), 1)[0, :more].tolist()
+            samples += np.concatenate([drawn for drawn, _ in halves], 1)[0, :more].tolist()
             words = list(map(self._vocabulary.decode, samples))
         return samples[consensus(words, self._phrasing)]
 
-    def _draw(self, inputs: Inputs, count: int, turn: int = 0) -> np.ndarray:
+    def _draw(self, inputs: Inputs, count: int, turn: int = 0) -> tuple[np.ndarray, Findings]:
         # Either way, a pair gets the same caption alone and in any batch. With the same draws for
         # all pairs, a nearly identical one gets nearly the same samples, however its features
         # were rounded.
@@ -144,7 +145,7 @@ class NetworkPredictor:
             for one, other in zip(inputs.before, inputs.after, strict=True)
         ]
         options = (count, np.array(seeds, np.uint32), self._may_double)
-        return np.asarray(self._network.sample(self._fixed.here(), inputs, *options))
+        return jax.device_get(self._network.sample(self._fixed.here(), inputs, *options))
 
     def maps(self, inputs: Inputs, tokens: np.ndarray) -> Any:
         return jax.device_get(self._network.explain(self._fixed.here(), inputs, tokens))

@@ -53,6 +53,18 @@ class Fixed(NamedTuple):
     pretrained: Weights | None = None
 
 
+class Findings(NamedTuple):
+    """What an `Encoding` says besides the memory. Any may be None."""
+
+    change_logit: Any
+    summary: Any
+    word_chances: Any
+
+    @classmethod
+    def of(cls, encoding: Encoding) -> "Findings":
+        return cls(encoding.change_logit, encoding.summary, encoding.word_chances)
+
+
 class Network:
     def __init__(self, settings: Settings, vocabulary_size: int):
         self.settings = settings
@@ -60,9 +72,7 @@ class Network:
         self.template = model_template(settings, self.shapes)
         self.search = jax.jit(self._search, static_argnums=2)
         self.sample = jax.jit(self._sample, static_argnums=2)
-        self.change_logits = jax.jit(lambda *given: self.encode(*given)[1].change_logit)
-        self.summary = jax.jit(lambda *given: self.encode(*given)[1].summary)
-        self.word_chances = jax.jit(lambda *given: self.encode(*given)[1].word_chances)
+        self.findings = jax.jit(lambda *given: Findings.of(self.encode(*given)[1]))
         self.explain = jax.jit(self._explain)
         self.likelihood = jax.jit(self._likelihood)
 
@@ -85,7 +95,8 @@ class Network:
         pixels, grid = np.zeros((*spec.size, 3), np.uint8), np.zeros((1, *spec.shape), np.float16)
         proposals = framing.propose(pixels, pixels)[None] if framing.propose else None
         fixed = self.fixed(self.template.shapes, fit_normaliser("none", [], spec.channels))
-        return jax.eval_shape(self.change_logits, fixed, Inputs(grid, grid, proposals)) is not None
+        found = jax.eval_shape(self.findings, fixed, Inputs(grid, grid, proposals))
+        return found.change_logit is not None
 
     def encode(self, fixed: Fixed, inputs: Inputs) -> tuple[CaptionModel, Encoding]:
         model = self.template.build(fixed.params)
@@ -112,15 +123,14 @@ class Network:
 
     def _sample(
         self, fixed: Fixed, inputs: Inputs, samples: int, seeds: Array, may_double: Array | None
-    ) -> Array:
-        """Tokens [B, samples, max_length], from one seed a pair."""
+    ) -> tuple[Array, Findings]:
+        """Tokens [B, samples, max_length], from one seed a pair; and what else was found."""
         model, encoding = self.encode(fixed, inputs)
         length, temperature = self.settings.max_length, self.settings.sample_temperature
         shared, cache = model.start(encoding, samples, length)
         step, keys = functools.partial(model.step, shared), jax.vmap(jax.random.key)(seeds)
-        return sample(
-            step, cache, keys, samples, length, temperature, may_double, _LEAST_PROBABILITY
-        )
+        options = length, temperature, may_double, _LEAST_PROBABILITY
+        return sample(step, cache, keys, samples, *options), Findings.of(encoding)
 
     def _explain(self, fixed: Fixed, inputs: Inputs, tokens: Array) -> tuple[Array, Any, Any]:
         """Where the model looked for each decoded token [B, T, 2, N]; its heads; its matching."""

@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.custom_derivatives import SymbolicZero
 
 from diffjax.devices import on_cpu
 
@@ -31,10 +32,31 @@ def narrowed(matrix: Any) -> Any:
 def product(rows: Array, matrix: Array) -> Array:
     """rows @ matrix. For a narrowed matrix the rows are rounded too, but never the sums."""
     if (rows.dtype, matrix.dtype) != (jnp.float32, jnp.bfloat16):
-        return rows @ matrix
+        return _plain_product(rows, matrix) if on_cpu() else rows @ matrix
     if len(rows) == 1:  # XLA has no quick bfloat16 kernel for a vector
         return _narrow_product(jnp.pad(rows, [(0, 1), (0, 0)]), matrix)[:1]
     return _narrow_product(rows, matrix)
+
+
+@jax.custom_jvp
+def _plain_product(rows: Array, matrix: Array) -> Array:
+    return rows @ matrix
+
+
+@functools.partial(_plain_product.defjvp, symbolic_zeros=True)
+def _tangent(factors: tuple[Array, Array], tangents: tuple[Any, Any]) -> tuple[Array, Array]:
+    """XLA's quick CPU kernel takes no transposed left factor, which the matrix's gradient has.
+
+    So the smaller of that gradient's factors is transposed beforehand.
+    """
+    (rows, matrix), (of_rows, of_matrix), kept = factors, tangents, jax.lax.optimization_barrier
+    terms = [] if isinstance(of_rows, SymbolicZero) else [of_rows @ matrix]
+    if not isinstance(of_matrix, SymbolicZero):
+        if matrix.shape[0] > matrix.shape[1]:
+            terms.append(kept(jnp.einsum("oi,ri->or", kept(of_matrix.T), rows)).T)
+        else:
+            terms.append(jnp.einsum("ir,io->ro", kept(rows.T), of_matrix))
+    return _plain_product(rows, matrix), functools.reduce(jnp.add, terms)
 
 
 def _rounded(subscripts: str, *factors: Array) -> Array:

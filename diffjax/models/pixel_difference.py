@@ -1,5 +1,6 @@
 """How much two images' pixels differ, beyond what light, noise and a shaken camera explain."""
 
+import functools
 import math
 
 import numpy as np
@@ -43,7 +44,8 @@ def difference_of(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, fl
     def outside(one: np.ndarray, other: np.ndarray, jitter: int) -> np.ndarray:
         near = np.ones((2 * jitter + 1,) * 2, np.uint8)
         above = cv2.subtract(one, cv2.dilate(other, near))
-        return cv2.max(above, cv2.subtract(cv2.erode(other, near), one)).max(-1)
+        gaps = cv2.max(above, cv2.subtract(cv2.erode(other, near), one))
+        return functools.reduce(cv2.max, cv2.split(gaps))  # NumPy is slow along so short an axis
 
     gaps = [np.maximum(outside(before, after, n), outside(after, before, n)) for n in (1, 2)]
     # Where light or season alter every pixel, little stands out, and that is as it should be.

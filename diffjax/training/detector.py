@@ -5,12 +5,13 @@ import logging
 import random
 from collections.abc import Sequence
 
-import jax
 import numpy as np
 
+from diffjax.backbones.weights import weights_digest
 from diffjax.detection.detector import ChangeDetector
 from diffjax.detection.fitting import Labelled, calibrated, fit_detector
-from diffjax.features.pair_batches import feature_batches
+from diffjax.devices import Copies, on_all_devices
+from diffjax.features.pair_batches import Inputs, feature_batches
 from diffjax.features.scenes import views_of
 from diffjax.inference.network import Network
 from diffjax.metrics.changes import is_unchanged
@@ -28,6 +29,7 @@ class DetectorFitting:
     def __init__(self, training: TrainingSet, tuned: Weights):
         self._training, self._backbone = training, training.artifacts.backbone | tuned
         self._train, self._val = (_known(training.dataset.splits[x]) for x in ("train", "val"))
+        self._last: dict[str, ChangeDetector] = {}
 
     def _labelled(self, pairs: Sequence[Pair]) -> Labelled:
         changed = np.array([not is_unchanged(p, self._training.dataset.grammar) for p in pairs])
@@ -48,12 +50,23 @@ class DetectorFitting:
             return None
         if "calibration" not in self.alone.weights:
             return self.alone
-        val, fixed = self._labelled(self._val), network.fixed(params, self.alone.normaliser)
-        fixed = jax.device_put(fixed)
+        if (key := weights_digest(params)) not in self._last:  # The last is often the best.
+            self._last = {key: self._calibrated(network, params)}
+        return self._last[key]
+
+    def _calibrated(self, network: Network, params: Weights) -> ChangeDetector:
+        val = self._labelled(self._val)
+        fixed = Copies(network.fixed(params, self.alone.normaliser))
+
+        def logits(batch: tuple[int, Inputs]) -> np.ndarray:
+            count, inputs = batch
+            # With a bias, it is the program that the repertoire needs too.
+            inputs = inputs._replace(change_bias=np.zeros(len(inputs.before), np.float32))
+            return np.asarray(network.findings(fixed.here(), inputs).change_logit)[:count]
+
         views = views_of(self._training.store.scenes(self._val))
         batches = feature_batches(views, val.features, self._training.settings.features)
-        logits = [network.change_logits(fixed, inputs)[:count] for count, inputs in batches]
-        return calibrated(self.alone, np.concatenate(logits), val)
+        return calibrated(self.alone, np.concatenate(list(on_all_devices(logits, batches))), val)
 
 
 def _known(split: Sequence[Pair]) -> list[Pair]:

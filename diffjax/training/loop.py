@@ -14,6 +14,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from diffjax.allocation import release_outgrown_memory
 from diffjax.devices import on_cpu
 from diffjax.errors import RunError
 from diffjax.records import Weights
@@ -24,6 +25,7 @@ from diffjax.training import parallel
 from diffjax.training.interrupts import Interrupted, deferred_signals
 from diffjax.training.log import TrainingLog
 from diffjax.training.objectives import Metrics
+from diffjax.training.packing import on_packed, packed
 from diffjax.training.state import Batch, TrainState
 from diffjax.training.step import TrainStep
 from diffjax.training.tables import Table
@@ -47,6 +49,11 @@ class Stage:
     length: int | None = None  # its own steps
     keeps_optimizer: bool = False  # it goes on with the moments that the best model had
     table: Table | None = None  # to be held on the devices; batches then name its rows
+
+    @property
+    def spares_host(self) -> bool:
+        """Whether its state is stacked. On a CPU that costs a tenth of a small model's step."""
+        return self.table is not None or not on_cpu()
 
 
 @dataclass(frozen=True)
@@ -74,7 +81,7 @@ class Trainer:
         self._checkpoints = Checkpoints(workdir / names.CHECKPOINTS)
         self._parallel = parallel.make_parallel(config.parallel, config.devices)
         self._progress = Progress()
-        self._state = TrainState({}, None)
+        self._state = packed(None)
         self._log: TrainingLog | None = None
         self._queued: deque[tuple[int, Metrics]] = deque()
         self._unlogged: list[dict[str, float]] = []
@@ -149,14 +156,15 @@ class Trainer:
             return
         logger.info("Resuming after step %d.", self._progress.step)
         state = TrainState(params, self._optimizer_state(self._progress.stage, params, leaves))
-        self._state = self._parallel.place_state(state)
+        stacks = self._stages[self._progress.stage].spares_host
+        self._state = self._parallel.place_state(packed(state, stacks))
 
     def _optimizer_state(self, stage: int, params: Weights, leaves: list[Any]) -> Any:
         shapes = jax.eval_shape(self._stages[stage].step.optimizer.init, params)
         return jax.tree.unflatten(jax.tree.structure(shapes), leaves)
 
     def _begin_stage(self, index: int, earlier: Weights) -> None:
-        self._state = TrainState({}, None)  # frees the last stage's memory first
+        self._state = packed(None)  # frees the last stage's memory first
         stage = self._stages[index]
         logger.info("Training with %s.", stage.name)
         params = stage.first_params(earlier)
@@ -164,7 +172,9 @@ class Trainer:
         if stage.keeps_optimizer:
             leaves = self._checkpoints.optimizer(self._progress.best_step or self._progress.step)
             moments = self._optimizer_state(index - 1, earlier, leaves)
-        self._state = parallel.first_state(self._parallel, params, stage.step.optimizer, moments)
+        self._state = parallel.first_state(
+            self._parallel, params, stage.step.optimizer, moments, stage.spares_host
+        )
         self._update(stage=index, stage_start=self._progress.step, validations_without_gain=0)
 
     def _batches(self, stage: Stage) -> Generator[Batch, None, None]:
@@ -180,7 +190,7 @@ class Trainer:
     def _run_stage(self, signals: list[int]) -> None:
         config, stage = self._config, self._stages[self._progress.stage]
         held = self._parallel.hold(stage.constants, stage.table)
-        take_step = self._parallel.compile(stage.step, self._state)
+        take_step = self._parallel.compile(on_packed(stage.step), self._state)
         clock = time.monotonic() - self._progress.seconds
         with contextlib.closing(self._batches(stage)) as batches:
             for batch in batches:
@@ -188,6 +198,7 @@ class Trainer:
                 self._state, metrics = take_step(self._state, held, batch, np.int32(step))
                 self._queued.append((step, metrics))
                 self._update(step=step, seconds=time.monotonic() - clock)
+                release_outgrown_memory()
 
                 signal_number = self._agreed_signal(signals)
                 ends = step == config.last_step or self._is_at_stage_end()
@@ -243,7 +254,7 @@ class Trainer:
         while self._queued:
             self._read_metrics(write=len(self._queued) > 1 or not validates)
         self._await_save()
-        state = parallel.to_host(self._state)
+        state = parallel.to_host(self._state).unpacked()
         if not all(np.isfinite(array).all() for array in jax.tree.leaves(state)):
             raise self._diverged(f"Some weights are not finite after step {step}")
         if validates:

@@ -1,7 +1,10 @@
 """Sharing a step among devices and hosts. The only file that knows pmap and meshes."""
 
+import contextlib
 import functools
-from collections.abc import Callable, Mapping
+import itertools
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -12,12 +15,15 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from diffjax.errors import SettingsError
 from diffjax.records import Weights
+from diffjax.training.packing import Packed, packed
 from diffjax.training.state import Batch, TrainState
 from diffjax.training.tables import Table, look_up
 
 _AXIS = "devices"
 _SMALLEST_SPLIT_ARRAY = 2**14
 _SMALLEST_TRANSFER = 2**16
+_LONGEST_WAIT_MS = 7 * 24 * 3600 * 1000
+_endings = itertools.count()
 
 Step = Callable[[Any, Any, Batch, Any, str | None], tuple[Any, Any]]
 """(state, constants, batch, step number, axis name) -> (state, metrics)."""
@@ -153,8 +159,12 @@ def make_parallel(mode: str, devices: int = 0) -> Parallel:
 
 
 def first_state(
-    devices: Parallel, params: Weights, optimizer: optax.GradientTransformation, earlier: Any = None
-) -> TrainState:
+    devices: Parallel,
+    params: Weights,
+    optimizer: optax.GradientTransformation,
+    earlier: Any = None,
+    stacks: bool = True,
+) -> Packed:
     """Adam's state starts at zero, except for what an `earlier` state holds under the same name.
 
     Made from one broadcast zero, it is never held twice.
@@ -164,7 +174,7 @@ def first_state(
         lambda path, x: kept.get(path, np.broadcast_to(np.zeros((), x.dtype), x.shape)),
         jax.eval_shape(optimizer.init, params),
     )
-    return devices.place_state(TrainState(params, state))
+    return devices.place_state(packed(TrainState(params, state), stacks))
 
 
 def devices_for(batch_sizes: Mapping[str, int], parts: int, wanted: int = 0) -> int:
@@ -217,6 +227,30 @@ def from_all_hosts(value: float) -> np.ndarray:
 
 def wait_for_all_hosts() -> None:
     from_all_hosts(0)
+
+
+@contextlib.contextmanager
+def ending_together() -> Iterator[None]:
+    """The other hosts wait here while the first scores.
+
+    At its exit, a host would wait for five minutes only, and then take the first down with it.
+    """
+    yield
+    if jax.process_count() > 1:
+        from jax._src.distributed import global_state  # JAX's public barriers all time out
+
+        assert global_state.client
+        global_state.client.wait_at_barrier(f"diffjax_end_{next(_endings)}", _LONGEST_WAIT_MS)
+
+
+def shared_among_hosts(work: Callable[[Sequence], list[str]], items: Sequence) -> list[str]:
+    """A text for each item, on every host, though each host works on its own share alone."""
+    if (hosts := jax.process_count()) == 1:
+        return work(items)
+    first, end = (len(items) * (jax.process_index() + n) // hosts for n in (0, 1))
+    own = json.dumps(work(items[first:end])).encode()
+    padded = np.frombuffer(own.ljust(int(from_all_hosts(len(own)).max())), np.uint8)
+    return [x for row in multihost_utils.process_allgather(padded) for x in json.loads(bytes(row))]
 
 
 def require_joined_hosts() -> None:

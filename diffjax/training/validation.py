@@ -2,6 +2,7 @@
 
 import logging
 import random
+from collections.abc import Sequence
 from dataclasses import replace
 
 import jax
@@ -15,9 +16,10 @@ from diffjax.inference.captioner import Captioner
 from diffjax.inference.generation import FIRST_SAMPLES, NetworkPredictor
 from diffjax.inference.network import Fixed, Network
 from diffjax.metrics.evaluation import cider_of
-from diffjax.records import Weights
+from diffjax.records import Pair, Weights
 from diffjax.runs.artifacts import split_params
 from diffjax.text.vocabulary import PAD, sentence_of
+from diffjax.training import parallel
 from diffjax.training.detector import DetectorFitting
 from diffjax.training.loop import Validate
 from diffjax.training.objectives import summed_cross_entropy
@@ -48,10 +50,14 @@ def make_validation(training: TrainingSet, network: Network, fitting: DetectorFi
         # Fine-tuning changes the features at every step, and the detector cannot follow.
         detector = None if tuned else fitting.beside(network, params)
         predictor = NetworkPredictor(network, params, artifacts, quick)
-        captions = Captioner(quick, artifacts, predictor, tuned, detector).caption_scenes(
-            training.store.scenes(pairs), features(tuned), confidence=False
-        )
-        cider = cider_of(pairs, [sentence_of(caption.words) for caption in captions])
+        captioner = Captioner(quick, artifacts, predictor, tuned, detector)
+
+        def sentences(share: Sequence[Pair]) -> list[str]:
+            scenes = training.store.scenes(share)
+            captions = captioner.caption_scenes(scenes, features(tuned), confidence=False)
+            return [sentence_of(caption.words) for caption in captions]
+
+        cider = cider_of(pairs, parallel.shared_among_hosts(sentences, pairs))
         return cider, {"val_cider": cider}
 
     @jax.jit

@@ -25,7 +25,7 @@ def train(workdir: Path | str, *, trust_code: bool = False, **chosen: Any) -> Re
     all hosts but the first, the result is empty.
     """
     watch, run = Stopwatch(), RunFolder(workdir)
-    with with_data_on_disk(run, chosen) as flags:
+    with parallel.ending_together(), with_data_on_disk(run, chosen) as flags:
         return Results(_train(run, flags, trust_code, watch))
 
 

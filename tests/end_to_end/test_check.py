@@ -25,7 +25,7 @@ def optimised():
 
 
 def test_a_model_and_a_backbone_agree_with_the_cpu(optimised):
-    rows = agreement.models(["dirl"]) + agreement.backbones(["resnet18"])
+    rows = agreement.models(["vlm"]) + agreement.backbones(["resnet18"])
     assert [row["passed"] for row in rows] == [True, True], rows
     assert not rows[0]["detail"].startswith("float32 0e+00 / 0e+00")
 
@@ -37,13 +37,13 @@ def test_a_model_and_a_backbone_agree_with_the_cpu(optimised):
 def test_a_fault_in_one_precision_is_found(faulty, factor, passes):
     programs = []
 
-    def loss(weights, x, precision):
+    def make(precision):
         programs.append(precision)
         is_on_the_device = len(programs) > 1  # the CPU's reference comes first
-        outputs = weights["w"] * x * (factor if is_on_the_device and precision == faulty else 1)
-        return outputs.sum(), outputs
+        wrong = factor if is_on_the_device and precision == faulty else 1
+        return lambda x: (x * wrong, {"w": x}), (np.ones(3),)
 
-    row = agreement.compare("toy", lambda: (loss, {"w": np.ones(3)}, np.ones(3)))
+    row = agreement.compare("toy", make)
     assert row["passed"] == passes, row
 
 

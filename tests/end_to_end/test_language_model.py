@@ -9,11 +9,11 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 import diffjax
+from diffjax.diagnostics.checks.toy_language_model import write_language_model
 from diffjax.errors import RunError, SettingsError
 from diffjax.language import tower
 from diffjax.runs.checkpoints import Checkpoints
 from tests import boxes
-from tests.toy_language_model import write_language_model
 
 FLAGS = {name: boxes.SMALL[name] for name in ("stage", "image_height", "image_width", "meteor")}
 FLAGS |= {"model": "vlm", "picture_tokens": 4, "width": 16, "learning_rate": 1e-2, "steps": 100}

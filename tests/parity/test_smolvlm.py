@@ -64,6 +64,5 @@ def test_logits_and_greedy_text_equal_those_of_transformers(count, precision, er
 
     pictures = [tower.look_at(USUAL, [drawn(number)]) for number in range(count)]
     logits, tokens = jax.jit(ask)(llama_weights(USUAL), pictures)
-    print("ERR", np.abs(logits[:, ::97] - expected).max() / np.abs(expected).max())
     assert np.abs(logits[:, ::97] - expected).max() < error * np.abs(expected).max()
     assert pieces_of(USUAL).text_of(tokens.tolist()) == RECORDED[f"text{count}"]

@@ -93,7 +93,7 @@ class Parrot:
         return reader(*arguments)
 
     async def caption(self, *pair):
-        self.framing.pictures(*pair)
+        self.framing.canvas(*pair)
         while not self.may_answer.is_set():
             await asyncio.sleep(0.01)
         return Caption(MARKUP, confidence=0.5, unfamiliar=True, regions=(Region(BOX, 0.8),))

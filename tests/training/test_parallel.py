@@ -12,6 +12,7 @@ import diffjax
 from diffjax.errors import RunError, SettingsError
 from diffjax.models.interface import Context
 from diffjax.training import parallel
+from diffjax.training.packing import on_packed, packed
 from diffjax.training.state import Batch
 from diffjax.training.tables import Table
 from tests.ports import free_port
@@ -78,8 +79,20 @@ def test_sharding_splits_large_weights_and_their_optimizer_state():
     devices = parallel.make_parallel("sharded")
     state = parallel.first_state(devices, stage.first_params({}), stage.step.optimizer)
     large = [x for x in jax.tree.leaves(state) if x.size >= 2**14]
-    assert len(large) == 3 * 4
+    assert sum(x.size for x in large) >= 3 * 4 * 2**14
     assert all(x.addressable_shards[0].data.size * 4 == x.size for x in large)
+
+
+def test_a_packed_state_has_few_arrays_and_loses_nothing():
+    random = np.random.default_rng(0)
+    shapes = [(), (3,), (2, 3), (3,), (), (2**10, 2**10 + 1), (2, 3), (3,)]
+    tree = {str(i): random.random(shape, np.float32) for i, shape in enumerate(shapes)}
+    tree["count"] = np.array(7, np.int32)
+    state = packed(tree)
+    assert len(jax.tree.leaves(state)) == 5 and state.large[0] is tree["5"]
+    doubled, _ = jax.jit(on_packed(lambda x: (jax.tree.map(lambda y: 2 * y, x), {})))(state)
+    for name, array in doubled.unpacked().items():
+        np.testing.assert_array_equal(array, 2 * tree[name], strict=True)
 
 
 @pytest.mark.parametrize(
@@ -136,6 +149,28 @@ def test_a_pod_without_a_coordinator_and_a_bucket_are_refused_at_once(tmp_path, 
     with pytest.raises(SettingsError, match="--coordinator=auto"):
         diffjax.train("run")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.slow
+def test_hosts_share_texts_and_wait_for_the_first(tmp_path):
+    script = """if True:
+        import pathlib, sys, time
+        from diffjax.cli.hosts import join_hosts
+        from diffjax.training import parallel
+        join_hosts(sys.argv[1], 2, host := int(sys.argv[2]))
+        with parallel.ending_together():
+            texts = parallel.shared_among_hosts(lambda own: [f"{x} {host}" for x in own], "aé箱")
+            if not host:
+                time.sleep(2)
+                pathlib.Path(sys.argv[3]).touch()
+        assert texts == ["a 0", "é 1", "箱 1"] and pathlib.Path(sys.argv[3]).exists()"""
+    command = [sys.executable, "-c", script, f"127.0.0.1:{free_port()}"]
+    hosts = [subprocess.Popen([*command, str(i), tmp_path / "scored"]) for i in range(2)]
+    try:
+        assert [host.wait(300) for host in hosts] == [0, 0]
+    finally:
+        for host in hosts:
+            host.kill()
 
 
 def test_a_joined_host_still_ends_on_sigterm():

@@ -35,6 +35,7 @@ class CloseupConfig(CellWordsConfig):
         return size.image_size(pixels) | {
             "steps": steps,
             "eval_every": steps,  # CIDEr on a small split would often pick an early, timid model
+            "max_val_pairs": 64,  # so the validation only informs
             "checkpoint_every": min(1000, steps // 3),
             "cell_dropout": round(min(0.6, 100 / max(1, size.changed_pairs)), 2),
             "visits_per_epoch": 1,

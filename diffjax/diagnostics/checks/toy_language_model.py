@@ -1,16 +1,19 @@
 """A SmolVLM with random weights and toy sizes, in the files that transformers writes."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 from safetensors.numpy import save_file
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
 
-MARKERS = ["<|im_start|>", "<end_of_utterance>", "<fake_token_around_image>", "<global-img>"]
+from diffjax.language.source import AROUND, BEGIN, FINISH, WHOLE
+
+MARKERS = [BEGIN, FINISH, AROUND, WHOLE]
 _WIDTH, _TOWER, _HIDDEN, _PIECES = 48, 16, 64, 320
 
 
-def _tokenizer():
+def _tokenizer() -> Tokenizer:
     tokenizer = Tokenizer(models.BPE())
     tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     tokenizer.decoder = decoders.ByteLevel()
@@ -22,9 +25,9 @@ def _tokenizer():
     return tokenizer
 
 
-def _shapes():
+def _shapes() -> dict[str, tuple[int, ...]]:
     tower, layer = "model.vision_model.", "model.vision_model.encoder.layers.0."
-    with_bias = {
+    with_bias: dict[str, tuple[int, ...]] = {
         f"{tower}embeddings.patch_embedding": (_TOWER, 3, 4, 4),
         f"{tower}post_layernorm": (_TOWER,),
         **{f"{layer}layer_norm{n}": (_TOWER,) for n in (1, 2)},
@@ -32,7 +35,7 @@ def _shapes():
         f"{layer}mlp.fc1": (24, _TOWER),
         f"{layer}mlp.fc2": (_TOWER, 24),
     }
-    plain = {
+    plain: dict[str, tuple[int, ...]] = {
         f"{tower}embeddings.position_embedding": (64, _TOWER),
         "model.connector.modality_projection.proj": (_WIDTH, 4 * _TOWER),
         "model.text_model.embed_tokens": (_PIECES, _WIDTH),
@@ -51,7 +54,7 @@ def _shapes():
     return weights | {f"{name}.bias": shape[:1] for name, shape in with_bias.items()}
 
 
-def write_language_model(folder, seed=0, files=1):
+def write_language_model(folder: Path, seed: int = 0, files: int = 1) -> Path:
     folder.mkdir(parents=True)
     text = {"hidden_size": _WIDTH, "intermediate_size": _HIDDEN, "vocab_size": _PIECES}
     text |= {"num_hidden_layers": 2, "num_attention_heads": 4, "num_key_value_heads": 2}
