@@ -19,6 +19,7 @@ class DataSize:
     width: float  # of a usual image
     height: float
     backbone_pixels: int  # the most that the backbone can afford
+    is_unsteady: bool = False  # light or season alter every pixel, as the backbone was chosen for
 
     @property
     def affordable_pixels(self) -> int:
@@ -30,6 +31,13 @@ class DataSize:
         zoom = min(most_zoom, math.sqrt(most_pixels / (self.width * self.height)))
         sides = (8 * round(side * zoom / 8) for side in (self.height, self.width))
         return size(*(min(2048, max(32, side)) for side in sides))
+
+    def detector_size(self) -> Values:
+        """For the models that read few cells, which can therefore share their features."""
+        pixels = min(self.affordable_pixels, self.backbone_pixels)
+        if self.is_unsteady:  # where enlarging an image further shows nothing new
+            pixels = min(pixels, max(256**2, round(self.width * self.height)))
+        return self.image_size(pixels)
 
     def captions_per_pair(self, most: int) -> int:
         return min(most, max(1, round(self.captions / self.pairs)))

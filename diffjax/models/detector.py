@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from diffjax.datasets.sizes import DataSize
 from diffjax.models.config import MemorisingConfig
+from diffjax.options import Values
 from diffjax.records import Weights
 
 CHANGED, UNCHANGED = "something has changed", "no change"
@@ -14,7 +16,9 @@ CHANGED, UNCHANGED = "something has changed", "no change"
 @dataclass(frozen=True)
 class DetectorConfig(MemorisingConfig):
     file = "model"  # which stays empty
-    most_pixels = 480 * 360  # as for the default model, which can then use the same features
+
+    def fitted(self, size: DataSize) -> Values:
+        return size.detector_size()
 
     def memorise(
         self, grids: Iterable[tuple[np.ndarray, np.ndarray]], tokens: np.ndarray

@@ -30,9 +30,10 @@ class CloseupConfig(CellWordsConfig):
         return decoding | (super().recipe(preset) if preset == "paper" else {"learning_rate": 2e-3})
 
     def fitted(self, size: DataSize) -> Values:
-        steps = usual_steps(size.changed_pairs)
-        pixels = min(self.most_pixels, size.affordable_pixels, size.backbone_pixels)
-        return size.image_size(pixels) | {
+        # Close-ups learn from each pair, but in an unsteady scene only captions are to be learned.
+        at_once = size.captions_per_pair(3) if size.is_unsteady else 1
+        steps = usual_steps(size.changed_pairs // at_once)
+        return size.detector_size() | {
             "steps": steps,
             "eval_every": steps,  # CIDEr on a small split would often pick an early, timid model
             "max_val_pairs": 64,  # so the validation only informs

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
 
 _PROPOSAL_FORMAT = 1  # raise it whenever `proposals` gives other values for the same pair
 
-# On 2 cores, for a pair: the tower, one visit in training, and a caption.
-_SECONDS = 0.8, 0.4, 1.2
+# On 2 cores without bfloat16, for a pair: the tower, one visit in training, and a caption.
+_SECONDS = 1.0, 0.5, 3.0
 
 
 def _effort(pairs: int) -> tuple[int, int]:
@@ -40,7 +40,6 @@ def cpu_minutes(training_pairs: int, scored_pairs: int) -> int:
 
 @dataclass(frozen=True)
 class VlmConfig(PretrainedConfig, NetworkConfig):
-    most_pixels = 480 * 360  # only the detector reads the backbone's cells
     makes_proposals = proposes_at_full_size = True
 
     language_model: str = option(USUAL, "A SmolVLM: OWNER/NAME on the hub, or a folder.", free=True)
@@ -123,8 +122,7 @@ class VlmConfig(PretrainedConfig, NetworkConfig):
 
     def fitted(self, size: DataSize) -> Values:
         steps, batch_size = _effort(size.pairs)
-        pixels = min(self.most_pixels, size.affordable_pixels, size.backbone_pixels)
-        return size.image_size(pixels) | {
+        return size.detector_size() | {
             "steps": steps,
             "picture_tokens": 24 if size.width * size.height > 256**2 else 16,
             "eval_every": min(steps, 1000),  # a validation takes as long as many steps
