@@ -191,7 +191,8 @@ def vlm_greedy(options: Options) -> Figures:
     pretrained = dict(network.pretrained or {})
     pretrained["head"] = pretrained["head"].at[:, pieces.markers[FINISH]].set(0)  # It never ends.
     fixed = Fixed(network.template.initial_weights(0), normaliser, pretrained)
-    inputs = jax.device_put((fixed, Inputs(*_grids(settings, 1), _proposals(settings, 1))))
+    before, after = _grids(settings, 1)
+    inputs = jax.device_put((fixed, Inputs(before, after, _proposals(settings, 1))))
     assert END not in network.search(*inputs, 1)
     return {"vlm_greedy_s": _time(lambda: network.search(*inputs, 1), options.repeats)[0]}
 

@@ -23,7 +23,7 @@ from diffjax.records import Caption, Region
 from diffjax.settings import Settings
 from diffjax.text.vocabulary import caption_words
 
-NO_CHANGE, _PLAIN = "no change", "a plain background"
+NO_CHANGE, _PLAIN, _GROUND = "no change", "a plain background", "only the background"
 _PLACES = (
     ("at the top left", "at the top", "at the top right"),
     ("on the left", "in the middle", "on the right"),
@@ -32,6 +32,7 @@ _PLACES = (
 _MOST_OF_IMAGE = 0.6
 _LEAST_FILL = 0.3  # parts are shown together while they fill so much of their box
 _LEAST_DETAIL = 12  # of 255
+_LEAST_SHARE = 0.15  # of what stands out in both images
 _SURROUNDINGS = 0.15  # of a photograph's side: a region of few cells is unrecognisable alone
 
 
@@ -81,11 +82,12 @@ class UntrainedCaptioner(Captioner):
     ) -> str:
         images, size = [np.asarray(before), np.asarray(after)], after.size
         shown = [_widened(_together(boxes), size) if not is_steady else _together(boxes)] * 2
+        shares = 0.5, 0.5
         # The pixels also tell where a thing was from where it is now.
         if is_steady and (things := find_things(*images)).is_local:
             zoom = size[0] / things.images[1].shape[1]
-            shown = [_scaled(_together(parts), zoom) for parts in things.parts]
-        old, new = (self._name(*both) for both in zip(images, shown, strict=True))
+            shown, shares = [_scaled(_together(x), zoom) for x in things.parts], things.shares
+        old, new = map(self._name, images, shown, shares)
         first, second = (_place(box, size) for box in shown)
         text = f"Before, {first}: {old}. After, {'there' if first == second else second}: {new}."
         others = (_place(x, size) for x in boxes if not any(_overlap(x, box) for box in shown))
@@ -93,13 +95,16 @@ class UntrainedCaptioner(Captioner):
             text += f" More has changed {', '.join(more)}."
         return text
 
-    def _name(self, image: np.ndarray, box: Corners) -> str:
+    def _name(self, image: np.ndarray, box: Corners, share: float) -> str:
+        """Asked about nothing, the model would invent something, so it is not asked."""
         part = Image.fromarray(image[box[1] : box[3], box[0] : box[2]])
         detail = np.max(
             np.asarray(ImageChops.difference(part, part.filter(ImageFilter.BoxBlur(4)))), -1
         )
         if np.quantile(detail, 0.995) < _LEAST_DETAIL:
-            return _PLAIN  # Asked about nothing, the model would invent something.
+            return _PLAIN
+        if share < _LEAST_SHARE:
+            return _GROUND
         architecture = architecture_of(self._source)
         side = architecture.tokens_a_side * architecture.token_pixels
         return name_of(self._source, cut(image, box, side, side)) or "something"

@@ -63,7 +63,7 @@ def suggest_language_model(dataset: Dataset, settings: Settings) -> None:
             "%.0f%% of the training captions hold a word that occurs only once, which --model=%s "
             "cannot learn. --model=vlm will suit them better: it reads text and names things that "
             "it was not trained on. It downloads 0.5 GB, and would take about %d minutes and "
-            "5 GB of memory on 2 CPU cores.",
+            "6 GB of memory on 2 CPU cores.",
             *(100 * rare / len(captions), settings.model),
             cpu_minutes(len(pairs), len(dataset.pairs) - len(pairs)),
         )

@@ -99,6 +99,13 @@ def test_without_a_run_places_come_from_the_pixels(language_model):
     assert [captioner.denies_change(tile.caption) for tile in tiled.tiles] == [True] * 3 + [False]
 
 
+def test_without_a_run_a_patterned_ground_is_not_named(language_model):
+    speckles = np.random.default_rng(0).integers(0, 30, np.shape(sign("")), np.uint8)
+    before, after = (np.maximum(sign(text), 30) - speckles for text in ("", "Garden"))
+    text = diffjax.load(language_model=language_model).caption(before, after).text
+    assert text.startswith("Before, at the top left: only the background. After, there: ")
+
+
 def test_identical_images_need_no_language_model(tmp_path):
     noise = np.random.default_rng(0).integers(0, 256, (50, 60, 3), np.uint8)
     caption = diffjax.load(language_model=tmp_path).caption(noise, noise)

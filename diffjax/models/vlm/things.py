@@ -27,6 +27,7 @@ class Things(NamedTuple):
     parts: tuple[list[Corners], list[Corners]]  # the most changed first
     measures: np.ndarray  # each of about -1 to 1
     is_local: bool = True  # or else each one part is the whole image
+    shares: tuple[float, float] = (0.5, 0.5)  # of all that stands out from the ground there
 
     @property
     def boxes(self) -> list[Corners]:
@@ -58,7 +59,8 @@ def find_things(before: np.ndarray, after: np.ndarray) -> Things:
         *(2 * sizes @ kind for kind in (shares < 0.25, shares > 0.75, abs(shares - 0.5) <= 0.25)),
     ]
     measures = np.array([*overall, *_compared(images, contrasts)], np.float32)
-    return Things(images, (old, new), measures)
+    of_after = float(sizes @ shares)
+    return Things(images, (old, new), measures, shares=(1 - of_after, of_after))
 
 
 def _patches(difference: np.ndarray) -> list[np.ndarray]:
