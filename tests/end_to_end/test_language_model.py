@@ -101,7 +101,8 @@ def test_without_a_run_places_come_from_the_pixels(language_model):
 
 def test_without_a_run_a_patterned_ground_is_not_named(language_model):
     speckles = np.random.default_rng(0).integers(0, 30, np.shape(sign("")), np.uint8)
-    before, after = (np.maximum(sign(text), 30) - speckles for text in ("", "Garden"))
+    title = sign("What stays as it was\nin both of them", (20, 200))
+    before, after = (np.minimum(sign(x), title).clip(30) - speckles for x in ("", "Garden"))
     text = diffjax.load(language_model=language_model).caption(before, after).text
     assert text.startswith("Before, at the top left: only the background. After, there: ")
 
