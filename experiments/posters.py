@@ -64,7 +64,10 @@ RUNS: dict[str, Values] = {
     "default": dict(data="pairs.csv"),
 }
 # Test scores, rounded from docs/results.md.
-EXPECTED: dict[str, dict[str, float]] = {}
+EXPECTED = {
+    "vlm": dict(kind_of_edit=0.68, quoted_words=0.67, cider=1.5),
+    "vlm-no-difference": dict(kind_of_edit=0.21, quoted_words=0.56, cider=0.87),
+}
 
 if __name__ == "__main__":
     experiment(DATASET, __doc__, RUNS, EXPECTED, name="posters")
