@@ -16,7 +16,7 @@ from diffjax.images import Levels
 from diffjax.inference.captioner import Captioner
 from diffjax.language.architecture import architecture_of
 from diffjax.language.cuts import Corners, around, cut
-from diffjax.language.naming import name_of
+from diffjax.language.naming import DESCRIBE, WHAT, name_of
 from diffjax.language.source import digest_of
 from diffjax.models.vlm.things import find_things
 from diffjax.records import Caption, Region
@@ -33,7 +33,7 @@ _MOST_OF_IMAGE = 0.6
 _LEAST_FILL = 0.3  # parts are shown together while they fill so much of their box
 _LEAST_DETAIL = 12  # of 255
 _LEAST_SHARE = 0.15  # of what stands out in both images
-_SURROUNDINGS = 0.15  # of a photograph's side: a region of few cells is unrecognisable alone
+_SURROUNDINGS, _LEAST_VIEW = 0.15, 0.5  # of a photograph's shorter side
 
 
 class _AtFullSize(Framing):
@@ -81,21 +81,21 @@ class UntrainedCaptioner(Captioner):
         self, before: Image.Image, after: Image.Image, boxes: list[Corners], is_steady: bool
     ) -> str:
         images, size = [np.asarray(before), np.asarray(after)], after.size
-        shown = [_widened(_together(boxes), size) if not is_steady else _together(boxes)] * 2
-        shares = 0.5, 0.5
+        shown, shares = [_together(boxes)] * 2, (0.5, 0.5)
         # The pixels also tell where a thing was from where it is now.
         if is_steady and (things := find_things(*images)).is_local:
             zoom = size[0] / things.images[1].shape[1]
             shown, shares = [_scaled(_together(x), zoom) for x in things.parts], things.shares
-        old, new = map(self._name, images, shown, shares)
+        views = shown if is_steady else [_square_around(box, size) for box in shown]
+        old, new = map(self._name, images, views, shares, [WHAT if is_steady else DESCRIBE] * 2)
         first, second = (_place(box, size) for box in shown)
         text = f"Before, {first}: {old}. After, {'there' if first == second else second}: {new}."
-        others = (_place(x, size) for x in boxes if not any(_overlap(x, box) for box in shown))
+        others = (_place(x, size) for x in boxes if not any(_overlap(x, box) for box in views))
         if more := list(dict.fromkeys(others)):
             text += f" More has changed {', '.join(more)}."
         return text
 
-    def _name(self, image: np.ndarray, box: Corners, share: float) -> str:
+    def _name(self, image: np.ndarray, box: Corners, share: float, question: str) -> str:
         """Asked about nothing, the model would invent something, so it is not asked."""
         part = Image.fromarray(image[box[1] : box[3], box[0] : box[2]])
         detail = np.max(
@@ -107,7 +107,7 @@ class UntrainedCaptioner(Captioner):
             return _GROUND
         architecture = architecture_of(self._source)
         side = architecture.tokens_a_side * architecture.token_pixels
-        return name_of(self._source, cut(image, box, side, side)) or "something"
+        return name_of(self._source, cut(image, box, side, side), question) or "something"
 
 
 def _corners(region: Region, scene: Scene) -> Corners:
@@ -137,15 +137,13 @@ def _scaled(box: Corners, zoom: float) -> Corners:
     return left, top, right, bottom
 
 
-def _widened(box: Corners, size: tuple[int, int]) -> Corners:
-    wide, high = (round(_SURROUNDINGS * side / 2) for side in size)
-    left, top, right, bottom = box
-    return (
-        max(0, left - wide),
-        max(0, top - high),
-        min(size[0], right + wide),
-        min(size[1], bottom + high),
-    )
+def _square_around(box: Corners, size: tuple[int, int]) -> Corners:
+    """With surroundings, since a few cells of a photograph are unrecognisable alone."""
+    low, high = np.array(box[:2]), np.array(box[2:])
+    side = max((high - low).max() + _SURROUNDINGS * min(size), _LEAST_VIEW * min(size))
+    sides = np.minimum(round(side), size)
+    left, top = ((low + high - sides) // 2).clip(0, size - sides).tolist()
+    return left, top, left + int(sides[0]), top + int(sides[1])
 
 
 def _place(box: Corners, size: tuple[int, int]) -> str:

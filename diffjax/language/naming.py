@@ -17,15 +17,19 @@ from diffjax.language.weights import llama_weights
 from diffjax.records import Weights
 from diffjax.text.vocabulary import END
 
-_QUESTION = "What is this? Answer briefly."
+# The first makes it read print out. Asked that of a landscape, it often invents something.
+WHAT, DESCRIBE = "What is this? Answer briefly.", "Describe this image in one short sentence."
 _LONGEST_ANSWER = 32
-_LEAD_IN = re.compile(r"^(?:(?:This|It)(?: is|'s)|Th(?:e|is) (?:image|picture) (?:is|shows)) ")
+_LEAD_IN = re.compile(
+    r"^(?:(?:This|It)(?: is|'s)|Th(?:e|is) (?:image|picture) (?:is|shows|depicts)"
+    r"|In this (?:image|picture),? (?:we|I) can see) "
+)
 
 
-@functools.partial(jax.jit, static_argnums=0)
-def _answers(source: str, weights: Weights, pictures: Array) -> Array:
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _answers(source: str, question: str, weights: Weights, pictures: Array) -> Array:
     chat = Chat(llama_template(architecture_of(source).llama).build(weights), pieces_of(source))
-    shared, cache = chat.start(chat.prompt([pictures], _QUESTION), 1, _LONGEST_ANSWER)
+    shared, cache = chat.start(chat.prompt([pictures], question), 1, _LONGEST_ANSWER)
 
     def step(cache: list, tokens: Array, position: Array) -> tuple[Array, list]:
         states, cache = chat.step(shared, cache, tokens, position)
@@ -34,9 +38,10 @@ def _answers(source: str, weights: Weights, pictures: Array) -> Array:
     return greedy_search(step, cache, len(pictures), _LONGEST_ANSWER)
 
 
-def name_of(source: str, picture: np.ndarray) -> str:
+def name_of(source: str, picture: np.ndarray, question: str) -> str:
     """A few words, without a full stop."""
-    tokens = _answers(source, llama_weights(source), look_at(source, [picture]))[0].tolist()
+    seen = look_at(source, [picture])
+    tokens = _answers(source, question, llama_weights(source), seen)[0].tolist()
     return shortened(pieces_of(source).text_of(tokens), END in tokens)
 
 
