@@ -57,7 +57,8 @@ def test_images_and_classes_inside_a_table(tmp_path, form):
     if form != "saved":
         matched = read_matched({pair.id: "x" for pair in pairs}, path)
         assert matched.references == [pair.captions for pair in pairs]
-    assert json.dumps([task.cells for task in table_tasks(path)]).count("a.png") == 2
+    first, second = (json.loads(json.dumps(task.cells))["before"] for task in table_tasks(path))
+    assert first == "a.png" and second.startswith("a.png#")
 
 
 def test_a_saved_dataset_dict_keeps_its_splits_and_shards(tmp_path):

@@ -11,12 +11,13 @@ from diffjax.features.pair_batches import Inputs
 from diffjax.features.spec import FeatureSpec
 from diffjax.inference.network import Fixed, Network
 from diffjax.models.catalog import MODELS
-from diffjax.models.config import MemorisingConfig
+from diffjax.models.config import MemorisingConfig, PretrainedConfig
 from diffjax.runs.checkpoints import Checkpoints
 from diffjax.settings.presets import resolve
 from tests.boxes import SMALL, draw, write_boxes
 
-NETWORKS = [n for n, c in MODELS.built_in_classes().items() if not issubclass(c, MemorisingConfig)]
+APART = MemorisingConfig | PretrainedConfig  # which read no grid in their network
+NETWORKS = [n for n, c in MODELS.built_in_classes().items() if not issubclass(c, APART)]
 
 
 @pytest.mark.parametrize("backbone", ["resnet34", "dinov2_large", "siglip_base", "clip_base"])
