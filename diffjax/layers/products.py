@@ -47,12 +47,12 @@ def _plain_product(rows: Array, matrix: Array) -> Array:
 def _tangent(factors: tuple[Array, Array], tangents: tuple[Any, Any]) -> tuple[Array, Array]:
     """XLA's quick CPU kernel takes no transposed left factor, which the matrix's gradient has.
 
-    So the smaller of that gradient's factors is transposed beforehand.
+    So the rows are transposed beforehand, or else, if that moves less, the other two arrays.
     """
     (rows, matrix), (of_rows, of_matrix), kept = factors, tangents, jax.lax.optimization_barrier
     terms = [] if isinstance(of_rows, SymbolicZero) else [of_rows @ matrix]
     if not isinstance(of_matrix, SymbolicZero):
-        if matrix.shape[0] > matrix.shape[1]:
+        if len(rows) * matrix.shape[1] + matrix.size < rows.size:
             terms.append(kept(jnp.einsum("oi,ri->or", kept(of_matrix.T), rows)).T)
         else:
             terms.append(jnp.einsum("ir,io->ro", kept(rows.T), of_matrix))

@@ -31,3 +31,13 @@ def test_only_where_it_is_quick_and_allowed(monkeypatch, has_it, precision, dtyp
     monkeypatch.setattr(products, "_processor_has_bfloat16", lambda: has_it)
     with jax.default_matmul_precision(precision):
         assert narrowed(np.ones((2, 2), np.float32)).dtype == dtype
+
+
+@pytest.mark.parametrize("sizes", [(40, 9, 2), (3, 9, 2), (4, 2, 9)])
+def test_a_plain_product_has_the_usual_derivatives_in_both_directions(sizes):
+    random = np.random.default_rng(0)
+    factors = [jnp.float32(random.normal(size=shape)) for shape in (sizes[:2], sizes[1:])]
+    for derivative in (jax.jacrev, jax.jacfwd):
+        found, wanted = (derivative(f, (0, 1))(*factors) for f in (product, jnp.matmul))
+        for own, usual in zip(found, wanted, strict=True):
+            np.testing.assert_allclose(own, usual, atol=1e-6)
