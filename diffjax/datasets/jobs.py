@@ -110,13 +110,12 @@ def _named_apart(cells: Iterable[tuple[str, Any]]) -> dict[str, Any]:
 def folder_tasks(before: Path, after: Path) -> list[Task]:
     """Files pair up by their path inside the folder; failing that, whatever its case and ending."""
     tasks = []
-    roots = [("before", str(before / "_")[:-1]), ("after", str(after / "_")[:-1])]
     for firsts, seconds in sorted(
         _namesakes(*map(_images_in, (before, after))), key=lambda two: min(two[1] or two[0])
     ):
         own = {
-            side: [root + name.replace("/", os.sep) for name in names]
-            for (side, root), names in zip(roots, (firsts, seconds), strict=True)
+            side: [str(folder / name) for name in names]
+            for side, folder, names in (("before", before, firsts), ("after", after, seconds))
         }
         cells = {"name": (seconds or firsts)[0]} | {side: "; ".join(x) for side, x in own.items()}
         files = {side: paths[0] for side, paths in own.items() if len(paths) == 1}
@@ -162,23 +161,16 @@ def _namesakes(firsts: set[str], seconds: set[str]) -> Iterator[tuple[list[str],
 
 
 def _images_in(folder: Path) -> set[str]:
-    names = sorted(_files_in(folder, ()))
-    if others := [name for name in names if not name.lower().endswith(tuple(_ENDINGS))]:
+    names = sorted(path.relative_to(folder).as_posix() for path in _files_in(folder, ()))
+    if others := [name for name in names if Path(name).suffix.lower() not in _ENDINGS]:
         message = "Left out %s of the files in %s, for not ending as an image does: %s."
         logger.warning(message, f"{len(others):,}", folder, some(others, 3))
     return set(names) - set(others)
 
 
-def _files_in(folder: Path, around: tuple[Path, ...]) -> Iterator[str]:
-    """Also behind links, but for hidden ones and those that lead back to a folder `around`.
-
-    As text, since a `Path` for each of many files takes seconds.
-    """
-    if (real := folder.resolve()) in around:
-        return
-    for entry in [entry for entry in os.scandir(folder) if not entry.name.startswith(".")]:
-        if os.path.isdir(entry):  # noqa: PTH112 (unlike the entry's own, it bears a looping link)
-            inside = _files_in(folder / entry.name, (*around, real))
-            yield from (f"{entry.name}/{name}" for name in inside)
-        else:
-            yield entry.name
+def _files_in(folder: Path, around: tuple[Path, ...]) -> Iterator[Path]:
+    """Also behind links, but for hidden ones and those that lead back to a folder `around`."""
+    if (real := folder.resolve()) not in around:
+        for path in folder.iterdir():
+            if not path.name.startswith("."):
+                yield from _files_in(path, (*around, real)) if path.is_dir() else [path]
