@@ -21,6 +21,7 @@ from diffjax.layers.cell_scorer import scorer_losses
 from diffjax.layers.noise import Noise
 from diffjax.records import Weights
 
+FORMAT = 1  # raise it whenever `fit_detector` gives other weights for the same pairs
 _SAMPLED_PAIRS = 1000
 _BATCH, _EPOCHS, _STEPS = 16, 5, (200, 1000)
 _LEARNING_RATE = 6e-3

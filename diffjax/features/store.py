@@ -114,6 +114,10 @@ class FeatureStore:
         extractor = functools.cache(lambda: Extractor(self._spec, backbone))
         return cache.features(images_of(pairs), lambda *missing: extractor()(*missing), self.key)
 
+    def folder(self, backbone: Weights) -> Path:
+        """Of the features, where whatever is made from them can be kept too."""
+        return FeatureCache(self._root, self._spec, weights_digest(backbone)).folder
+
     def pixels(self, pairs: Sequence[Pair]) -> CachedFeatures:
         cache = FeatureCache(self._root, self._spec, "", self._spec.read(pairs[0].before))
         return cache.features(

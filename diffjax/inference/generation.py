@@ -30,6 +30,10 @@ def _row(batch: Any, row: int) -> Any:
     return jax.tree.map(operator.itemgetter(slice(row, row + 1)), batch)
 
 
+def _padded(rows: np.ndarray, inputs: Inputs) -> np.ndarray:
+    return rows.take(range(len(inputs.before)), 0, mode="clip")
+
+
 class Prediction(NamedTuple):
     tokens: np.ndarray  # [B, T]
     samples: np.ndarray | None = None  # [B, K, T]
@@ -84,21 +88,22 @@ class NetworkPredictor:
         self.weights = params | (self._repertoire or {})
         self._vocabulary, self._phrasing = artifacts.vocabulary, artifacts.phrasing
         doubled = np.isin(self._vocabulary.words, self._phrasing.doubled)
-        self._may_double = doubled if settings.repeat_guard else None
+        self._may_double = network.over_room(doubled, False) if settings.repeat_guard else None
 
     def predict(self, inputs: Inputs, count: int, with_samples: bool) -> Prediction:
         """Only the first `count` pairs matter."""
         settings = self._settings
-        if self._network.is_pretrained and len(inputs.before) > 1 and on_cpu():
+        draws_many = settings.decoding in ("consensus", "calibrated")
+        if (self._network.is_pretrained or draws_many) and len(inputs.before) > 1 and on_cpu():
             # In a batch, every caption would cost as much as the longest.
             rows = on_all_devices(
                 lambda i: self.predict(_row(inputs, i), 1, with_samples), range(count)
             )
-            return jax.tree.map(lambda *own: np.concatenate(own), *rows)
-        if settings.decoding in ("consensus", "calibrated"):
+            return jax.tree.map(lambda *own: _padded(np.concatenate(own), inputs), *rows)
+        if draws_many:
             drawn, (_, summary, chances) = self._draw(inputs, min(settings.samples, FIRST_SAMPLES))
             chosen = [self._choose(inputs, i, drawn[i].tolist(), summary) for i in range(count)]
-            tokens = np.array(chosen).take(range(len(drawn)), 0, mode="clip")
+            tokens = _padded(np.array(chosen), inputs)
             return Prediction(tokens, drawn, chances) if with_samples else Prediction(tokens)
         if settings.decoding == "sample":
             tokens = self._draw(inputs, 1)[0][:, 0]

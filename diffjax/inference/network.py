@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from diffjax.decoding.search import beam_search, greedy_search, sample
+from diffjax.decoding.search import IMPOSSIBLE, Step, beam_search, greedy_search, sample
 from diffjax.errors import SettingsError
 from diffjax.features.normaliser import Normaliser, fit_normaliser, normalise
 from diffjax.features.pair_batches import Inputs
@@ -51,6 +51,7 @@ class Fixed(NamedTuple):
     params: Weights
     normaliser: Normaliser
     pretrained: Weights | None = None
+    is_word: Any = None  # [V], where the model has room for more words than there are
 
 
 class Findings(NamedTuple):
@@ -67,8 +68,9 @@ class Findings(NamedTuple):
 
 class Network:
     def __init__(self, settings: Settings, vocabulary_size: int):
-        self.settings = settings
-        self.shapes = Shapes(settings.features.grid, settings.features.channels, vocabulary_size)
+        self.settings, self._words = settings, vocabulary_size
+        room = vocabulary_size + -vocabulary_size % settings.vocabulary_multiple
+        self.shapes = Shapes(settings.features.grid, settings.features.channels, room)
         self.template = model_template(settings, self.shapes)
         self.search = jax.jit(self._search, static_argnums=2)
         self.sample = jax.jit(self._sample, static_argnums=2)
@@ -86,7 +88,13 @@ class Network:
         return config.pretrained() if isinstance(config, PretrainedConfig) else None
 
     def fixed(self, params: Weights, normaliser: Normaliser) -> Fixed:
-        return Fixed(params, normaliser, self.pretrained)
+        is_word = self.over_room(np.ones(self._words, bool), False)
+        has_room = self.settings.vocabulary_multiple > 1
+        return Fixed(params, normaliser, self.pretrained, is_word if has_room else None)
+
+    def over_room(self, by_word: np.ndarray, spare: Any) -> np.ndarray:
+        """A value for each word -> one for each of the model's logits."""
+        return np.pad(by_word, (0, self.shapes.vocabulary_size - self._words), constant_values=spare)
 
     @functools.cached_property
     def decides_change(self) -> bool:
@@ -116,7 +124,7 @@ class Network:
         model, encoding = self.encode(fixed, inputs)
         length, alpha = self.settings.max_length, self.settings.length_penalty
         shared, cache = model.start(encoding, beams, length)
-        step = functools.partial(model.step, shared)
+        step = _step_of(model, shared, fixed.is_word)
         if beams == 1:
             return greedy_search(step, cache, len(inputs.before), length, may_double)
         return beam_search(step, cache, len(inputs.before), length, beams, alpha, may_double)
@@ -128,7 +136,7 @@ class Network:
         model, encoding = self.encode(fixed, inputs)
         length, temperature = self.settings.max_length, self.settings.sample_temperature
         shared, cache = model.start(encoding, samples, length)
-        step, keys = functools.partial(model.step, shared), jax.vmap(jax.random.key)(seeds)
+        step, keys = _step_of(model, shared, fixed.is_word), jax.vmap(jax.random.key)(seeds)
         options = length, temperature, may_double, _LEAST_PROBABILITY
         return sample(step, cache, keys, samples, *options), Findings.of(encoding)
 
@@ -144,6 +152,16 @@ class Network:
         odds = jax.nn.log_softmax(model.score(encoding, _earlier(tokens)).logits[:, 0])
         own = jnp.take_along_axis(odds, tokens[..., None], -1)[..., 0]
         return jnp.exp(own.mean(-1, where=tokens != PAD))
+
+
+def _step_of(model: CaptionModel, shared: Any, is_word: Array | None) -> Step:
+    def step(cache: Any, tokens: Array, position: Array) -> tuple[Array, Any]:
+        logits, cache = model.step(shared, cache, tokens, position)
+        if is_word is not None:
+            logits = jnp.where(is_word[None, None], logits, IMPOSSIBLE)
+        return logits, cache
+
+    return step
 
 
 def _earlier(tokens: Array) -> Array:

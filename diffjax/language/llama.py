@@ -15,6 +15,7 @@ from jax import Array
 
 from diffjax.language.architecture import LlamaArchitecture
 from diffjax.layers.basic import softmax
+from diffjax.layers.draws import normal
 from diffjax.layers.products import product
 from diffjax.layers.template import Template
 
@@ -46,7 +47,10 @@ class Adapter(nnx.Module):
 
     def __init__(self, sizes: LlamaArchitecture, rank: int, rngs: nnx.Rngs):
         shapes = _matrix_shapes(sizes)
-        drawn = {name: rngs.params.normal((n, rank)) * n**-0.5 for name, (n, _) in shapes.items()}
+        drawn = {
+            name: normal(rngs.params(), (n, rank), deviation=n**-0.5)
+            for name, (n, _) in shapes.items()
+        }
         self.down = nnx.Dict({name: nnx.Param(array) for name, array in drawn.items()})
         self.up = nnx.Dict({k: nnx.Param(jnp.zeros((rank, n))) for k, (_, n) in shapes.items()})
 

@@ -1,10 +1,13 @@
 """Flax layers with the initialisation and epsilon that all the papers' models share."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 from flax import nnx
 from jax import Array
 
+from diffjax.layers.draws import normal, uniform
 from diffjax.layers.products import product
 
 EPSILON = 1e-5
@@ -15,7 +18,7 @@ class Linear(nnx.Module):
 
     def __init__(self, inputs: int, outputs: int, rngs: nnx.Rngs):
         limit = (6 / (inputs + outputs)) ** 0.5
-        self.kernel = nnx.Param(rngs.params.uniform((inputs, outputs), minval=-limit, maxval=limit))
+        self.kernel = nnx.Param(uniform(rngs.params(), (inputs, outputs), limit))
         self.bias = nnx.Param(jnp.zeros(outputs))
 
     def __call__(self, x: Array) -> Array:
@@ -42,7 +45,8 @@ class Embedding(nnx.Embed):
 
 
 def embedding(count: int, width: int, deviation: float, rngs: nnx.Rngs) -> nnx.Embed:
-    return Embedding(count, width, embedding_init=nnx.initializers.normal(deviation), rngs=rngs)
+    drawn = functools.partial(normal, deviation=deviation)
+    return Embedding(count, width, embedding_init=drawn, rngs=rngs)
 
 
 def softmax(logits: Array) -> Array:

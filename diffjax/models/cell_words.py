@@ -12,6 +12,7 @@ from jax import Array
 
 from diffjax.layers.basic import Linear, layer_norm, softmax
 from diffjax.layers.difference_attention import DifferenceAttention
+from diffjax.layers.draws import normal
 from diffjax.layers.noise import Noise, dropout
 from diffjax.layers.positions import GridPositions
 from diffjax.layers.transformer import TransformerEncoder
@@ -81,7 +82,7 @@ class OffsetBias(nnx.Module):
     """An attention bias for each head, by how many rows and columns lie between two cells."""
 
     def __init__(self, heads: int, rngs: nnx.Rngs):
-        self.table = nnx.Param(rngs.params.normal((2, 2 * MAX_OFFSET + 1, heads)))
+        self.table = nnx.Param(normal(rngs.params(), (2, 2 * MAX_OFFSET + 1, heads)))
 
     def __call__(self, chosen: Array, grid_width: int) -> Array:
         places = jnp.stack(jnp.divmod(chosen, grid_width), -1)

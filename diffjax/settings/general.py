@@ -46,6 +46,13 @@ class Words:
 
     min_word_count: int = option(2, "Rarer training words are unknown to the model.", least=1)
     max_vocabulary: int = option(10_000, "The most words that the model knows.", least=1)
+    vocabulary_multiple: int = option(
+        1,
+        "The model has room for a multiple of so many words, so that a few more or fewer need no "
+        "new compilation.",
+        least=1,
+        most=10_000,
+    )
     max_length: int = option(32, "Captions are cut after this many words.", least=2, most=512)
 
 

@@ -1,6 +1,9 @@
 """A run's change detector: fitted once, and calibrated beside each model that decides with it."""
 
+import contextlib
 import functools
+import hashlib
+import json
 import logging
 import random
 from collections.abc import Sequence
@@ -9,13 +12,15 @@ import numpy as np
 
 from diffjax.backbones.weights import weights_digest
 from diffjax.detection.detector import ChangeDetector
-from diffjax.detection.fitting import Labelled, calibrated, fit_detector
+from diffjax.detection.fitting import FORMAT, Labelled, calibrated, fit_detector
 from diffjax.devices import Copies, on_all_devices
+from diffjax.errors import RunError
 from diffjax.features.pair_batches import Inputs, feature_batches
 from diffjax.features.scenes import views_of
 from diffjax.inference.network import Network
 from diffjax.metrics.changes import is_unchanged
 from diffjax.records import Pair, Weights
+from diffjax.runs import RunFolder
 from diffjax.training.training_set import TrainingSet
 
 logger = logging.getLogger(__name__)
@@ -38,11 +43,23 @@ class DetectorFitting:
 
     @functools.cached_property
     def alone(self) -> ChangeDetector:
-        logger.info("Learning where changes are, and what is familiar.")
+        """It reads no caption, so a run on edited ones finds it in the cache."""
         settings, normaliser = self._training.settings, self._training.artifacts.normaliser
         train, val = self._labelled(self._train), self._labelled(self._val)
-        groups = settings.backbone_config.channel_groups()
-        return fit_detector(train, val, normaliser, settings.seed, groups)
+        store, groups = self._training.store, settings.backbone_config.channel_groups()
+
+        images = [[list(map(store.key, pair)) for pair in x.pairs] for x in (train, val)]
+        labels = [x.changed.tolist() for x in (train, val)]
+        inputs = [FORMAT, images, labels, weights_digest(normaliser), settings.seed, groups]
+        kept = RunFolder(store.folder(self._backbone) / "detectors")
+        name = hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
+        with contextlib.suppress(RunError):  # It is not there, or damaged.
+            return ChangeDetector(kept.read_arrays(name), normaliser)
+        logger.info("Learning where changes are, and what is familiar.")
+        detector = fit_detector(train, val, normaliser, settings.seed, groups)
+        with contextlib.suppress(OSError):  # A full cache must not cost the training.
+            kept.write_arrays(name, detector.weights)
+        return detector
 
     def beside(self, network: Network | None, params: Weights) -> ChangeDetector | None:
         """None for a model that does not decide whether anything changed."""

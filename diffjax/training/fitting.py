@@ -56,7 +56,7 @@ class Fitting:
         logger.info(
             "%s on %s has %.2f M parameters to train, and knows %d words.",
             *(settings.model, settings.backbone, network.template.size / 1e6),
-            network.shapes.vocabulary_size,
+            len(training.artifacts.vocabulary),
         )
         (devices, parts), present = training_devices(network), jax.devices()
         if devices < len(present) and not settings.devices:

@@ -191,14 +191,15 @@ class Trainer:
         config, stage = self._config, self._stages[self._progress.stage]
         held = self._parallel.hold(stage.constants, stage.table)
         take_step = self._parallel.compile(on_packed(stage.step), self._state)
-        clock = time.monotonic() - self._progress.seconds
+        clock, frees_buffers = time.monotonic() - self._progress.seconds, on_cpu()
         with contextlib.closing(self._batches(stage)) as batches:
             for batch in batches:
                 step = self._progress.step + 1
                 self._state, metrics = take_step(self._state, held, batch, np.int32(step))
                 self._queued.append((step, metrics))
                 self._update(step=step, seconds=time.monotonic() - clock)
-                release_outgrown_memory()
+                if frees_buffers:
+                    release_outgrown_memory()
 
                 signal_number = self._agreed_signal(signals)
                 ends = step == config.last_step or self._is_at_stage_end()

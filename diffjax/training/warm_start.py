@@ -9,7 +9,6 @@ import numpy as np
 from diffjax.errors import SettingsError
 from diffjax.inference.network import Network, model_template
 from diffjax.models.config import MemorisingConfig
-from diffjax.models.interface import Shapes
 from diffjax.records import Weights
 from diffjax.runs import RunFolder
 from diffjax.runs.artifacts import Artifacts, best_params, require_shapes, split_params
@@ -43,9 +42,8 @@ class Source:
     def require_fit(self, settings: Settings) -> None:
         """Flags such as --dropout may differ; those that shape the weights may not."""
         theirs = self.settings
-        own = Shapes(
-            theirs.features.grid, settings.features.channels, len(self.artifacts.vocabulary)
-        )
+        shapes = Network(theirs, len(self.artifacts.vocabulary)).shapes
+        own = replace(shapes, channels=settings.features.channels)
         wanted = {name: x.shape for name, x in model_template(settings, own).shapes.items()}
         chosen = ("model", "backbone", "normalise")
         same = all(getattr(theirs, name) == getattr(settings, name) for name in chosen)
@@ -75,6 +73,7 @@ class Source:
         known = {word: i for i, word in enumerate(self.artifacts.vocabulary.words)}
         places = np.array([known.get(word, -1) for word in vocabulary.words])
         logger.info("The other run knows %d of these %d words.", (places >= 0).sum(), len(places))
+        places = network.over_room(places, -1)
         weights = jax.device_get(network.template.initial_weights(network.settings.seed))
         for name, fresh in weights.items():
             array = np.asarray(self.params[name])

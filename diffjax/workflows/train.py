@@ -3,8 +3,10 @@
 from pathlib import Path
 from typing import Any
 
+from diffjax.devices import on_cpu
 from diffjax.evaluation.evaluator import Evaluator
 from diffjax.evaluation.slow_metrics import SlowMetrics
+from diffjax.metrics.meteor import start_meteor
 from diffjax.options import Values
 from diffjax.reports.results import Results
 from diffjax.runs import RunFolder, names
@@ -35,6 +37,8 @@ def _train(run: RunFolder, chosen: Values, trust_code: bool, watch: Stopwatch) -
     with opened(run, plan, trust_code):
         watch.add_earlier(run)
         watch.finished("reading")
+        if slow.meteor and plan.network and on_cpu() and parallel.is_first_host():
+            start_meteor()  # Its tables load while the step is traced, which leaves a core idle.
 
         fitting = Fitting(run, prepare(run, plan), plan.network)
         watch.finished("features")

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 
 from diffjax.datasets.sizes import DataSize, usual_steps
-from diffjax.models.closeup.proposals import find_proposals
+from diffjax.models.closeup.proposals import PROPOSAL_SIZE, find_proposals
 from diffjax.models.config import CellWordsConfig
 from diffjax.options import Values, option
+
+_PROPOSAL_FORMAT = 1  # raise it whenever `proposals` gives other values for the same pair
 
 
 @dataclass(frozen=True)
@@ -25,21 +27,29 @@ class CloseupConfig(CellWordsConfig):
     def proposals(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         return find_proposals(before, after, self.closeups)
 
+    def proposal_recipe(self) -> Values:
+        return {"shape": (self.closeups, PROPOSAL_SIZE), "version": _PROPOSAL_FORMAT}
+
     def recipe(self, preset: str) -> Values:
         decoding = {"decode": "calibrated", "samples": 64, "sample_temperature": 1.0}
         return decoding | (super().recipe(preset) if preset == "paper" else {"learning_rate": 2e-3})
 
     def fitted(self, size: DataSize) -> Values:
-        # Close-ups learn from each pair, but in an unsteady scene only captions are to be learned.
-        at_once = size.captions_per_pair(3) if size.is_unsteady else 1
-        steps = usual_steps(size.changed_pairs // at_once)
+        steps, cells = usual_steps(size.changed_pairs), self.cells
+        if size.is_unsteady:
+            # Only the captions teach anything there, and a few hundred pairs' are soon learned.
+            of_captions = usual_steps(size.changed_pairs // size.captions_per_pair(3))
+            steps = min(of_captions, 100 * max(3, round(size.changed_pairs / 60)))
+            cells = min(cells, max(12, size.changed_pairs // 80 * 4))
         return size.detector_size() | {
             "steps": steps,
+            "cells": cells,
             "eval_every": steps,  # CIDEr on a small split would often pick an early, timid model
             "max_val_pairs": 64,  # so the validation only informs
             "checkpoint_every": min(1000, steps // 3),
             "cell_dropout": round(min(0.6, 100 / max(1, size.changed_pairs)), 2),
             "visits_per_epoch": 1,
+            "vocabulary_multiple": 100,
             "group_by_length": False,  # which would sort unchanged pairs into batches of their own
         }
 

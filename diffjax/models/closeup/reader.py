@@ -1,7 +1,8 @@
 """What each proposal shows, and where: a visual word, and evidence for the words of a caption."""
 
 import functools
-from typing import NamedTuple
+import math
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +11,7 @@ from flax import nnx
 from jax import Array
 
 from diffjax.layers.basic import Linear, binary_cross_entropy, layer_norm
+from diffjax.layers.draws import normal
 from diffjax.layers.noise import Noise, dropout
 from diffjax.models.closeup.proposals import CROP, MEASURES
 
@@ -48,8 +50,10 @@ class CropNetwork(nnx.Module):
     """Blind to direction, so that few examples go far; the measures tell upright from lying."""
 
     def __init__(self, rngs: nnx.Rngs):
-        # Small before a norm, weights learn faster: the crops get as few steps as the decoder.
-        small = nnx.initializers.variance_scaling(0.02, "fan_in", "normal")
+        def small(key: Array, shape: Any, dtype: Any) -> Array:
+            """Small before a norm, weights learn faster: the crops get few steps too."""
+            return normal(key, shape, dtype, deviation=math.sqrt(0.02 / math.prod(shape[:-1])))
+
         conv = functools.partial(nnx.Conv, strides=2, padding="VALID", kernel_init=small, rngs=rngs)
         self.first, self.second = conv(6, 24, (4, 4)), conv(24, 48, (3, 3))
         self.third = nnx.Linear(7 * 7 * 48, _LOOK, kernel_init=small, rngs=rngs)
