@@ -3,8 +3,10 @@
 import dataclasses
 import statistics
 import sys
+import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -12,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from diffjax.backbones.catalog import Dinov2Small, ResNet101, SiglipBase
-from diffjax.devices import on_cpu
+from diffjax.diagnostics.checks.toy_language_model import write_language_model
 from diffjax.features.batches import BatchPlan
 from diffjax.features.extractor import Extractor
 from diffjax.features.normaliser import fit_normaliser
@@ -23,9 +25,11 @@ from diffjax.language.source import FINISH
 from diffjax.layers.template import random_weights
 from diffjax.settings import Settings
 from diffjax.settings.presets import resolve
+from diffjax.text.pieces import Pieces
 from diffjax.text.vocabulary import END, UNKNOWN
 from diffjax.training import parallel
-from diffjax.training.packing import Packed, on_packed
+from diffjax.training.loop import losses_due
+from diffjax.training.packing import Packed, is_worth_stacking, on_packed, read_metrics
 from diffjax.training.stages import frozen_weights, make_step
 from diffjax.training.state import Batch
 from diffjax.training.step import Constants
@@ -112,7 +116,7 @@ def _training(
     normaliser = fit_normaliser("none", [], settings.features.channels)
     constants = Constants(normaliser, pretrained=frozen_weights(network))
     params = network.template.initial_weights(0)
-    state = parallel.first_state(devices, params, step.optimizer, stacks=not on_cpu())
+    state = parallel.first_state(devices, params, step.optimizer, stacks=is_worth_stacking(None))
     del params
     lowered = jax.jit(step, static_argnums=4).lower(state.unpacked(), constants, batch, 1, None)
     compiled, held = devices.compile(on_packed(step), state), devices.hold(constants)
@@ -171,21 +175,12 @@ def dirl_greedy(options: Options) -> Figures:
     return {"dirl_greedy_s": seconds, "dirl_greedy_compile_s": compile_seconds}
 
 
-def _language_model(options: Options) -> tuple[Settings, Any]:
-    """The real one, which is downloaded; and its pieces."""
-    settings = _settings(options, "pairs", "vlm", max_length=_VLM_TOKENS)
-    config: Any = settings.model_config
-    return settings, config.tokenizer()
-
-
-def vlm(options: Options) -> Figures:
-    settings, pieces = _language_model(options)
+def vlm(options: Options, settings: Settings, pieces: Pieces) -> Figures:
     return _training("vlm", options, settings, len(pieces), (4, 1, _VLM_TOKENS + 1))
 
 
-def vlm_greedy(options: Options) -> Figures:
+def vlm_greedy(options: Options, settings: Settings, pieces: Pieces) -> Figures:
     """From the tower's tokens of one pair."""
-    settings, pieces = _language_model(options)
     network = Network(settings, len(pieces))
     normaliser = fit_normaliser("none", [], settings.features.channels)
     pretrained = dict(network.pretrained or {})
@@ -193,8 +188,20 @@ def vlm_greedy(options: Options) -> Figures:
     fixed = Fixed(network.template.initial_weights(0), normaliser, pretrained)
     before, after = _grids(settings, 1)
     inputs = jax.device_put((fixed, Inputs(before, after, _proposals(settings, 1))))
-    assert END not in network.search(*inputs, 1)
+    assert END not in np.asarray(network.search(*inputs, 1))
     return {"vlm_greedy_s": _time(lambda: network.search(*inputs, 1), options.repeats)[0]}
+
+
+def language_model(case: str, options: Options) -> Figures:
+    """With the real one, which is downloaded; or for "quick", with a toy."""
+    with tempfile.TemporaryDirectory() as folder:
+        flags: dict[str, Any] = {"max_length": _VLM_TOKENS}
+        if options.preset == "quick":
+            toy = write_language_model(Path(folder, "toy"))
+            flags |= {"language_model": str(toy), "picture_tokens": 4}
+        settings = _settings(options, "pairs", "vlm", **flags)
+        config: Any = settings.model_config
+        return globals()[case](options, settings, config.tokenizer())
 
 
 def host_step(options: Options) -> Figures:
@@ -210,17 +217,20 @@ def host_step(options: Options) -> Figures:
     sizes: dict[str, Any] = {"batch_size": 128, "captions_per_pair": 1, "visits": 1}
     plan = BatchPlan(tokens, [1] * pairs, group_by_length=False, seed=0, **sizes)
     constants = Constants(fit_normaliser("none", [], settings.features.channels))
-    held = devices.hold(constants, Table(_grids(settings, pairs)[0], np.arange(pairs)))
+    table = Table(_grids(settings, pairs)[0], np.arange(pairs))
+    held = devices.hold(constants, table)
     state = parallel.first_state(devices, network.template.initial_weights(0), step.optimizer)
-    compiled, seconds = devices.compile(on_packed(step), state), []
-    for number in range(1, 20 * options.repeats):
+    compiled, seconds, queued = devices.compile(on_packed(step), state), [], []
+    for number in range(1, 11 + 24 * options.repeats):
         start = time.thread_time()  # which leaves out the wait for the device
         numbers, captions = plan(number)
         batch = Batch(numbers, numbers[::-1], captions, numbers, numbers > 0)
         state, metrics = compiled(state, held, devices.place_batch(batch), np.int32(number))
-        list(map(float, metrics.values()))
+        queued.append(metrics)
+        for _ in range(losses_due(len(queued), table)):
+            read_metrics(queued.pop(0))
         seconds.append(time.thread_time() - start)
-    return {"host_step_ms": 1000 * statistics.median(seconds)}
+    return {"host_step_ms": 1000 * statistics.mean(seconds[10:])}  # once the queue is full
 
 
 def features(name: str, options: Options) -> Figures:
@@ -241,4 +251,6 @@ def device(options: Options) -> dict[str, Any]:
 def measure(case: str, options: dict[str, Any]) -> dict[str, Any]:
     if case in _TRAINING or case in _BACKBONES:
         return (training if case in _TRAINING else features)(case, Options(**options))
+    if case.startswith("vlm"):
+        return language_model(case, Options(**options))
     return globals()[case](Options(**options))

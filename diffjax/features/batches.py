@@ -63,8 +63,15 @@ class BatchPlan:
         self.steps_per_epoch = -(-len(counts) * visits // batch_size)
         self._epoch = functools.lru_cache(2)(self._plan_epoch)
 
-    def _plan_epoch(self, epoch: int) -> np.ndarray:
-        """Caption numbers [steps, batch_size, captions_per_pair]."""
+    def _plan_epoch(self, epoch: int) -> tuple[np.ndarray, np.ndarray, list[int]]:
+        """For each step: its pairs, its captions, and their padded length."""
+        captions = self._drawn_captions(epoch)
+        fitting = np.searchsorted(self.buckets, self._lengths[captions].max((1, 2)))
+        pairs = self._owners[captions[..., 0]].astype(np.int32)
+        return pairs, captions, np.take(self.buckets, fitting).tolist()
+
+    def _drawn_captions(self, epoch: int) -> np.ndarray:
+        """Their numbers [steps, batch_size, captions_per_pair]."""
         rng = np.random.default_rng([self._seed, epoch])
         shuffled = np.lexsort((rng.random(len(self._owners)), self._owners))
         firsts = np.cumsum(self._counts) - self._counts
@@ -88,9 +95,8 @@ class BatchPlan:
     def __call__(self, step: int) -> tuple[np.ndarray, np.ndarray]:
         """The step's pair numbers [batch_size] and tokens [batch_size, captions_per_pair, T]."""
         epoch, index = divmod(step, self.steps_per_epoch)
-        captions = self._epoch(epoch)[index]
-        length = self.buckets[np.searchsorted(self.buckets, self._lengths[captions].max())]
-        return self._owners[captions[:, 0]].astype(np.int32), self._tokens[captions, :length]
+        pairs, captions, lengths = self._epoch(epoch)
+        return pairs[index], self._tokens.take(captions[index], 0)[..., : lengths[index]]
 
 
 class ScenePlan:

@@ -51,5 +51,7 @@ class Confidence:
     def _overlap(self, caption: Caption, chances: np.ndarray) -> float:
         """Between the words that the caption uses and those that the images call for."""
         used = np.isin(self._vocabulary.words, caption.words)
-        both, either = (self._weights @ f(used, chances[: len(used)]) for f in (np.minimum, np.maximum))
+        both, either = (
+            self._weights @ f(used, chances[: len(used)]) for f in (np.minimum, np.maximum)
+        )
         return float((both + 1e-6) / (either + 1e-6))

@@ -94,7 +94,9 @@ class Network:
 
     def over_room(self, by_word: np.ndarray, spare: Any) -> np.ndarray:
         """A value for each word -> one for each of the model's logits."""
-        return np.pad(by_word, (0, self.shapes.vocabulary_size - self._words), constant_values=spare)
+        return np.pad(
+            by_word, (0, self.shapes.vocabulary_size - self._words), constant_values=spare
+        )
 
     @functools.cached_property
     def decides_change(self) -> bool:

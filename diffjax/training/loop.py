@@ -24,8 +24,14 @@ from diffjax.threads import cores, in_order
 from diffjax.training import parallel
 from diffjax.training.interrupts import Interrupted, deferred_signals
 from diffjax.training.log import TrainingLog
-from diffjax.training.objectives import Metrics
-from diffjax.training.packing import on_packed, packed
+from diffjax.training.packing import (
+    Bundle,
+    Packed,
+    is_worth_stacking,
+    on_packed,
+    packed,
+    read_metrics,
+)
 from diffjax.training.state import Batch, TrainState
 from diffjax.training.step import TrainStep
 from diffjax.training.tables import Table
@@ -34,6 +40,7 @@ logger = logging.getLogger(__name__)
 
 # The host reads a step's loss only when this many later steps are queued, so no device idles.
 _STEPS_AHEAD = 2
+_STEPS_READ_TOGETHER = 8
 _MOST_LOADERS = 8
 _LARGEST_COPY = 2**29  # bytes
 
@@ -49,11 +56,6 @@ class Stage:
     length: int | None = None  # its own steps
     keeps_optimizer: bool = False  # it goes on with the moments that the best model had
     table: Table | None = None  # to be held on the devices; batches then name its rows
-
-    @property
-    def spares_host(self) -> bool:
-        """Whether its state is stacked. On a CPU that costs a tenth of a small model's step."""
-        return self.table is not None or not on_cpu()
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,12 @@ Validate = Callable[[Weights], tuple[float, dict[str, float]]]
 """params -> a score, higher being better, and the values to log."""
 
 
+def losses_due(queued: int, table: Table | None) -> int:
+    """How many to read now. With a table, a queued step holds no memory, so the host waits less."""
+    due = max(0, queued - _STEPS_AHEAD)
+    return due if table is None or due >= _STEPS_READ_TOGETHER else 0
+
+
 class Trainer:
     def __init__(
         self, workdir: Path, stages: Sequence[Stage], validate: Validate, config: LoopConfig
@@ -83,7 +91,7 @@ class Trainer:
         self._progress = Progress()
         self._state = packed(None)
         self._log: TrainingLog | None = None
-        self._queued: deque[tuple[int, Metrics]] = deque()
+        self._queued: deque[tuple[int, Packed]] = deque()
         self._unlogged: list[dict[str, float]] = []
         self._saver = ThreadPoolExecutor(1)
         self._saving: Future[None] | None = None
@@ -156,7 +164,7 @@ class Trainer:
             return
         logger.info("Resuming after step %d.", self._progress.step)
         state = TrainState(params, self._optimizer_state(self._progress.stage, params, leaves))
-        stacks = self._stages[self._progress.stage].spares_host
+        stacks = is_worth_stacking(self._stages[self._progress.stage].table)
         self._state = self._parallel.place_state(packed(state, stacks))
 
     def _optimizer_state(self, stage: int, params: Weights, leaves: list[Any]) -> Any:
@@ -173,14 +181,14 @@ class Trainer:
             leaves = self._checkpoints.optimizer(self._progress.best_step or self._progress.step)
             moments = self._optimizer_state(index - 1, earlier, leaves)
         self._state = parallel.first_state(
-            self._parallel, params, stage.step.optimizer, moments, stage.spares_host
+            self._parallel, params, stage.step.optimizer, moments, is_worth_stacking(stage.table)
         )
         self._update(stage=index, stage_start=self._progress.step, validations_without_gain=0)
 
-    def _batches(self, stage: Stage) -> Generator[Batch, None, None]:
+    def _batches(self, stage: Stage) -> Generator[Bundle, None, None]:
         """Loads and transfers batches while the steps before them run."""
 
-        def load(step: int) -> Batch:
+        def load(step: int) -> Bundle:
             return self._parallel.place_batch(stage.batch(step))
 
         steps = range(self._progress.step, self._config.last_step)
@@ -207,8 +215,9 @@ class Trainer:
                 is_due = config.checkpoint_every > 0 and step % config.checkpoint_every == 0
                 if validates or is_due or signal_number:
                     self._checkpoint(validates)
-                elif len(self._queued) > _STEPS_AHEAD:
-                    self._read_metrics()
+                else:
+                    for _ in range(losses_due(len(self._queued), stage.table)):
+                        self._read_metrics()
                 if self._saving is not None and self._saving.done():
                     self._await_save()
                 if signal_number:
@@ -225,7 +234,7 @@ class Trainer:
 
     def _read_metrics(self, write: bool = True) -> None:
         step, metrics = self._queued.popleft()
-        values = {name: float(value) for name, value in metrics.items()}
+        values = read_metrics(metrics)
         if not math.isfinite(values["loss"]):
             raise self._diverged(f"The loss is {values['loss']} at step {step}")
         self._unlogged.append(values)

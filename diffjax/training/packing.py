@@ -1,5 +1,6 @@
-"""A training state in few arrays, since the host pays for each that it hands to a step."""
+"""A step's state, batch and losses in few arrays, since the host pays for each that it handles."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,7 +9,11 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from diffjax.devices import on_cpu
+from diffjax.training.state import Batch
+
 _LARGEST_STACKED = 2**20  # values; larger arrays are few, and must be updated in place
+_JOINED = {np.dtype(np.int32), np.dtype(bool)}
 
 
 @jax.tree_util.register_dataclass
@@ -43,9 +48,49 @@ def packed(tree: Any, stacks: bool = True, stack: Callable[[list[Any]], Any] = n
     return Packed(list(map(stack, alike.values())), large, structure, tuple(places))
 
 
-def on_packed(step: Callable[..., tuple[Any, Any]]) -> Callable[..., tuple[Packed, Any]]:
-    def packed_step(state: Packed, *arguments: Any) -> tuple[Packed, Any]:
+def is_worth_stacking(table: Any) -> bool:
+    """On a CPU, a stacked state costs a tenth of a small model's step."""
+    return table is not None or not on_cpu()
+
+
+def on_packed(step: Callable[..., tuple[Any, Any]]) -> Callable[..., tuple[Packed, Packed]]:
+    def packed_step(state: Packed, *arguments: Any) -> tuple[Packed, Packed]:
         new, metrics = step(state.unpacked(), *arguments)
-        return packed(new, bool(state.stacks), jnp.stack), metrics
+        metrics = {name: jnp.float32(value) for name, value in metrics.items()}
+        return packed(new, bool(state.stacks), jnp.stack), packed(metrics, stack=jnp.stack)
 
     return packed_step
+
+
+def read_metrics(metrics: Packed) -> dict[str, float]:
+    return jax.tree.unflatten(metrics.structure, metrics.stacks[0].tolist())
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Bundle:
+    """A batch whose whole numbers and marks stand side by side, in a row for each pair."""
+
+    rows: Any
+    others: dict[str, Any]
+    columns: tuple[tuple[str, tuple[int, ...], Any], ...] = field(metadata={"static": True})
+
+    @classmethod
+    def of(cls, batch: Batch, leading: tuple[int, ...] = (-1,)) -> "Bundle":
+        """Its pairs are laid out over the `leading` axes."""
+        joined, others, columns = [], {}, []
+        for name, x in zip(batch._fields, batch, strict=True):
+            if x is not None and x.dtype in _JOINED:
+                joined.append(x.reshape(len(x), -1))
+                columns.append((name, x.shape[1:], x.dtype))
+            elif x is not None:
+                others[name] = x.reshape(*leading, *x.shape[1:])
+        rows = np.concatenate(joined, 1)
+        return cls(rows.reshape(*leading, rows.shape[1]), others, tuple(columns))
+
+    def batch(self) -> Batch:
+        arrays, first = dict(self.others), 0
+        for name, shape, dtype in self.columns:
+            last = first + math.prod(shape)
+            arrays[name], first = self.rows[:, first:last].reshape(-1, *shape).astype(dtype), last
+        return Batch(**arrays)

@@ -15,7 +15,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from diffjax.errors import SettingsError
 from diffjax.records import Weights
-from diffjax.training.packing import Packed, packed
+from diffjax.training.packing import Bundle, Packed, packed
 from diffjax.training.state import Batch, TrainState
 from diffjax.training.tables import Table, look_up
 
@@ -36,7 +36,7 @@ class Held(NamedTuple):
     table: Any
 
 
-CompiledStep = Callable[[Any, Held, Batch, Any], tuple[Any, Any]]
+CompiledStep = Callable[[Any, Held, Bundle, Any], tuple[Any, Any]]
 
 
 def _put(array: Any, sharding: NamedSharding) -> jax.Array:
@@ -64,9 +64,9 @@ class Pmapped:
     def hold(self, constants: Any, table: Table | None = None) -> Held:
         return Held(self.place_state(constants), table and table.placed(self._by_device))
 
-    def place_batch(self, batch: Batch) -> Batch:
+    def place_batch(self, batch: Batch) -> Bundle:
         """Takes this host's share of the batch."""
-        split = jax.tree.map(lambda x: x.reshape(self._mesh.size, -1, *x.shape[1:]), batch)
+        split = Bundle.of(batch, (self._mesh.size, -1))
         return split if _is_light(batch) else jax.device_put(split, self._by_device)
 
     def compile(self, step: Step, state: Any) -> CompiledStep:
@@ -85,9 +85,9 @@ class Pmapped:
             return pmapped
         programs: dict[Any, CompiledStep] = {}
 
-        def take_step(state: Any, held: Held, batch: Batch, number: Any) -> tuple[Any, Any]:
+        def take_step(state: Any, held: Held, batch: Bundle, number: Any) -> tuple[Any, Any]:
             # Calling pmap itself would go through every array in Python, in every step.
-            shapes = tuple(map(np.shape, batch))
+            shapes = batch.rows.shape, *(x.shape for x in batch.others.values())
             if shapes not in programs:
                 programs[shapes] = pmapped.lower(state, held, batch, number).compile()
             return programs[shapes](state, held, batch, number)
@@ -117,12 +117,9 @@ class Sharded:
         constants = jax.tree.map(lambda x: _put(x, self._everywhere), constants)
         return Held(constants, table and table.placed(self._by_device))
 
-    def place_batch(self, batch: Batch) -> Batch:
-        if _is_light(batch):
-            return batch
-        return jax.tree.map(
-            functools.partial(jax.make_array_from_process_local_data, self._by_device), batch
-        )
+    def place_batch(self, batch: Batch) -> Bundle:
+        place = functools.partial(jax.make_array_from_process_local_data, self._by_device)
+        return Bundle.of(batch) if _is_light(batch) else jax.tree.map(place, Bundle.of(batch))
 
     def compile(self, step: Step, state: Any) -> CompiledStep:
         # Spelt out for each device, or the compiler might gather the whole table on each.
@@ -146,7 +143,8 @@ Parallel = Pmapped | Sharded
 def _call(
     step: Step, axis_name: str | None, rows_of: Callable[[Any, Any], Any], *arguments: Any
 ) -> tuple[Any, Any]:
-    state, (constants, table), batch, number = arguments
+    state, (constants, table), bundle, number = arguments
+    batch = bundle.batch()
     if table is not None:
         before, after = rows_of(table, batch.before), rows_of(table, batch.after)
         batch = batch._replace(before=before, after=after)

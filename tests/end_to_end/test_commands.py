@@ -173,13 +173,14 @@ def test_help_shows_the_presets_defaults_without_importing_jax():
 
 
 def test_the_benchmark_runs(command):
-    flags = ("--preset=quick", "--only=dirl_greedy,host_step", "--repeats=1", "--json")
+    flags = ("--preset=quick", "--only=dirl_greedy,host_step,vlm_greedy", "--repeats=1", "--json")
     figures = json.loads(command.output(*flags, module="experiments.benchmark"))
     assert {
         "dirl_greedy_s",
         "dirl_greedy_compile_s",
         "matmul_gflops",
         "host_step_ms",
+        "vlm_greedy_s",
     } <= figures.keys()
 
 
