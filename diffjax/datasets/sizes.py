@@ -19,7 +19,7 @@ class DataSize:
     width: float  # of a usual image
     height: float
     backbone_pixels: int  # the most that the backbone can afford
-    is_unsteady: bool = False  # light or season alter every pixel, as the backbone was chosen for
+    is_unsteady: bool = False  # light or season alter every pixel
 
     @property
     def affordable_pixels(self) -> int:

@@ -69,8 +69,8 @@ class Findings(NamedTuple):
 class Network:
     def __init__(self, settings: Settings, vocabulary_size: int):
         self.settings, self._words = settings, vocabulary_size
-        room = vocabulary_size + -vocabulary_size % settings.vocabulary_multiple
-        self.shapes = Shapes(settings.features.grid, settings.features.channels, room)
+        spec = settings.features
+        self.shapes = Shapes(spec.grid, spec.channels, settings.room_for(vocabulary_size))
         self.template = model_template(settings, self.shapes)
         self.search = jax.jit(self._search, static_argnums=2)
         self.sample = jax.jit(self._sample, static_argnums=2)
@@ -89,8 +89,7 @@ class Network:
 
     def fixed(self, params: Weights, normaliser: Normaliser) -> Fixed:
         is_word = self.over_room(np.ones(self._words, bool), False)
-        has_room = self.settings.vocabulary_multiple > 1
-        return Fixed(params, normaliser, self.pretrained, is_word if has_room else None)
+        return Fixed(params, normaliser, self.pretrained, None if is_word.all() else is_word)
 
     def over_room(self, by_word: np.ndarray, spare: Any) -> np.ndarray:
         """A value for each word -> one for each of the model's logits."""

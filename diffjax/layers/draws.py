@@ -30,4 +30,4 @@ def uniform(key: Array, shape: Sequence[int], limit: float) -> Array:
 
 def normal(key: Array, shape: Sequence[int], dtype: Any = float, *, deviation: float = 1) -> Array:
     """With a `deviation` bound to it, it is an initialiser for Flax's layers."""
-    return _drawn(lambda *given: deviation * jax.random.normal(*given, dtype), key, shape)
+    return _drawn(lambda key, size: deviation * jax.random.normal(key, size, dtype), key, shape)

@@ -10,7 +10,7 @@ from diffjax.features.proposals import Proposer
 from diffjax.features.scenes import Framing
 from diffjax.features.spec import FeatureSpec
 from diffjax.images import Levels
-from diffjax.models.config import ModelConfig
+from diffjax.models.config import ModelConfig, PretrainedConfig
 from diffjax.options import Option, Values, options_of, values_of
 from diffjax.settings.general import General
 from diffjax.settings.parts import (
@@ -90,6 +90,13 @@ class Settings(General):
         proposes = model.makes_proposals and spec.backbone.reads_pictures
         align = self.align if align is None else align
         return Framing(spec, align, tile, Proposer(self.model, model, spec) if proposes else None)
+
+    def room_for(self, words: int) -> int:
+        """The `vocabulary_size` of a model for so many words."""
+        # A few words come from fixed templates, and a pretrained model brings its own.
+        if words <= self.vocabulary_multiple or isinstance(self.model_config, PretrainedConfig):
+            return words
+        return words + -words % self.vocabulary_multiple
 
     @property
     def last_step(self) -> int:

@@ -51,5 +51,5 @@ def fitted_recipe(data: Dataset, settings: Settings) -> Values:
     if settings.backbone in ("dinov2_small", "dinov2_resnet"):
         # DINOv2's early layers show small changes best, and are cheap enough to allow more pixels.
         recipe |= {"backbone_layers": 4, "round_products": not settings.fine_tune}
-        size = replace(size, backbone_pixels=308**2, is_unsteady=True)
+        size = replace(size, backbone_pixels=308**2, is_unsteady=not is_steady(data, spec.picture))
     return recipe | settings.model_config.fitted(size)

@@ -48,8 +48,8 @@ class Words:
     max_vocabulary: int = option(10_000, "The most words that the model knows.", least=1)
     vocabulary_multiple: int = option(
         1,
-        "The model has room for a multiple of so many words, so that a few more or fewer need no "
-        "new compilation.",
+        "With more words than this, the model has room for a multiple of it, so that a few more "
+        "or fewer need no new compilation.",
         least=1,
         most=10_000,
     )

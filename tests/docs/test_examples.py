@@ -50,7 +50,7 @@ def test_the_tutorials_script_writes_changed_and_unchanged_pairs(drawn):
 
 @pytest.mark.slow
 def test_the_api_page(drawn, monkeypatch):
-    tiny_train = functools.partial(diffjax.train, **TINY, **TINY_MODEL)
+    tiny_train = functools.partial(diffjax.train, vocabulary_multiple=11, **TINY, **TINY_MODEL)
     monkeypatch.setitem(vars(diffjax), "train", tiny_train)
     names = run_blocks("api.md")
     assert names["summary"]["cider"] == pytest.approx(names["results"]["test"]["cider"])

@@ -4,6 +4,7 @@ import pytest
 from flax import nnx
 
 import diffjax
+from diffjax.layers import draws
 from diffjax.layers.noise import Noise, dropout
 
 
@@ -40,3 +41,12 @@ def test_dropout_masks_have_the_rate_and_are_independent():
     for other in (second, other_key, np.roll(first, 1, 0), np.roll(first, 1, 1)):
         assert abs(np.corrcoef(first.ravel(), other.ravel())[0, 1]) < 0.015
     np.testing.assert_array_equal(dropout(ones, 0.25, Noise(jax.random.key(0))), first)
+
+
+@pytest.mark.parametrize("shape", [(), (3, 5), (129, 128), (1025, 1024)])
+def test_first_weights_are_those_that_jax_would_draw(shape):
+    key = jax.random.key(7)
+    plain = jax.random.uniform(key, shape, minval=-0.3, maxval=0.3)
+    np.testing.assert_array_equal(draws.uniform(key, shape, 0.3), plain, strict=True)
+    plain = 0.1 * jax.random.normal(key, shape)
+    np.testing.assert_array_equal(draws.normal(key, shape, deviation=0.1), plain, strict=True)

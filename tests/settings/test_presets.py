@@ -37,6 +37,11 @@ def test_changing_light_adds_dinov2_unless_a_flag_is_meant_for_another(
     assert (settings.model, settings.backbone) == (model, backbone)
 
 
+def test_only_changing_light_makes_the_default_read_fewer_cells(photographs, tmp_path):
+    steady = resolve({"backbone": "dinov2_small"}, read_pairs(write_boxes(tmp_path)))
+    assert resolve({}, photographs).cells < steady.cells == 40
+
+
 def test_another_models_flag_is_no_attribute():
     settings = resolve({"model": "dirl", "cells": 8})
     assert settings.ccr_weight == 0.05 and not hasattr(settings, "cells")

@@ -103,6 +103,13 @@ def test_a_loss_that_turns_nan_stops_the_run_and_is_never_saved(tmp_path):
     assert saved(tmp_path).steps() == [2, 4]
 
 
+def test_losses_that_are_read_together_are_all_logged_at_their_steps(tmp_path):
+    toy.train(tmp_path / "together", 21, [toy.with_table(21)], eval_every=21)
+    toy.train(tmp_path / "singly", 21, eval_every=21)
+    found, expected = (toy.losses(tmp_path / name) for name in ("together", "singly"))
+    np.testing.assert_allclose(found, expected, rtol=1e-3)
+
+
 def test_a_damaged_latest_checkpoint_is_set_aside(tmp_path, caplog):
     toy.train(tmp_path, 4)
     whole, earlier = saved(tmp_path).params(4), saved(tmp_path).params(2)

@@ -12,7 +12,7 @@ import diffjax
 from diffjax.errors import RunError, SettingsError
 from diffjax.models.interface import Context
 from diffjax.training import parallel
-from diffjax.training.packing import on_packed, packed
+from diffjax.training.packing import Bundle, on_packed, packed
 from diffjax.training.state import Batch
 from diffjax.training.tables import Table
 from tests.ports import free_port
@@ -93,6 +93,15 @@ def test_a_packed_state_has_few_arrays_and_loses_nothing():
     doubled, _ = jax.jit(on_packed(lambda x: (jax.tree.map(lambda y: 2 * y, x), {})))(state)
     for name, array in doubled.unpacked().items():
         np.testing.assert_array_equal(array, 2 * tree[name], strict=True)
+
+
+def test_a_bundle_joins_the_whole_numbers_of_a_batch_and_loses_nothing():
+    rows, tokens = np.arange(8, dtype="i4"), np.arange(48, dtype="i4").reshape(8, 2, 3)
+    batch = Batch(rows, 7 - rows, tokens, rows + 9, rows % 3 > 0, np.ones((8, 2, 5), "f2"))
+    bundle = Bundle.of(batch)
+    assert len(jax.tree.leaves(bundle)) == 2
+    for found, given in zip(jax.jit(Bundle.batch)(bundle), batch, strict=True):
+        np.testing.assert_array_equal(found, given, strict=True)
 
 
 @pytest.mark.parametrize(

@@ -16,8 +16,10 @@ from jax import Array
 
 from diffjax.backbones.catalog import BACKBONES, ResNetBackbone, VitBackbone
 from diffjax.diagnostics.checks import Row, failure
+from diffjax.diagnostics.checks.toy_language_model import write_language_model
 from diffjax.features.normaliser import fit_normaliser
 from diffjax.inference.network import Network
+from diffjax.language.source import pieces_of
 from diffjax.layers.template import random_weights
 from diffjax.models.catalog import MODELS
 from diffjax.models.config import MemorisingConfig, PretrainedConfig
@@ -113,14 +115,11 @@ def model_step(name: str, folder: Path, precision: str) -> Program:
     flags: dict[str, Any] = _TOY | {"model": name, "precision": precision}
     words = _WORDS
     if issubclass(MODELS.find(name), PretrainedConfig):
-        from diffjax.diagnostics.checks.toy_language_model import write_language_model
-
         # A folder for each precision, since loaded weights are kept by their source.
         own = folder / f"{name}-{precision}"
         flags["language_model"] = str(own if own.exists() else write_language_model(own))
+        words = len(pieces_of(flags["language_model"]))
     settings, random = Settings(**flags), np.random.default_rng(0)
-    if isinstance(config := settings.model_config, PretrainedConfig):
-        words = len(config.tokenizer())
     network = Network(settings, words)
     before, change = random.standard_normal((2, _PAIRS, *settings.features.shape), np.float32)
     # Cells change by clearly different amounts, so that rounding cannot alter which are chosen.
