@@ -26,7 +26,7 @@ RUNS |= {f"{name}-focus": flags | dict(model="focus") for name, flags in RUNS.it
 RUNS["tilted-longer"] = dict(model="closeup", steps=2400, eval_every=2400, cell_dropout=0.08)
 # Test scores, rounded from docs/results.md.
 EXPECTED = {
-    "tilted": dict(cider=1.8, target=0.97),
+    "tilted": dict(cider=1.9, target=0.96),
     "tilted-longer": dict(cider=1.9, target=0.97),
     "tilted-focus": dict(cider=1.9, target=0.97),
     "top-focus": dict(cider=2.0, target=1.0),

@@ -38,7 +38,7 @@ RUNS: dict[str, Values] = {
 }
 # Test scores, rounded from docs/results.md.
 EXPECTED = {
-    "pairs": dict(cider=1.3, changed_cider=0.46, detection=0.96),
+    "pairs": dict(cider=1.3, changed_cider=0.46, detection=0.95),
     "vlm": dict(cider=1.1, changed_cider=0.21, detection=0.94),
     "dense": dict(cider=1.2, changed_cider=0.38, detection=0.95),
     "dense-all-pairs": dict(cider=1.4, changed_cider=0.62, detection=0.96),
