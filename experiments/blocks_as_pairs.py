@@ -27,7 +27,7 @@ RUNS["tilted-longer"] = dict(model="closeup", steps=2400, eval_every=2400, cell_
 # Test scores, rounded from docs/results.md.
 EXPECTED = {
     "tilted": dict(cider=1.9, target=0.96),
-    "tilted-longer": dict(cider=1.9, target=0.97),
+    "tilted-longer": dict(cider=2.0, target=0.97),
     "tilted-focus": dict(cider=1.9, target=0.97),
     "top-focus": dict(cider=2.0, target=1.0),
 }
