@@ -64,8 +64,13 @@ class Dinov2AndResNet(Dinov2Small):
         return jnp.concatenate([tokens, cells], -1)
 
     def frozen(self, weights: Weights) -> Weights:
+        from diffjax.backbones.resnet import narrowed_blocks
+
         vit, resnet = _apart(weights)
-        return _joined(super().frozen(vit), _RESNET.frozen(resnet))
+        resnet = _RESNET.frozen(resnet)
+        if self.round_products:
+            resnet = narrowed_blocks(resnet)
+        return _joined(super().frozen(vit), resnet)
 
     def weight_shapes(self) -> dict[str, Any]:
         return _joined(super().weight_shapes(), _RESNET.weight_shapes())

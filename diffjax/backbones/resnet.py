@@ -8,7 +8,9 @@ from flax import nnx
 from jax import Array
 
 from diffjax.backbones.catalog import RESNETS
+from diffjax.layers.products import narrow_convolution, narrowed
 from diffjax.layers.template import Template
+from diffjax.records import Weights
 
 _LAYOUT = ("NHWC", "HWIO", "NHWC")
 
@@ -67,7 +69,10 @@ class ConvNorm(nnx.Module):
         del self.scale, self.mean, self.variance
 
     def __call__(self, x: Array) -> Array:
-        kernel, shift = (array.astype(x.dtype) for array in self._folded())
+        kernel, shift = self._folded()
+        if self.is_frozen and kernel.dtype == jnp.bfloat16:
+            return narrow_convolution(x, kernel, self.stride) + shift[None, None, None]
+        kernel, shift = kernel.astype(x.dtype), shift.astype(x.dtype)
         size, stride = len(kernel), self.stride
         if size == 1:
             x = x[:, ::stride, ::stride]
@@ -130,6 +135,14 @@ class ResNet(nnx.Module):
             for block in stage:
                 x = jax.checkpoint(block.__call__)(x) if rematerialise else block(x)
         return x
+
+
+def narrowed_blocks(frozen: Weights) -> Weights:
+    """The stem is kept exact, since it holds the pixels; a shortcut costs little."""
+    return {
+        name: narrowed(array) if ".convolutions." in name and array.ndim == 4 else array
+        for name, array in frozen.items()
+    }
 
 
 @functools.cache

@@ -38,6 +38,28 @@ def product(rows: Array, matrix: Array) -> Array:
     return _narrow_product(rows, matrix)
 
 
+def narrow_convolution(images: Array, kernel: Array, stride: int) -> Array:
+    """[N, H, W, I] by a narrowed [S, S, I, O], padded by S // 2. Not differentiable.
+
+    XLA has no quick bfloat16 convolution. So one product applies each row of the kernel to each
+    row of the images, and its results are added with a shift.
+    """
+    (_, height, width, _), size = images.shape, len(kernel)
+    # Moved as bits, since XLA widens bfloat16 to move it.
+    bits = jnp.pad(_bits(images), [(0, 0), *[(size // 2,) * 2] * 2, (0, 0)])
+    shifted = [jax.lax.slice_in_dim(bits, j, j + width, stride, 2) for j in range(size)]
+    rows = jnp.concatenate(shifted, -1)
+    matrix = _bits(kernel).transpose(1, 2, 0, 3).reshape(rows.shape[-1], -1)
+    factors = (x.view(jnp.bfloat16) for x in (rows.reshape(-1, len(matrix)), matrix))
+    sums = jnp.split(_narrow_product(*factors).reshape(*rows.shape[:3], -1), size, -1)
+    terms = (jax.lax.slice_in_dim(x, i, i + height, stride, 1) for i, x in enumerate(sums))
+    return functools.reduce(jnp.add, terms)
+
+
+def _bits(array: Array) -> Array:
+    return jnp.asarray(array, jnp.bfloat16).view(jnp.uint16)
+
+
 @jax.custom_jvp
 def _plain_product(rows: Array, matrix: Array) -> Array:
     return rows @ matrix

@@ -10,6 +10,7 @@ from diffjax.features.extractor import Extractor, backbone_features
 from diffjax.features.pair_batches import Inputs
 from diffjax.features.spec import FeatureSpec
 from diffjax.inference.network import Fixed, Network
+from diffjax.layers import products
 from diffjax.models.catalog import MODELS
 from diffjax.models.config import MemorisingConfig, PretrainedConfig
 from diffjax.runs.checkpoints import Checkpoints
@@ -114,3 +115,14 @@ def test_two_networks_stand_side_by_side():
     )
     with pytest.raises(SettingsError, match="two files"):
         joined.load("facebook/dinov2-small")
+
+
+def test_rounded_products_move_the_features_of_both_networks_a_little(monkeypatch):
+    monkeypatch.setattr(products, "_processor_has_bfloat16", lambda: True)
+    joined = BACKBONES.find("dinov2_resnet")
+    backbones = (joined(backbone_layers=1, round_products=x) for x in (False, True))
+    exact, rounded = (
+        np.float32(Extractor(FeatureSpec(x, 28, 168), x.load(""))(draw(0)[:2])) for x in backbones
+    )
+    for part in np.s_[..., :384], np.s_[..., 384:]:
+        assert 0 < np.linalg.norm((rounded - exact)[part]) < 0.03 * np.linalg.norm(exact[part])

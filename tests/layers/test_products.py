@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from diffjax.layers import products
-from diffjax.layers.products import narrowed, product
+from diffjax.layers.products import narrow_convolution, narrowed, product
 
 
 def rounded(array):
@@ -21,6 +21,21 @@ def test_factors_are_rounded_but_not_sums(count):
     np.testing.assert_allclose(result, rounded(rows) @ rounded(matrix), atol=1e-4)
     np.testing.assert_allclose(of_rows, rounded(pull) @ rounded(matrix).T, atol=1e-4)
     np.testing.assert_allclose(rounded(of_matrix), rounded(rows).T @ rounded(pull), rtol=1e-2)
+
+
+@pytest.mark.parametrize(("size", "stride"), [(3, 1), (3, 2), (1, 1)])
+def test_a_convolution_rounds_its_factors_but_not_its_sums(size, stride):
+    random = np.random.default_rng(0)
+    shapes = (2, 7, 10, 5), (size, size, 5, 4)
+    images, kernel = (jnp.float32(random.normal(size=shape)) for shape in shapes)
+    wanted = jax.lax.conv_general_dilated(
+        *(jnp.float32(rounded(x)) for x in (images, kernel)),
+        (stride, stride),
+        [(size // 2,) * 2] * 2,
+        dimension_numbers=("NHWC", "HWIO", "NHWC"),
+    )
+    found = narrow_convolution(images, kernel.astype(jnp.bfloat16), stride)
+    np.testing.assert_allclose(found, wanted, atol=1e-5)
 
 
 @pytest.mark.parametrize(
