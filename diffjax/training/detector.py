@@ -6,7 +6,9 @@ import hashlib
 import json
 import logging
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 
@@ -35,14 +37,36 @@ class DetectorFitting:
         self._training, self._backbone = training, training.artifacts.backbone | tuned
         self._train, self._val = (_known(training.dataset.splits[x]) for x in ("train", "val"))
         self._last: dict[str, ChangeDetector] = {}
+        self._begun: Future[ChangeDetector] | None = None
+        self._is_abandoned = False
 
     def _labelled(self, pairs: Sequence[Pair]) -> Labelled:
         changed = np.array([not is_unchanged(p, self._training.dataset.grammar) for p in pairs])
-        features = self._training.store.features(pairs, self._backbone)
+        cached = self._training.store.features(pairs, self._backbone)
+
+        def features(images: Sequence[Any]) -> np.ndarray:
+            if self._is_abandoned:
+                raise CancelledError
+            return cached(images)
+
         return Labelled([(pair.before, pair.after) for pair in pairs], changed, features)
+
+    @contextlib.contextmanager
+    def meanwhile(self) -> Iterator[None]:
+        """Fits it in the background. An error or Ctrl-C does not wait for its end."""
+        with ThreadPoolExecutor(1) as pool:
+            self._begun = pool.submit(self._fitted)
+            try:
+                yield
+            except BaseException:
+                self._is_abandoned = True
+                raise
 
     @functools.cached_property
     def alone(self) -> ChangeDetector:
+        return self._begun.result() if self._begun else self._fitted()
+
+    def _fitted(self) -> ChangeDetector:
         """It reads no caption, so a run on edited ones finds it in the cache."""
         settings, normaliser = self._training.settings, self._training.artifacts.normaliser
         train, val = self._labelled(self._train), self._labelled(self._val)

@@ -1,10 +1,12 @@
 """How a model comes to be, by gradients or by memorising the pairs; and its detector."""
 
+import contextlib
 import logging
 from typing import Any
 
 import jax
 
+from diffjax.devices import on_cpu
 from diffjax.errors import SettingsError
 from diffjax.features.normaliser import normalise
 from diffjax.features.pair_batches import feature_batches
@@ -77,7 +79,10 @@ class Fitting:
         )
         stages = make_stages(training, network, devices)
         validate = make_validation(training, network, self._detector)
-        progress = Trainer(self._run.path, stages, validate, loop).run()
+        # Tracing and small steps leave cores idle, but several devices would wait for each other.
+        has_spare_cores = on_cpu() and devices == 1 and not settings.fine_tune
+        with self._detector.meanwhile() if has_spare_cores else contextlib.nullcontext():
+            progress = Trainer(self._run.path, stages, validate, loop).run()
         return {
             "train_seconds": round(progress.seconds, 1),
             "steps": progress.step,

@@ -1,5 +1,7 @@
 """Training again after captions were edited: what is reused, and that the result is the same."""
 
+import threading
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,7 @@ from diffjax.runs import RunFolder, names
 from diffjax.runs.checkpoints import Checkpoints
 from diffjax.text.vocabulary import END
 from diffjax.training import detector
+from diffjax.training.loop import Trainer
 from tests import yards
 
 BRIEF = yards.SMALL | {"steps": 2, "decode": "sample", "vocabulary_multiple": 10, "devices": 1}
@@ -56,6 +59,27 @@ def test_a_damaged_detector_in_the_cache_is_fitted_again(first, tmp_path):
     kept.write_bytes(whole[:-4] + b"junk")
     train_again(first, tmp_path, "", "")
     assert kept.read_bytes() == whole
+
+
+def test_ctrl_c_does_not_wait_for_a_new_detector(first, tmp_path, monkeypatch):
+    begun, finished = threading.Event(), threading.Event()
+
+    def fit_for_long(train, *_):
+        begun.set()
+        for _ in range(3000):
+            train.grids([0])
+            finished.wait(0.01)
+        finished.set()
+
+    def interrupted(_):
+        assert begun.wait(60)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(detector, "fit_detector", fit_for_long)
+    monkeypatch.setattr(Trainer, "run", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        train_again(first, tmp_path, "", "", seed=5)
+    assert not finished.is_set()
 
 
 @pytest.mark.parametrize("decode", ["greedy", "sample"])
