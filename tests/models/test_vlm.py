@@ -74,8 +74,16 @@ def parts(language_model):
     return network, fixed, Inputs(grids, grids, proposals.astype(np.float16))
 
 
-def test_cached_decoding_of_several_captions_equals_teacher_forcing(parts):
+# Rounding a product's rows to bfloat16 magnifies a difference in their last bits.
+@pytest.mark.parametrize(("matrices", "error"), [("float32", 1e-4), ("bfloat16", 0.2)])
+def test_cached_decoding_of_several_captions_equals_teacher_forcing(parts, matrices, error):
     network, fixed, inputs = parts
+    # As loaded, their type depends on the processor.
+    pretrained = {
+        name: array.astype(matrices if name == "head" or ".matrices." in name else array.dtype)
+        for name, array in fixed.pretrained.items()
+    }
+    fixed = fixed._replace(pretrained=pretrained)
     tokens = np.random.default_rng(1).integers(1, 300, (2, 3, 5), np.int32)
 
     @jax.jit
@@ -86,7 +94,7 @@ def test_cached_decoding_of_several_captions_equals_teacher_forcing(parts):
         stepped = jax.lax.scan(lambda c, x: model.step(shared, c, *x)[::-1], cache, steps)[1]
         return jnp.moveaxis(stepped, 0, 2), model.score(encoding, tokens).logits
 
-    np.testing.assert_allclose(*both(fixed, inputs), atol=1e-4)
+    np.testing.assert_allclose(*both(fixed, inputs), atol=error)
 
 
 def test_the_detectors_verdict_reaches_the_caption(parts):
