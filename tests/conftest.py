@@ -1,3 +1,4 @@
+import gc
 import gzip
 import json
 import logging
@@ -8,6 +9,7 @@ from importlib import metadata
 from pathlib import Path
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from diffjax.records import Move, Pair
@@ -21,6 +23,9 @@ os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 if metadata.version("jaxlib").startswith("0.10."):  # XLA aborts on a flag that it does not know.
     quick = "--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1"
     os.environ.setdefault("XLA_FLAGS", quick)  # They compile three times as fast.
+
+# JAX's caches hold millions of objects, which each full collection walks through.
+gc.set_threshold(50_000)
 
 settings.register_profile("quick", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("quick")
@@ -56,6 +61,21 @@ def cache_dir(tmp_path_factory):
 
     keep_compiled_programs(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def shared_folder(cache_dir):
+    """Has a folder filled once for all workers, each of which would otherwise train its own run."""
+
+    def share(name, fill):
+        folder = cache_dir.parent / name
+        with FileLock(f"{folder}.lock"):
+            if not folder.exists():
+                folder.mkdir()
+                fill(folder)
+        return folder
+
+    return share
 
 
 @pytest.fixture(scope="session")

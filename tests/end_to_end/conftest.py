@@ -3,7 +3,6 @@ import subprocess
 import sys
 
 import pytest
-from filelock import FileLock
 
 import diffjax
 from diffjax.cli.main import main
@@ -29,7 +28,7 @@ TINY = {
 
 
 class Command:
-    """Runs the real entry points in a process of their own."""
+    """Runs the real entry points in a process of their own, which takes seconds to start."""
 
     tiny = TINY
     tiny_flags = (*(f"--{name}={value}" for name, value in TINY.items()), "--nometeor")
@@ -43,16 +42,19 @@ class Command:
             text=True,
         )
 
-    def output(self, *arguments, **options):
+    def finish(self, *arguments, **options):
         process = self.start(*arguments, **options)
-        output, errors = process.communicate(timeout=600)
-        assert process.returncode == 0, errors
+        printed = process.communicate(timeout=600)
+        return process.returncode, *printed
+
+    def output(self, *arguments, **options):
+        status, output, errors = self.finish(*arguments, **options)
+        assert status == 0, errors
         return output
 
     def error(self, *arguments, **options):
-        process = self.start(*arguments, **options)
-        output, errors = process.communicate(timeout=600)
-        assert process.returncode > 0 and not output
+        status, output, errors = self.finish(*arguments, **options)
+        assert status > 0 and not output
         assert "Traceback" not in errors and errors.count("error: ") >= 1, errors
         return errors
 
@@ -63,26 +65,28 @@ def command():
 
 
 @pytest.fixture(scope="session")
-def pairs_csv(tmp_path_factory):
-    return write_layout("pairs", tmp_path_factory.mktemp("pairs"))
+def pairs_csv(shared_folder):
+    return shared_folder("pairs", lambda folder: write_layout("pairs", folder)) / "pairs.csv"
 
 
 @pytest.fixture(scope="session")
-def run(command, pairs_csv, tmp_path_factory):
+def run(command, pairs_csv, shared_folder):
     """A finished run on a user's own pairs, which tests must leave as it is."""
-    workdir = tmp_path_factory.mktemp("runs") / "my run"
-    command.output("train", f"--data={pairs_csv}", f"--workdir={workdir}", *command.tiny_flags)
-    return workdir
+
+    def train(workdir):
+        command.output("train", f"--data={pairs_csv}", f"--workdir={workdir}", *command.tiny_flags)
+
+    return shared_folder("my run", train)
 
 
 @pytest.fixture(scope="session")
-def yard_run(cache_dir):
-    """A run that has learned tests/yards.py, beside its data. All workers share it."""
-    folder = cache_dir.parent / "private yards"
-    with FileLock(f"{folder}.lock"):
-        if not folder.exists():
-            diffjax.train(folder / "run", data=yards.write_yards(folder), **yards.SMALL)
-    return folder / "run"
+def yard_run(shared_folder):
+    """A run that has learned tests/yards.py, beside its data."""
+
+    def train(folder):
+        diffjax.train(folder / "run", data=yards.write_yards(folder), **yards.SMALL)
+
+    return shared_folder("private yards", train) / "run"
 
 
 @pytest.fixture
@@ -96,3 +100,11 @@ def cli(monkeypatch, capsys):
         return stop.value.code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def in_process(cli):
+    """Like `command`, for tests that need no new process."""
+    command = Command()
+    command.finish = cli
+    return command

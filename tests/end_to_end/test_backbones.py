@@ -55,7 +55,7 @@ def grid_of(image):
     return np.tile(np.moveaxis(np.asarray(image.reduce(8), np.float32), -1, 0), (4, 1, 1))
 
 
-def test_ready_features_train_and_caption(command, tmp_path):
+def test_ready_features_train_and_caption(in_process, tmp_path):
     table = write_boxes(tmp_path)
     table.write_text(table.read_text().replace(".png", ".npy"))
     for number in range(84):
@@ -69,8 +69,8 @@ def test_ready_features_train_and_caption(command, tmp_path):
     right = [captioner.caption(grid_of(a), grid_of(b)).text == truth for a, b, truth in unseen]
     assert np.mean(right) >= 0.8
     examples = [tmp_path / "run" / "examples" / f"{side}.npy" for side in ("before", "after")]
-    figure = f"--attention={tmp_path / 'where.png'}"
-    assert "box" in command.output("caption", f"--workdir={tmp_path / 'run'}", *examples, figure)
+    flags = (f"--workdir={tmp_path / 'run'}", f"--attention={tmp_path / 'where.png'}")
+    assert "box" in in_process.output("caption", *flags, *examples)
     with pytest.raises(DataError, match=r"grid of \(7, 7, 12\), but the run's are \(3, 4, 12\)"):
         captioner.caption(np.zeros((12, 7, 7)), np.zeros((12, 3, 4)))
     with pytest.raises(DataError, match=r"is not a \.npy file"):

@@ -28,16 +28,16 @@ def contents(folder):
     return {path: path.read_bytes() for path in files}
 
 
-def test_a_run_folder_is_complete_and_evaluates_to_its_own_scores(command, run, tmp_path):
+def test_a_run_folder_is_complete_and_evaluates_to_its_own_scores(in_process, run, tmp_path):
     config, results = read(run / "config.json"), read(run / "results.json")
     assert config["format_version"] == 1 and {"data", "backbone", "versions"} <= config.keys()
     assert {"bleu4", "rouge_l", "cider", "constant"} <= results["test"].keys()
     assert (run / "report.html").stat().st_size > 10_000
 
     copy = shutil.copytree(run, tmp_path / "copy")
-    again = json.loads(command.output("evaluate", f"--workdir={copy}", "--json", "--nometeor"))
+    again = json.loads(in_process.output("evaluate", f"--workdir={copy}", "--json", "--nometeor"))
     assert again["test"] == results["test"] and again["cider"] == results["test"]["cider"]
-    written = command.output("report", f"--workdir={copy}", f"--workdir={run}").splitlines()
+    written = in_process.output("report", f"--workdir={copy}", f"--workdir={run}").splitlines()
     assert [line.rpartition(".")[2] for line in written] == ["html", "md", "tex"]
 
 
@@ -55,8 +55,8 @@ def test_a_copied_run_captions_any_two_images_without_cache_or_hub(command, run,
     )
 
 
-def test_captioning_a_table_agrees_with_the_predictions(command, run, pairs_csv):
-    printed = command.output("caption", f"--workdir={run}", f"--data={pairs_csv}")
+def test_captioning_a_table_agrees_with_the_predictions(in_process, run, pairs_csv):
+    printed = in_process.output("caption", f"--workdir={run}", f"--data={pairs_csv}")
     captions = {row["image_id"]: row["caption"] for row in csv.DictReader(io.StringIO(printed))}
     assert len(captions) == 20
     for prediction in read(run / "predictions" / "test.json"):
@@ -95,13 +95,16 @@ def test_two_hosts_start_a_run_that_one_device_finishes(command, pairs_csv, tmp_
     assert RunFolder(tmp_path).log()[: len(begun)] == begun
 
 
-def test_a_workdir_in_use_or_with_another_run_is_refused_untouched(command, run, pairs_csv):
-    before = contents(run)
-    flags = ("train", f"--data={pairs_csv}", f"--workdir={run}", *command.tiny_flags)
-    assert "--seed=0 (now 1)" in command.error(*flags, "--seed=1")
-    with RunFolder(run).locked():
+def test_a_workdir_in_use_or_with_another_run_is_refused_untouched(
+    command, in_process, run, pairs_csv, tmp_path
+):
+    copy = shutil.copytree(run, tmp_path / "run")
+    before = contents(copy)
+    flags = ("train", f"--data={pairs_csv}", f"--workdir={copy}", *command.tiny_flags)
+    assert "--seed=0 (now 1)" in in_process.error(*flags, "--seed=1")
+    with RunFolder(copy).locked():
         assert "Another run is using" in command.error(*flags)
-    assert contents(run) == before
+    assert contents(copy) == before
 
 
 def test_other_data_is_scored_apart_and_never_resumed_on(command, run, tmp_path):
@@ -148,14 +151,14 @@ def test_a_run_given_as_weights_gets_advice(run, pairs_csv, tmp_path):
         diffjax.train(tmp_path, data=pairs_csv, weights=run)
 
 
-def test_inspect_reports_the_bad_images_that_train_refuses(command, tmp_path):
+def test_inspect_reports_the_bad_images_that_train_refuses(in_process, tmp_path):
     table = write_layout("pairs", tmp_path)
     broken, gone = sorted(tmp_path.rglob("*.png"))[:2]
     broken.write_text("<html>")
     gone.unlink()
-    splits = json.loads(command.output("inspect", f"--data={table}", "--json"))["splits"]
+    splits = json.loads(in_process.output("inspect", f"--data={table}", "--json"))["splits"]
     assert sum(split["missing_images"] for split in splits.values()) == 1
-    errors = command.error("train", f"--data={table}", f"--workdir={tmp_path / 'run'}")
+    errors = in_process.error("train", f"--data={table}", f"--workdir={tmp_path / 'run'}")
     assert broken.name in errors and gone.name in errors
 
 

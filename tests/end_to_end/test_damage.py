@@ -120,15 +120,14 @@ def test_faults_of_the_data_reach_the_results_and_the_report(command, tmp_path):
         assert words in warnings and words in page
 
 
-def test_every_row_of_a_table_comes_back_as_text(command, run, tmp_path):
+def test_every_row_of_a_table_comes_back_as_text(cli, run, tmp_path):
     Image.new("RGB", (48, 32), "red").save(tmp_path / "a.png")
     (tmp_path / "b.png").write_text("not a picture")
     rows = ["id,before,after", "-3,a.png,a.png", "bad,a.png,b.png", "x\x1b[2Jy,a.png,a.png"]
     (tmp_path / "new.csv").write_text("\n".join(rows))
-    process = command.start("caption", f"--workdir={run}", f"--data={tmp_path / 'new.csv'}")
-    printed, errors = process.communicate()
+    status, printed, errors = cli("caption", f"--workdir={run}", f"--data={tmp_path / 'new.csv'}")
     first, bad, last = csv.DictReader(io.StringIO(printed))
-    assert process.returncode == 1 and "1 of the 3 rows" in errors and "\x1b" not in printed
+    assert status == 1 and "1 of the 3 rows" in errors and "\x1b" not in printed
     assert first["caption"] == last["caption"] != "" and "b.png" in bad["error"]
     (tmp_path / "out.csv").write_text(printed)
     references = {"-3": first["caption"], "bad": "", last["image_id"]: last["caption"]}

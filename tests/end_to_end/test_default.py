@@ -34,12 +34,14 @@ def test_the_default_says_where_and_how_small_things_lie(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def barely_trained(tmp_path_factory):
+def barely_trained(shared_folder):
     """On photographs, for so few steps that its decoder cannot write yet."""
-    folder = tmp_path_factory.mktemp("default")
-    table = yards.write_yards(folder / "yards", 80)
-    diffjax.train(folder / "run", data=table, steps=2000, max_steps=10, max_length=8, **SMALLER)
-    return folder / "run"
+
+    def train(folder):
+        table = yards.write_yards(folder / "yards", 80)
+        diffjax.train(folder / "run", data=table, steps=2000, max_steps=10, max_length=8, **SMALLER)
+
+    return shared_folder("barely trained", train) / "run"
 
 
 def test_photographs_get_training_captions_while_those_do_better(barely_trained, tmp_path):

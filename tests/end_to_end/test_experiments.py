@@ -48,7 +48,7 @@ def test_every_row_of_the_results_is_a_named_run_with_those_expected_scores():
     assert seen == {f"{n}/{run}" for n, m in modules.items() for run in getattr(m, "EXPECTED", ())}
 
 
-def test_seeds_of_a_named_run_are_trained_and_reported_as_one_row(command, tmp_path):
+def test_seeds_of_a_named_run_are_trained_and_reported_as_one_row(command, in_process, tmp_path):
     (tmp_path / "tiny.flags").write_text("\n".join([*command.tiny_flags, "--world_size=12"]))
     flags = (f"--flagfile={tmp_path / 'tiny.flags'}", f"--workdir={tmp_path}", "--max_steps=2")
     command.output("--run=extreme-no-match", "--seeds=3,4", *flags, module="experiments.shapes")
@@ -58,5 +58,5 @@ def test_seeds_of_a_named_run_are_trained_and_reported_as_one_row(command, tmp_p
         (3, False, 16),
         (4, False, 16),
     ]
-    latex = Path(command.output("report", *runs, "--scale=100").splitlines()[-1]).read_text()
+    latex = Path(in_process.output("report", *runs, "--scale=100").splitlines()[-1]).read_text()
     assert re.search(r"& focus & off & 2 & \d+\.\d \$\\pm\$ \d+\.\d &", latex)

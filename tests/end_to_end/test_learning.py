@@ -16,10 +16,11 @@ UNSEEN = [draw(number) for number in range(200, 224)]
 
 
 @pytest.fixture(scope="module")
-def learned(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("boxes")
-    diffjax.train(folder / "run", data=write_boxes(folder), **SMALL)
-    return folder / "run"
+def learned(shared_folder):
+    def train(folder):
+        diffjax.train(folder / "run", data=write_boxes(folder), **SMALL)
+
+    return shared_folder("learned boxes", train) / "run"
 
 
 def texts(captioner, swapped=False):

@@ -197,7 +197,7 @@ def test_the_example_model_works_in_every_command(command, pairs_csv, tmp_path):
     assert "How open the gate starts" in command.output("train", *own, "--help", **found)
     assert "Feature cache" in command.output("inspect", *own, "--gate_bias=2", **found)
     flags = (workdir, "--gate_bias=2", "--ccr_weight=0", *command.tiny_flags)
-    printed, warnings = command.start("train", *flags, *own, **found).communicate()
+    _, printed, warnings = command.finish("train", *flags, *own, **found)
     assert "--trust_code" in printed, warnings
     assert "--ccr_weight has no effect with --model=own_model:Config" in warnings
     assert json.loads((tmp_path / "config.json").read_text())["settings"]["gate_bias"] == 2

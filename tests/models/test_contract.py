@@ -153,7 +153,8 @@ def train(name, workdir, steps):
     stage = Stage(
         "toys", make_step(network), CONSTANTS, lambda _: BATCH, lambda _: weights_of(name)
     )
-    config = LoopConfig(steps, eval_every=1000, patience=0, checkpoint_every=195)
+    devices = 4 if name == "dirl" else 1  # Four take twice as long, and one model shows enough.
+    config = LoopConfig(steps, eval_every=1000, patience=0, checkpoint_every=195, devices=devices)
     Trainer(workdir, [stage], lambda _: (0.0, {}), config).run()
     return Checkpoints(workdir / "checkpoints").params(steps)
 
