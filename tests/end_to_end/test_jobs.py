@@ -82,16 +82,16 @@ def test_a_file_that_was_cut_anywhere_is_completed(cli, long_job, tmp_path, endi
     assert not list(tmp_path.glob("*earlier*"))
 
 
-def test_a_killed_job_resumes_to_the_same_file(command, long_job, tmp_path):
+def test_a_killed_job_resumes_to_the_same_file(command, in_process, long_job, tmp_path):
     unbroken, killed = tmp_path / "unbroken.jsonl", tmp_path / "killed.jsonl"
-    command.output(*long_job, "--align", f"--output={unbroken}")
+    in_process.output(*long_job, "--align", f"--output={unbroken}")
     process = command.start(*long_job, "--align", f"--output={killed}")
     while process.poll() is None and not (killed.exists() and killed.stat().st_size):
         time.sleep(0.005)
     process.kill()
     process.communicate()
     assert 0 < killed.stat().st_size < unbroken.stat().st_size
-    command.output(*long_job, "--align", f"--output={killed}")
+    in_process.output(*long_job, "--align", f"--output={killed}")
     assert killed.read_bytes() == unbroken.read_bytes()
 
 

@@ -19,17 +19,13 @@ from tests.ports import free_port
 from tests.training import toy
 
 
-def in_processes(workdir, mode, last_step, count):
-    """One process with one device, or two processes on loopback with two devices each."""
-    port = free_port()
-    environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(count)}
-    command = [sys.executable, toy.__file__, str(workdir), mode, str(last_step)]
-    processes = [
-        subprocess.Popen(command + ([str(port), str(i)] if count > 1 else []), env=environment)
-        for i in range(count)
-    ]
+def on_two_hosts(workdir, mode, last_step):
+    """Two processes on loopback, with two devices each."""
+    environment = os.environ | {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": "2"}
+    command = [sys.executable, toy.__file__, str(workdir), mode, str(last_step), str(free_port())]
+    processes = [subprocess.Popen([*command, str(i)], env=environment) for i in range(2)]
     try:
-        assert [process.wait(300) for process in processes] == [0] * count
+        assert [process.wait(300) for process in processes] == [0, 0]
     finally:
         for process in processes:
             process.kill()
@@ -37,13 +33,13 @@ def in_processes(workdir, mode, last_step, count):
 
 @pytest.mark.slow
 def test_a_run_handed_through_every_layout_has_the_losses_of_one_device(tmp_path):
-    in_processes(tmp_path / "one", "pmap", 10, count=1)
+    toy.train(tmp_path / "one", 10, devices=1)
     relay = tmp_path / "relay"
-    in_processes(relay, "pmap", 2, count=2)
+    on_two_hosts(relay, "pmap", 2)
     toy.train(relay, 4, parallel="sharded", devices=2)
-    in_processes(relay, "sharded", 6, count=2)
+    on_two_hosts(relay, "sharded", 6)
     toy.train(relay, 8, parallel="pmap")
-    in_processes(relay, "pmap", 10, count=1)
+    toy.train(relay, 10, devices=1)
     np.testing.assert_allclose(toy.losses(relay), toy.losses(tmp_path / "one"), rtol=1e-4)
 
 

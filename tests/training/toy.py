@@ -1,4 +1,4 @@
-"""A tiny training problem for the loop's tests. As a script: WORKDIR MODE STEPS [PORT ID]."""
+"""A tiny problem for the loop's tests. As one of two hosts: WORKDIR MODE STEPS PORT ID."""
 
 import functools
 import json
@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from diffjax.cli.compilation import keep_compiled_programs
 from diffjax.cli.hosts import join_hosts
 from diffjax.features.normaliser import fit_normaliser
 from diffjax.inference.network import Network
@@ -72,8 +71,6 @@ def losses(workdir):
 
 
 if __name__ == "__main__":
-    workdir, mode, last_step, *cluster = sys.argv[1:]
-    if cluster:
-        join_hosts(f"127.0.0.1:{cluster[0]}", 2, int(cluster[1]))
-    keep_compiled_programs()
-    train(Path(workdir), int(last_step), [with_table() if cluster else stage()], parallel=mode)
+    workdir, mode, last_step, port, host = sys.argv[1:]
+    join_hosts(f"127.0.0.1:{port}", 2, int(host))
+    train(Path(workdir), int(last_step), [with_table()], parallel=mode)
