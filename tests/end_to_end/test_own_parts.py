@@ -191,7 +191,7 @@ def test_a_received_run_imports_nothing_unasked(run, tmp_path, monkeypatch):
     assert (tmp_path / "imported").exists()
 
 
-def test_the_example_model_works_in_every_command(command, in_process, pairs_csv, tmp_path):
+def test_the_example_model_works_in_every_command(command, pairs_csv, tmp_path):
     found, workdir = {"PYTHONPATH": str(EXAMPLES)}, f"--workdir={tmp_path}"
     own = (f"--data={pairs_csv}", "--model=own_model:Config")
     assert "How open the gate starts" in command.output("train", *own, "--help", **found)
@@ -204,9 +204,9 @@ def test_the_example_model_works_in_every_command(command, in_process, pairs_csv
     assert "gate_loss" in (tmp_path / "metrics.jsonl").read_text()
 
     images = sorted(tmp_path.glob("examples/*.png"))
-    assert "--trust_code" in in_process.error("caption", workdir, *images)
+    assert "--trust_code" in command.error("caption", workdir, *images, **found)
     assert command.output("caption", workdir, "--trust_code", *images, **found).strip()
-    assert "CIDEr" in in_process.output("evaluate", workdir, "--trust_code", "--nometeor")
+    assert "CIDEr" in command.output("evaluate", workdir, "--trust_code", "--nometeor", **found)
 
 
 def run_example(name, *arguments):
