@@ -32,4 +32,4 @@ def save_figure(canvas: Canvas, caption: Caption, path: Path) -> None:
     )
     figure = attention_figure(window.before, window.after, caption, canvas.size[0])
     figure.save(content := io.BytesIO(), "PNG")
-    atomic.write_bytes(path, content.getvalue())
+    atomic.write_bytes(path.resolve(), content.getvalue())
