@@ -1,14 +1,18 @@
 """What a TIFF's own tags say of its place on the ground. Reading them needs no rasterio."""
 
-from typing import Any, NamedTuple
+import re
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 from diffjax.images.formats import is_file, is_tiff, opened_image
+from diffjax.images.problems import Unusable
 from diffjax.images.tiff import main_page, no_data_of, opened_tiff
 
 _SYSTEM_KEYS = ("ProjectedCSTypeGeoKey", "GeographicTypeGeoKey")
 _USER_DEFINED = 32767
+# The words by which WKT and PROJ name a file. Web Mercator's grid "@null" is none.
+_NAMES_A_FILE = re.compile(rb'grids(?!=@null[ "])|file|model|\binit\b')
 
 
 class Placement(NamedTuple):
@@ -47,6 +51,19 @@ def read_tags(image: Any) -> Tags:
                 any(page.extrasamples) or any(other.aspage().is_mask for other in tiff.pages)
             )
             return Tags(placement, bool(is_float or is_masked or no_data_of(page) is not None))
+
+
+def require_own_coordinate_system(file: BinaryIO) -> None:
+    """GDAL hands a system that is spelled out in WKT to PROJ, which opens the files it names."""
+    with opened_tiff(file) as tiff:
+        for tag in tiff.pages.first.tags.getall("GeoAsciiParamsTag") or ():
+            file.seek(tag.valueoffset)  # as bytes, whichever type the tag claims
+            text = file.read(tag.valuebytecount).replace(b"\0", b"").lower()
+            if _NAMES_A_FILE.search(text.partition(b"esri pe string")[2]):
+                raise Unusable(
+                    "has a coordinate system that names another file, such as a grid; assign one "
+                    "by its code with `gdal_translate -a_srs EPSG:CODE`"
+                )
 
 
 def _placement(page: Any) -> Placement | None:

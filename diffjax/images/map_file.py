@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image
 
 from diffjax.images.formats import name_of, opened_image
+from diffjax.images.geotiff import require_own_coordinate_system
 from diffjax.images.levels import Levels
 from diffjax.images.loading import with_levels_noted
 from diffjax.images.problems import explained, require_size
@@ -48,13 +49,18 @@ class MapFile:
 
         self.name, self._levels = name_of(image), levels
         with self._reading():
-            if isinstance(image, str | os.PathLike):
-                source = Path(os.path.expanduser(image)).absolute()  # noqa: PTH111
-                self.dataset = rasterio.open(source, driver="GTiff")
-            else:
-                with opened_image(image) as file:
+            with opened_image(image) as file:
+                require_own_coordinate_system(file)
+                file.seek(0)
+                if isinstance(image, str | os.PathLike):
+                    source = Path(os.path.expanduser(image)).absolute()  # noqa: PTH111
+                else:
                     self._content = rasterio.MemoryFile(file.read())
-                self.dataset = self._content.open(driver="GTiff")
+                    source = self._content.name
+            self.dataset = rasterio.open(source, driver="GTiff")
+            # GDAL would open that file as soon as it is asked for a mask or a reduced size.
+            if self.dataset.get_tag_item("OVERVIEW_FILE", "OVERVIEWS") is not None:
+                self.dataset = rasterio.open(source, driver="GTiff", OVERVIEW_LEVEL="NONE")
             self._read_meaning()
 
     @property

@@ -103,7 +103,8 @@ def opened_tiff(file: BinaryIO) -> Iterator[TiffFile]:
     file.seek(0)
     try:
         # A microscope's file would otherwise draw on its neighbours, which its key does not cover.
-        with tifffile.TiffFile(file, name="image", _multifile=False, is_mmstack=False) as tiff:
+        alone: dict[str, Any] = {"_multifile": False, "is_mmstack": False, "is_ndtiff": False}
+        with tifffile.TiffFile(file, name="image", **alone) as tiff:
             if not tiff.pages:
                 raise ValueError("it is cut short")
             yield tiff
