@@ -14,6 +14,9 @@ from diffjax.errors import SettingsError
 Values = dict[str, Any]
 """Settings by the names of their flags."""
 
+NO_FLAG = {"flag": False}
+"""The metadata of a config's field that only diffjax itself sets."""
+
 _SCALARS = (bool, int, float, str)
 
 
@@ -98,6 +101,8 @@ def _options_of(config: Any) -> dict[str, Option]:
     hints = typing.get_type_hints(config)
     options = {}
     for field in (field for field in dataclasses.fields(config) if field.init):
+        if field.metadata == NO_FLAG:
+            continue
         factory = field.default_factory
         default = field.default if factory is dataclasses.MISSING else factory()
         required = default is dataclasses.MISSING

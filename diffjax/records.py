@@ -114,6 +114,12 @@ class Pair(_Shown):
     move: Move | None = None
     change: Change | None = None
     mask: Path | None = None  # marks what changed in the after image; only ever used for scoring
+    suggested: tuple[str, ...] = ()  # those of the captions that a model wrote
+
+    @property
+    def references(self) -> tuple[str, ...]:
+        """The captions that a model may be scored against."""
+        return tuple(caption for caption in self.captions if caption not in self.suggested)
 
     def __repr__(self) -> str:
         count = len(self.captions) if len(self.captions) > 1 else None
@@ -125,7 +131,8 @@ class Pair(_Shown):
         values |= {k: os.fspath(v) for k, v in values.items() if isinstance(v, os.PathLike)}
         values |= {k: values[k] and asdict(values[k]) for k in ("move", "change")}
         changed = self.change and self.change.type != "no_change"
-        return values | {"captions": list(self.captions), "changed": changed}
+        texts = {name: list(values[name]) for name in ("captions", "suggested")}
+        return values | texts | {"changed": changed}
 
 
 def images_of(pairs: Iterable[Pair]) -> list[ImageRef]:

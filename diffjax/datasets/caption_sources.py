@@ -9,6 +9,7 @@ from typing import Any
 from diffjax.datasets.image_columns import unpacked_images
 from diffjax.datasets.own_pairs import PairsConfig
 from diffjax.datasets.python_inputs import is_by_split, is_path, is_table, records, require_own_ids
+from diffjax.files.captions.authors import ACCEPTED, STATUS
 from diffjax.files.captions.fact_columns import parse_facts
 from diffjax.files.captions.sources import CaptionSource
 from diffjax.files.embedded import PlainCells, names_only
@@ -60,9 +61,12 @@ def _rows(items: Sequence[Any]) -> list[Any]:
 def _row(item: Any) -> Any:
     if isinstance(item, Pair):
         texts = [item.captions] if isinstance(item.captions, str) else item.captions
+        written = [text for text in texts if text not in item.suggested]
         changed = item.change and item.change.type != "no_change"
         # As objects, which are never taken for the words of one sentence.
-        return {"image_id": item.id, "caption": [{"text": t} for t in texts], "changed": changed}
+        captions = [{"text": text} for text in written or texts]
+        row = {"image_id": item.id, "caption": captions, "changed": changed}
+        return row | ({STATUS: ACCEPTED} if texts and not written else {})
     return item.text if isinstance(item, Caption) else item
 
 

@@ -28,7 +28,7 @@ class DataConfig:
     decisive_metrics: ClassVar[tuple[str, ...]] = ()
 
     def load(self, path: Path | None) -> Dataset:
-        """Reads what --data names, if anything. It opens no image."""
+        """Reads what --data names, if anything."""
         raise NotImplementedError
 
     @classmethod

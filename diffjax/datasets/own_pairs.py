@@ -1,6 +1,6 @@
 """The config of a user's own table of pairs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -8,17 +8,20 @@ from diffjax.datasets.config import DataConfig, required
 from diffjax.datasets.image_columns import unpacked_images
 from diffjax.datasets.pairs import TableLayout, given_pairs
 from diffjax.datasets.python_inputs import as_given
+from diffjax.datasets.reading_rules import PRESENT_RULES, ReadingRules
 from diffjax.datasets.saved import SAVED_NAME, read_saved, with_facts
-from diffjax.datasets.splitting import captioned_part, with_splits
 from diffjax.datasets.table_files import table_parts
-from diffjax.options import option
+from diffjax.options import NO_FLAG, option
 from diffjax.records import Dataset
 
 
 @dataclass(frozen=True)
 class SplittingConfig(DataConfig):
     split_seed: int = option(0, "Seeds the splits that the data does not give.")
-    stable_splits: bool = option(True, "A pair keeps such a split when rows are added.")
+    reading_rules: ReadingRules = field(default=PRESENT_RULES, kw_only=True, metadata=NO_FLAG)
+
+    def split(self, given: Dataset) -> Dataset:
+        return self.reading_rules.split(given, self.split_seed)
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,6 @@ class PairsConfig(SplittingConfig):
         free=True,
         listed=True,
     )
-    captioned_only: bool = option(True, "Pairs that have no caption yet are left out.")
 
     def load(self, path: Path | None) -> Dataset:
         return self.split(self.given(path, unpacked_images()))
@@ -50,10 +52,7 @@ class PairsConfig(SplittingConfig):
         path = required(data, "pairs", "a CSV with before, after and caption")
         if path.name == SAVED_NAME:
             return with_facts(read_saved(path), self.facts)
-        return given_pairs(table_parts(path), layout, self.facts, self.stable_splits, unpack_to)
-
-    def split(self, given: Dataset) -> Dataset:
-        return with_splits(given, self.split_seed, self.stable_splits)
+        return given_pairs(table_parts(path), layout, self.facts, self.reading_rules, unpack_to)
 
     def usable(self, dataset: Dataset) -> Dataset:
-        return captioned_part(dataset, self.split_seed) if self.captioned_only else dataset
+        return self.reading_rules.usable(dataset, self.split_seed)

@@ -5,17 +5,18 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from diffjax.datasets.fields import as_captions, as_split, as_text
 from diffjax.datasets.image_columns import SIDES, ImageColumns
-from diffjax.datasets.splitting import with_splits
+from diffjax.datasets.reading_rules import PRESENT_RULES, ReadingRules
 from diffjax.datasets.table_files import TablePart, table_parts
 from diffjax.datasets.table_files import table_file as table_file
 from diffjax.errors import DataError, SettingsError
 from diffjax.files.captions import column_names as known
+from diffjax.files.captions.authors import is_by_a_model
 from diffjax.files.captions.cells import CaptionCells, Words
 from diffjax.files.captions.changed_column import ChangedColumn
 from diffjax.files.captions.fact_columns import FactColumns
@@ -55,6 +56,7 @@ class _Draft:
     names_split: bool = False  # also when it is misspelt, which is reported once
     group: str = ""
     mask: Path | None = None
+    by_people: list[str | Words] = field(default_factory=list)  # those of the captions
 
 
 class TableLayout(NamedTuple):
@@ -67,32 +69,25 @@ class TableLayout(NamedTuple):
 
 
 def read_pairs(
-    path: Path,
-    split_seed: int = 0,
-    *,
-    stable_splits: bool = True,
-    facts: str | Sequence[str] = "",
-    **layout: str,
+    path: Path, split_seed: int = 0, *, facts: str | Sequence[str] = "", **layout: str
 ) -> Dataset:
     """The pairs of a table, in its own splits or, where it gives none, in seeded ones.
 
-    Without `stable_splits` they are as older runs had them: in the old splits, and without the
-    columns `changed` and `group`. `facts` names the columns that captions are checked against.
+    `facts` names the columns that captions are checked against.
     """
-    given = given_pairs(table_parts(Path(path)), TableLayout(**layout), facts, stable_splits)
-    return with_splits(given, split_seed, stable_splits)
+    given = given_pairs(table_parts(Path(path)), TableLayout(**layout), facts)
+    return PRESENT_RULES.split(given, split_seed)
 
 
 def given_pairs(
     parts: Sequence[TablePart],
     layout: TableLayout,
     facts: str | Sequence[str],
-    stable_splits: bool = True,
+    rules: ReadingRules = PRESENT_RULES,
     unpack_to: Path | None = None,
 ) -> Dataset:
     """In only the splits that the tables give; all under "" if they give none."""
-    ignored = () if stable_splits else ("changed", "group")
-    table = _Table(parts, True, ignored, layout, facts, unpack_to)
+    table = _Table(parts, True, layout, facts, rules, unpack_to)
     splits: dict[str, list[Pair]] = {}
     for split, pair in table.pairs():
         splits.setdefault(split, []).append(pair)
@@ -103,7 +98,7 @@ def given_pairs(
 
 def read_uncaptioned(path: Path, **layout: str) -> list[Pair]:
     """A pair for each row in order, but for rows that only add a caption to an earlier one."""
-    table = _Table(table_parts(Path(path)), False, LABEL_COLUMNS, TableLayout(**layout))
+    table = _Table(table_parts(Path(path)), False, TableLayout(**layout))
     return [pair for _, pair in table.pairs()]
 
 
@@ -114,9 +109,9 @@ class _Table:
         self,
         parts: Sequence[TablePart],
         captioned: bool,
-        ignored: tuple[str, ...],
         layout: TableLayout,
         facts: str | Sequence[str] = "",
+        rules: ReadingRules = PRESENT_RULES,
         unpack_to: Path | None = None,
     ):
         self.path = path = Path(os.path.commonpath([part.path for part in parts]))
@@ -131,9 +126,11 @@ class _Table:
         for part in parts:
             root = part.path.parent if part.records is None else Path()
             images = ImageColumns(root, (layout.before_folder, layout.after_folder), unpack_to)
-            header = pairs_header(
-                captioned, ignored, layout.columns, images.has_folders(part.split)
+            ignored, has_folders = (
+                () if captioned else LABEL_COLUMNS,
+                images.has_folders(part.split),
             )
+            header = rules.header(pairs_header(captioned, ignored, layout.columns, has_folders))
             problems = PartProblems(part.path, self._problems)
             if part.records is None:
                 rows = iterate_rows(problems, header, layout.encoding, cells[part.split])
@@ -142,7 +139,7 @@ class _Table:
             for row in rows:
                 try:
                     self._take_split(row, part.split)
-                    self._add(row._replace(place=problems.place(row.place)), images)
+                    self._add(row._replace(place=problems.place(row.place)), images, header)
                     self._cells.asked(known.question_of(row, header))
                 except ValueError as error:
                     problems.add(row.place, str(error))
@@ -168,14 +165,17 @@ class _Table:
         """Each with the split that the table gives it."""
         has_captions = any(any(draft.captions) for draft in self._drafts.values())
         for key, draft in self._drafts.items():
+            captions = tuple(self._cells.texts(draft.captions)) if has_captions else ()
+            by_people = {"", *self._cells.texts(draft.by_people)}
             pair = Pair(
                 draft.id or draft.name,
                 draft.before,
                 draft.after,
-                tuple(self._cells.texts(draft.captions)) if has_captions else (),
+                captions,
                 group=draft.group or None,
                 change=self._changes.get(key),
                 mask=draft.mask,
+                suggested=tuple(caption for caption in captions if caption not in by_people),
             )
             yield draft.split, pair
 
@@ -194,7 +194,7 @@ class _Table:
             for draft in self._drafts.values():
                 draft.id = f"{draft.split}/{draft.id or draft.name}"
 
-    def _add(self, row: Row, images: ImageColumns) -> None:
+    def _add(self, row: Row, images: ImageColumns, header: Header) -> None:
         name, *located = images.locate(row.values)
         before, after = map(images.file, located)
         pair_id = as_text(row.values.get("id"), "id").strip()
@@ -236,6 +236,8 @@ class _Table:
         if self._captioned and cells and not captions:
             captions = [""]  # kept, so that `inspect` counts it
         draft.captions += captions
+        if not is_by_a_model(row, header):
+            draft.by_people += captions
         self._facts.add(key, row)
 
     def _facts_by_id(self, header: Header) -> Facts:

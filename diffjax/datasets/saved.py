@@ -25,6 +25,7 @@ def saved_text(given: Dataset, folder: Path) -> str:
         {"id": pair.id, "split": split, "captions": pair.captions, "group": pair.group}
         | {name: named(getattr(pair, name)) for name in ("before", "after", "mask")}
         | {"change": pair.change and asdict(pair.change)}
+        | ({"suggested": pair.suggested} if pair.suggested else {})
         for split, pairs in given.splits.items()
         for pair in pairs
     ]
@@ -45,6 +46,7 @@ def read_saved(path: Path) -> Dataset:
                 row["group"],
                 change=row["change"] and _change(**row["change"]),
                 mask=row["mask"] and folder / row["mask"],
+                suggested=tuple(row.get("suggested", ())),
             )
             splits.setdefault(row["split"], []).append(pair)
         facts = {c: {k: tuple(v) for k, v in own.items()} for c, own in saved["facts"].items()}

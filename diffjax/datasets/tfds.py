@@ -24,7 +24,6 @@ from PIL import Image
 
 from diffjax.datasets.fields import as_captions, as_split
 from diffjax.datasets.inspection import require_usable
-from diffjax.datasets.splitting import complete_splits
 from diffjax.errors import DataError, SettingsError
 from diffjax.images import Levels, check_images, image_key, load_image
 from diffjax.images.levels import DEFAULT_LEVELS
@@ -107,10 +106,11 @@ def make_builder(dataset: Dataset, data_dir: Path, levels: Levels = DEFAULT_LEVE
     return Builder(data_dir=data_dir, file_format="array_record")
 
 
-def read_tfds(
-    name: str, data_dir: Path | None, split_seed: int = 0, stable_splits: bool = True
-) -> Dataset:
-    """Any prepared data set with `before`, `after` and `captions`. Images stay in its files."""
+def read_tfds(name: str, data_dir: Path | None) -> Dataset:
+    """Any prepared data set with `before`, `after` and `captions`, in only the splits that it has.
+
+    Images stay in its files.
+    """
     tfds = _import_tfds()
     root = Path(data_dir or tfds.core.constants.DATA_DIR).expanduser()
     folder = _prepared_folder(name, root)
@@ -129,9 +129,8 @@ def read_tfds(
         metadata = builder.info.metadata or {}
     if not given:
         raise DataError(f"{folder} has no split train, val or test; prepare it with one")
-    splits, split_notes = complete_splits(given, split_seed, stable_splits=stable_splits)
     provenance, grammar = metadata.get("provenance", ""), metadata.get("grammar")
-    return Dataset(f"tfds:{name}", splits, provenance, (*notes, *split_notes), grammar)
+    return Dataset(f"tfds:{name}", given, provenance, tuple(notes), grammar)
 
 
 @cache
@@ -270,7 +269,7 @@ class _Records:
         with _explained(self._folder):
             stored = self._record(index)[side]
             if isinstance(self._features[side], _import_tfds().features.Image):
-                return load_image(Image.open(io.BytesIO(_content(stored))))
+                return load_image(_content(stored))
             return load_image(self._features[side].decode_example_np(stored))
 
     def _record(self, index: int) -> dict[str, Any]:

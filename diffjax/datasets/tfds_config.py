@@ -28,7 +28,7 @@ class TfdsConfig(DistractorsConfig, SplittingConfig):
         return type(cls.__name__, (cls,), known)
 
     def load(self, path: Path | None) -> Dataset:
-        data = read_tfds(self.name, path, self.split_seed, self.stable_splits)
+        data = self.split(read_tfds(self.name, path))
         if not self.changed_only:
             return data
         splits = {k: [p for p in pairs if not is_distractor(p)] for k, pairs in data.splits.items()}

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from diffjax.datasets.config import ExtraTest
+from diffjax.datasets.references import with_references_only
 from diffjax.errors import RunError
 from diffjax.evaluation.slow_metrics import SLOW_METRICS, SlowMetrics
 from diffjax.features.store import FeatureStore
@@ -71,7 +72,7 @@ class Evaluator:
         results = {}
         for name, test in tests.items():
             if test.split == split:
-                test = replace(test, pairs=self._store.aligned(test.pairs))
+                test = replace(test, pairs=self._store.aligned(with_references_only(test.pairs)))
                 evaluation, findings = self._score(name, test, slow)
                 results[name] = evaluation.summary
                 if name == "test":

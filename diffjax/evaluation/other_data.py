@@ -3,7 +3,8 @@
 import contextlib
 from dataclasses import replace
 
-from diffjax.datasets.splitting import captioned_part, with_groups
+from diffjax.datasets import references
+from diffjax.datasets.splitting import with_groups
 from diffjax.detection.labels import data_for_model
 from diffjax.errors import DataError, DiffjaxError
 from diffjax.features.store import FeatureStore
@@ -37,7 +38,10 @@ def as_foreign(given: Dataset, split: str) -> Dataset:
             "Choose one with --split, or take the splits out to score every pair."
         )
     pairs = with_groups(list(given.splits.get(split) or given.splits[""]))
-    scored = captioned_part(replace(given, splits={split: pairs}), seed=None)
+    scored = replace(given, splits={split: pairs})
+    references.require_references(scored, [split])
+    scored = references.without_suggested_references(scored, [split])
+    scored = references.captioned_part(scored, seed=None)
     return replace(scored, splits={name: scored.splits.get(name, []) for name in SPLITS})
 
 

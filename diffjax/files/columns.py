@@ -38,7 +38,7 @@ class Header:
     chosen: Columns = field(default_factory=dict)  # the user's names, in place of the known ones
     stand_ins: Columns = field(default_factory=dict)  # an optional column -> those it can replace
     prose: Collection[str] = ()  # the columns that hold sentences
-    checked: Collection[str] = ()  # those whose reader would notice the end of a sentence in them
+    checked: Collection[str] = ()  # those that are never left unread for having a rival
     numbered: Collection[str] = ()  # those that go on as name_2, name_3; their value is a list
     names: Sequence[str] = ()  # those last matched
     found: dict[str, list[int]] = field(default_factory=dict)  # and each column's positions there

@@ -1,5 +1,7 @@
 """Rows with named columns, from CSV, TSV, a workbook, JSON, JSON Lines, Parquet or Arrow."""
 
+import functools
+import itertools
 import re
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -7,6 +9,7 @@ from typing import Any, NamedTuple
 
 from diffjax.errors import DataError
 from diffjax.files.arrow import is_arrow_or_parquet, read_records
+from diffjax.files.captions.changed_column import is_yes_or_no
 from diffjax.files.columns import Header
 from diffjax.files.delimited import DELIMITERS, split_loosely, split_records, unguarded
 from diffjax.files.embedded import PlainCells, names_only
@@ -100,32 +103,52 @@ def _delimited_rows(lines: Sequence[str], header: Header, problems: Problems) ->
         names = names[:-1]
     if fault := header.fault(names):
         raise DataError(f"{problems.path}, line {start}: {fault}")
-    checked = {i for column in header.checked for i in header.found.get(column, ())}
-    prose = [i for c in header.prose for i in header.found.get(c, ()) if i + 1 not in checked]
-    is_tight = mark in ",;" and f"{mark} " not in lines[start - 1]
+    prose = [i for column in header.prose for i in header.found.get(column, ())]
+    # A split that is really the end of a sentence is refused as unknown.
+    prose = [i for i in prose if mark in ",;" and i + 1 not in header.found.get("split", ())]
+
+    @functools.cache
+    def fewest_cells() -> int:
+        records = split_records(lines, mark, start, Problems(problems.path))
+        return min(len(cells) for _, cells in records)
+
+    def is_cut(line: str, cells: Sequence[str], index: int) -> bool:
+        """Whether the mark after this cell may be part of its sentence."""
+        rest = "".join(cells[index + 1 : index + 2])
+        if not rest or (spaces := _spaces_around(line, mark, cells[index])) is None:
+            return False
+        is_spaced = spaces[1] and not is_yes_or_no(rest)
+        if is_spaced and not spaces[0] and f"{mark} " not in lines[start - 1]:
+            return True
+        # Where the spaces tell nothing, a cell more than another row has does.
+        is_number = cells[index][-1:].isdigit() and rest[0].isdigit()
+        return (is_spaced or is_number or len(cells) > width) and len(cells) > fewest_cells()
+
     remedy = f'put text that holds {mark!r} in "quotation marks"'
     for number, cells in split_records(lines, mark, start, problems):
         place, unnamed = f"line {number}", list(filter(None, cells[len(names) :]))
-        runs_on = is_tight and any(_runs_on(lines[number - 1], mark, cells, i) for i in prose)
+        if cells[: len(names)] == names and not any(cells[width:]):
+            continue  # Joined files repeat their header.
+        runs_on = any(is_cut(lines[number - 1], cells, index) for index in prose)
         if any(cells[width:]) or (unnamed and runs_on):
             problem = f"{len(cells)} cells under {len(names)} column names; {remedy}"
             problems.add(place, problem if runs_on else f"{problem}, or name the last column")
-        elif cells[: len(names)] != names:  # joined files repeat their header
+        elif runs_on:
+            problem = f"the {mark!r} after the caption may belong to it"
+            problems.add(place, f'{problem}; put the whole caption in "quotation marks"')
+        else:
             if unnamed:
                 problems.warn(place, "a column without a name is filled, and is not read")
-            elif runs_on:
-                problems.warn(place, f"a caption seems to run on into the next column; {remedy}")
             for row in _typed_row(place, cells, header, problems):
                 yield row._replace(cells=[*row.cells, *(("", cell) for cell in unnamed)])
 
 
-def _runs_on(line: str, mark: str, cells: Sequence[str], index: int) -> bool:
-    """A space follows a comma in a sentence, and seldom one between cells that are not padded."""
-    if not any(cells[index + 1 : index + 2]):
-        return False
-    line = mark + line + mark
-    is_padded = f" {cells[index + 1]} {mark}" in line
-    return f"{mark}{cells[index]}{mark} " in line and not is_padded
+def _spaces_around(line: str, mark: str, cell: str) -> tuple[bool, bool] | None:
+    """Whether a space follows the mark before a cell, and that after it. None if it is quoted."""
+    for own, following in itertools.pairwise(line.split(mark)):
+        if cell and own.strip() == cell:
+            return own.startswith(" "), following.startswith(" ")
+    return None
 
 
 def _workbook_rows(header: Header, problems: Problems) -> Iterator[Row]:

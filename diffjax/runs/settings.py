@@ -7,22 +7,16 @@ from diffjax.errors import RunError, SettingsError
 from diffjax.options import options_of
 from diffjax.registry import is_outside_name
 from diffjax.runs.folder import RunFolder
+from diffjax.runs.migrations import migrated_values, with_own_rules
 from diffjax.settings.combined import Settings
 from diffjax.settings.general import General
 from diffjax.settings.parts import PARTS, all_options, built_in_options
 
-# What runs did before these settings existed, where that is not the default.
-_BEFORE_THEY_EXISTED = {
-    "repeat_guard": False,
-    "stable_splits": False,
-    "shared_draws": False,
-    "captioned_only": False,
-}
-
 
 def stored_settings(folder: RunFolder, *, trust_code: bool, needs_data: bool = True) -> Settings:
     """Imports no code that the run names unless the user trusts it, or has imported it already."""
-    run, values = folder.path, _BEFORE_THEY_EXISTED | folder.config()["settings"]
+    run, config = folder.path, folder.config()
+    values = migrated_values(config)
     stand_in: dict[str, Any] = {}
     try:
         classes: dict[str, type] = {}
@@ -46,9 +40,8 @@ def stored_settings(folder: RunFolder, *, trust_code: bool, needs_data: bool = T
                 f"{run}/config.json has settings that neither this diffjax nor the run's own "
                 f"configs have ({', '.join(unknown)}). Upgrade diffjax, or restore those fields."
             )
-        return Settings(
-            **{name: value for name, value in values.items() if name in known}, **stand_in
-        )
+        values = {name: value for name, value in values.items() if name in known}
+        return with_own_rules(Settings(**values, **stand_in), config)
     except SettingsError as error:
         raise RunError(f"{run}/config.json cannot be used: {error}") from error
 

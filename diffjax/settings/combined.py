@@ -1,10 +1,11 @@
 """The general settings and the configs of model, data set and backbone, as one flat whole."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from diffjax.backbones.interface import Backbone
 from diffjax.datasets.config import DataConfig
+from diffjax.datasets.own_pairs import SplittingConfig
 from diffjax.errors import SettingsError
 from diffjax.features.proposals import Proposer
 from diffjax.features.scenes import Framing
@@ -42,8 +43,10 @@ class Settings(General):
         for flag, attribute in _ATTRIBUTES.items():
             # A bare DataConfig stands for an outside data set that a captioner does without.
             if type(given[flag]) is not DataConfig:
-                config = PARTS[flag].find(getattr(general, flag))
-                given[flag] = configure(config, values_of(given[flag]) | values)
+                old, config = given[flag], PARTS[flag].find(getattr(general, flag))
+                given[flag] = new = configure(config, values_of(old) | values)
+                if isinstance(old, SplittingConfig) and isinstance(new, SplittingConfig):
+                    given[flag] = replace(new, reading_rules=old.reading_rules)
             vars(self)[attribute] = given[flag]
         options = self.options()
         for name in values.keys() - options.keys():

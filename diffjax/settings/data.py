@@ -42,7 +42,7 @@ def read_dataset(settings: Settings) -> Dataset:
 
 
 def scored_dataset(settings: Settings) -> Dataset:
-    """The pairs that a run uses. It opens no image."""
+    """The pairs that a run uses."""
     dataset, config = read_dataset(settings), settings.data_config
     return config.usable(dataset) if isinstance(config, PairsConfig) else dataset
 

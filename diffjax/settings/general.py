@@ -53,7 +53,11 @@ class Words:
         least=1,
         most=10_000,
     )
-    max_length: int = option(32, "Captions are cut after this many words.", least=2, most=512)
+    max_length: int = option(
+        32,
+        "The most words (for vlm, tokens) in a caption. If not given, it fits your longest.",
+        least=2,
+    )
 
 
 @dataclass(frozen=True)

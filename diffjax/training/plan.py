@@ -1,10 +1,12 @@
 """What a training command will do. All that can be refused is refused here, before any writing."""
 
 import logging
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from diffjax.backbones.weights import weights_digest
+from diffjax.datasets.config import PublishedConfig
+from diffjax.datasets.own_pairs import SplittingConfig
 from diffjax.detection.labels import has_captions, training_data
 from diffjax.errors import SettingsError, WeightsError
 from diffjax.features.store import FeatureStore
@@ -42,12 +44,15 @@ class Plan:
     def config(self) -> dict[str, Any]:
         settings, dataset = self.settings, self.dataset
         fingerprints = {k: self.store.fingerprint(pairs) for k, pairs in dataset.splits.items()}
+        data = settings.data_config
+        rules = asdict(data.reading_rules) if isinstance(data, SplittingConfig) else None
         return {
             "settings": settings.values(),
             "data": {
                 "name": dataset.name,
                 "provenance": dataset.provenance,
-                "augmented": settings.data_config.is_augmented,
+                "augmented": data.is_augmented,
+                "reading_rules": rules,
                 "fingerprint": fingerprints["train"][:32] + fingerprints["val"][:32],
                 "split_fingerprints": fingerprints,
                 "pairs": {split: len(pairs) for split, pairs in dataset.splits.items()},
@@ -78,6 +83,8 @@ def plan_run(run: RunFolder, chosen: Values, trust_code: bool) -> Plan:
     if source is not None:
         source.require_fit(settings)
     vocabulary = stored.vocabulary if stored else tokenizer_for(dataset, settings)
+    if not stored and "max_length" not in flags:
+        settings = _with_room_for_captions(settings, dataset, vocabulary)
     if network := network_of(settings, len(vocabulary)):
         training_devices(network)
     counts = " / ".join(f"{len(dataset.splits[split]):,}" for split in SPLITS)
@@ -109,6 +116,19 @@ def _resumed(run: RunFolder, flags: Values, trust_code: bool) -> _Start:
     needs_source = settings.init_from and not any(run.checkpoints.glob("*[0-9]"))
     source = Source.read(settings.init_from, trust_code) if needs_source else None
     return settings, usable_dataset(settings), source, Artifacts.read(run, settings)
+
+
+def _with_room_for_captions(settings: Settings, dataset: Dataset, tokenizer: Tokenizer) -> Settings:
+    """Unless the data set's recipe has a limit of its own."""
+    config = settings.data_config
+    recipe = config.recipe(settings.preset, settings.model)
+    if isinstance(config, PublishedConfig) or "max_length" in recipe:
+        return settings
+    pairs = dataset.splits["train"] + dataset.splits["val"]
+    # The end of a caption takes a place too, and its start none.
+    longest = max(len(tokenizer.tokens_of(text)) - 1 for pair in pairs for text in pair.captions)
+    # In steps, so that a few more words need no new compilation.
+    return replace(settings, max_length=max(settings.max_length, longest + -longest % 16))
 
 
 def _backbone(settings: Settings, earlier: Artifacts | None) -> Weights:

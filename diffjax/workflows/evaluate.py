@@ -1,5 +1,6 @@
 """Scoring a trained run on a split."""
 
+import contextlib
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,8 +12,9 @@ from diffjax.datasets.image_columns import unpacked_images
 from diffjax.datasets.own_pairs import PairsConfig
 from diffjax.datasets.pairs import TableLayout
 from diffjax.datasets.python_inputs import is_path
+from diffjax.datasets.reading_rules import PRESENT_RULES
 from diffjax.detection.labels import data_for_model
-from diffjax.errors import RunError, SettingsError
+from diffjax.errors import DataError, RunError, SettingsError
 from diffjax.evaluation import other_data
 from diffjax.evaluation.evaluator import Evaluator
 from diffjax.evaluation.slow_metrics import SlowMetrics
@@ -119,11 +121,16 @@ def _dataset(
                 "the run on other pairs, pass them to `caption_many`, and the captions to `score`."
             )
         config = PairsConfig(**layout)
-    given = config.given(data, unpacked_images(settings.cache_dir))
-    dataset = config.usable(config.split(given))
-    if is_foreign := not other_data.is_trained_on(dataset, settings, split, run, store):
-        dataset = other_data.as_foreign(given, split)
-    return checked_dataset(dataset, settings, [split]), is_foreign
+    unpack_to = unpacked_images(settings.cache_dir)
+    given, is_own = config.given(data, unpack_to), False
+    with contextlib.suppress(DataError):  # The run's own table could be split.
+        dataset = config.usable(config.split(given))
+        is_own = other_data.is_trained_on(dataset, settings, split, run, store)
+    if is_own:
+        return checked_dataset(dataset, settings, [split]), False
+    if isinstance(data, Path) and config.reading_rules != PRESENT_RULES:
+        given = replace(config, reading_rules=PRESENT_RULES).given(data, unpack_to)
+    return checked_dataset(other_data.as_foreign(given, split), settings, [split]), True
 
 
 def _with_facts(settings: Settings, facts: str | Sequence[str]) -> Settings:

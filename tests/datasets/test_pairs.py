@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from diffjax.datasets.pairs import read_pairs, read_uncaptioned
-from diffjax.datasets.splitting import captioned_part
+from diffjax.datasets.references import captioned_part
 from diffjax.errors import DataError, SettingsError
 
 HEADER = "before,after,caption,split,id\n"
@@ -183,11 +183,22 @@ def test_every_caption_of_a_row_is_read(tmp_path, text, count):
     assert len(all_pairs(read_pairs(write(tmp_path, text)))[0].captions) == count
 
 
-def test_a_comma_that_spills_into_a_note_is_a_warning(tmp_path):
-    text = "before,after,caption,notes\na,b,the box moved, and the tin fell\nc,d,a van came,checked"
-    (warning,) = read_pairs(write(tmp_path, text)).warnings
-    assert "line 2: a caption seems to run on" in warning
-    assert not read_pairs(write(tmp_path, "before, after, caption, notes\na, b, c, d")).warnings
+@pytest.mark.parametrize(
+    "text",
+    [
+        "before,after,caption,notes\na,b,the box moved, and the tin fell\nc,d,a van came,checked",
+        "before,after,caption,notes\na,b,the box moved, and the tin fell \nc,d,a van came,",
+        "before,after,caption,notes\na,b,the box moved,and the tin fell,\nc,d,a van came,",
+        "before,after,caption,notes\na,b,the price rose to 1,200\nc,d,a van came",
+        "before,after,caption,changed\na,b,the box moved, slightly\nc,d,a van came,1",
+        "before,after,caption,caption2\na,b,the box moved, and fell\nc,d,a van came,it came",
+        "before, after, caption, notes\na, b, the box moved, and fell\nc, d, a van came",
+        "before;after;caption;notes\na;b;the box moved; the tin fell\nc;d;a van came;checked",
+    ],
+)
+def test_a_comma_that_may_cut_a_caption_short_is_refused(tmp_path, text):
+    with pytest.raises(DataError, match=r"line 2: the '[,;]' after the caption may belong to it"):
+        read_pairs(write(tmp_path, text))
 
 
 def test_a_caption_column_that_could_be_a_question_is_named(tmp_path):
@@ -251,10 +262,9 @@ def test_a_slip_in_changed_is_an_error_and_free_text_a_warning(tmp_path):
 
 def test_a_scene_in_two_of_the_users_splits_is_a_warning(tmp_path):
     path = write(tmp_path, "before,after,caption,split,scene\na,b,x,train,yard\nc,d,x,test,yard")
-    dataset, older = read_pairs(path), read_pairs(path, stable_splits=False)
+    dataset = read_pairs(path)
     assert [pair.group for pair in all_pairs(dataset)] == ["yard", "yard"]
     assert "several splits: yard" in dataset.warnings[0]
-    assert not older.warnings and {pair.group for pair in all_pairs(older)} == {None}
 
 
 def test_every_row_to_caption_comes_back(tmp_path):
@@ -273,7 +283,16 @@ def test_a_last_column_without_a_name_is_not_blamed_on_commas(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "text", ["split\na,b,it moved, train ", "changed\na,b,it moved, 1", "note\na,b,it moved, ok "]
+    "text",
+    [
+        "before,after,caption,split\na,b,it moved, train ",
+        "before,after,caption,changed\na,b,it moved, 1",
+        'before,after,caption,note\na,b,"it moved", ok',
+        "before,after,caption,note\na,b,it moved,ok,\nc,d,it fell,,",
+        "before,after,caption,note\na,b,it moved,ok\nc,d,it fell",
+        "before, after, caption, note\na, b, it moved, ok",
+    ],
 )
-def test_a_padded_cell_is_no_caption_that_runs_on(tmp_path, text):
-    assert not read_pairs(write(tmp_path, f"before,after,caption,{text}")).warnings
+def test_a_cell_after_a_whole_caption_is_not_taken_for_its_end(tmp_path, text):
+    dataset = read_pairs(write(tmp_path, text))
+    assert dataset.pairs[0].captions == ("it moved",) and not dataset.warnings

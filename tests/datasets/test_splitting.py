@@ -58,8 +58,8 @@ def test_no_split_is_empty_and_images_are_shared_only_when_they_must_be(lengths)
     assert shared == (len(lengths) < 3) == any("two splits" in note for note in notes)
 
 
-def split_by_id(pairs, seed=0, **options):
-    splits, _ = complete_splits({"train": pairs}, seed, **options)
+def split_by_id(pairs, seed=0):
+    splits, _ = complete_splits({"train": pairs}, seed)
     return {pair.id: split for split, part in splits.items() for pair in part}
 
 
@@ -81,12 +81,3 @@ def test_the_pairs_of_a_group_stay_together_as_it_grows():
 def test_held_out_splits_stop_growing(monkeypatch):
     monkeypatch.setattr("diffjax.datasets.splitting.MAX_HELD_OUT", 5)
     assert sizes(complete_splits({"train": chains(*[1] * 200)}, seed=0)[0]) == [190, 5, 5]
-
-
-def test_the_rule_of_older_runs_ignores_groups_and_gives_their_splits():
-    pairs = [replace(pair, group="one") for pair in chains(*[1] * 30)]
-    splits, _ = complete_splits({"train": pairs}, seed=0, stable_splits=False)
-    assert [[pair.id for pair in splits[split]] for split in ("val", "test")] == [
-        ["11:0", "24:0", "25:0"],
-        ["1:0", "2:0", "5:0"],
-    ]

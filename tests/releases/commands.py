@@ -7,6 +7,8 @@ import sys
 
 import pytest
 
+REMOVED_FLAGS = {"stable_splits", "captioned_only"}  # The changelog has their upgrade steps.
+
 
 def offered_flags(command, monkeypatch, capsys):
     module, *arguments = command.split()

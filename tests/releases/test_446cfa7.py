@@ -16,7 +16,7 @@ import pytest
 
 import diffjax
 from diffjax.reports.answers import caption_values
-from tests.releases.commands import losses_after_resuming, offered_flags
+from tests.releases.commands import REMOVED_FLAGS, losses_after_resuming, offered_flags
 
 PINNED = Path(__file__).parent / "446cfa7"
 FLAGS, EXPECTED = (json.loads((PINNED / f"{x}.json").read_text()) for x in ("flags", "expected"))
@@ -48,7 +48,7 @@ def test_documented_names_import(module):
 
 @pytest.mark.parametrize("command", FLAGS)
 def test_every_flag_is_still_offered(command, monkeypatch, capsys):
-    assert set(FLAGS[command].split()) <= offered_flags(command, monkeypatch, capsys)
+    assert set(FLAGS[command].split()) - REMOVED_FLAGS <= offered_flags(command, monkeypatch, capsys)
 
 
 @pytest.mark.parametrize("name", ["dense", "export"])

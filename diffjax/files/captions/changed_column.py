@@ -13,6 +13,10 @@ _TYPES = dict.fromkeys(_YES, "change") | dict.fromkeys(_NO, "no_change")
 GAPS = ("", "none", "nan", "<na>", "na", "n/a", "#n/a", "null")
 
 
+def is_yes_or_no(cell: str) -> bool:
+    return cell.casefold() in _TYPES
+
+
 class ChangedColumn:
     """Gathers the cells, since only all of them tell a slip from a column of free text."""
 

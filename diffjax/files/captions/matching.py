@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from diffjax.errors import DataError, SettingsError
+from diffjax.files.captions.authors import NO_REFERENCES
 from diffjax.files.captions.ids import by_file_names, respelled
 from diffjax.files.captions.markers import marker_warnings, without_markers
 from diffjax.files.captions.sources import Captions, CaptionSource, read_captions
@@ -66,6 +67,9 @@ def read_matched(
     else:
         renamed = _in_order(said, truth, allowed=by_order or one_file)
     by_id = {renamed.get(id_, id_): entries for id_, entries in said.by_id.items()}
+    for id_ in _ids_without_references(truth, warnings):
+        del truth.by_id[id_]
+        by_id.pop(id_, None)
     ids = [id_ for id_ in truth.by_id if id_ in by_id or not only_predicted]
     others = [id_ for id_ in by_id if id_ not in truth.by_id]
     if only_referenced and others and by_id.keys() >= set(ids):
@@ -100,6 +104,19 @@ def read_matched(
         changes=truth.changes,
         facts=truth.facts,
     )
+
+
+def _ids_without_references(truth: Captions, notes: list[str]) -> list[str]:
+    """Those whose every caption is a model's."""
+    ids = [id_ for id_ in truth.suggested if not any(text for _, text in truth.by_id[id_])]
+    if ids and not any(text for entries in truth.by_id.values() for _, text in entries):
+        raise DataError(f"A model wrote every caption in {truth.name}; {NO_REFERENCES}.")
+    if truth.suggested:
+        notes.append(
+            f"{len(truth.suggested):,} ids in {truth.name} have captions by a model, which are no "
+            f"references; {len(ids):,} have no other, and were left out."
+        )
+    return ids
 
 
 def _is_one_file(first: CaptionSource, second: CaptionSource) -> bool:

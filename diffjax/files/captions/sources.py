@@ -10,6 +10,7 @@ from typing import Any
 
 from diffjax.errors import DataError
 from diffjax.files.captions import column_names as known
+from diffjax.files.captions.authors import is_by_a_model
 from diffjax.files.captions.cells import MAX_CAPTION_CHARACTERS, CaptionCells, Words
 from diffjax.files.captions.changed_column import ChangedColumn
 from diffjax.files.captions.fact_columns import FactColumns
@@ -68,6 +69,7 @@ class Captions:
     warnings: list[str] = field(default_factory=list)
     facts: Facts = field(default_factory=dict)
     is_guess: bool = False  # neither the user nor the role's own name chose the `used` columns
+    suggested: set[str] = field(default_factory=set)  # the ids that had references by a model
 
 
 def read_captions(
@@ -123,7 +125,7 @@ class _Reader:
         by_id: dict[str, list[tuple[str, list[Any]]]] = {}
         changed = ChangedColumn(self._problems)
         facts = FactColumns(fact_columns, self._problems)
-        without_id = []
+        without_id, suggested = [], set()
         for number, row in enumerate(self._rows(), start=1):
             try:
                 if not (id_ := self._id(row.values)):
@@ -131,7 +133,11 @@ class _Reader:
                 id_ = id_ or str(number)
                 self._require_one_column(row, taken)
                 self._cells.asked(known.question_of(row, self._header))
-                by_id.setdefault(id_, []).append((row.place, self._items(row.values)))
+                rows, column = by_id.setdefault(id_, []), self._column(row.values)
+                if self._role == "reference" and is_by_a_model(row, self._header, column):
+                    suggested.add(id_)
+                else:
+                    rows.append((row.place, self._items(row.values)))
                 changed.add(id_, row.place, row.values.get("changed"))
                 facts.add(id_, row)
             except ValueError as error:
@@ -154,9 +160,8 @@ class _Reader:
             for id_, rows in by_id.items()
         }
         warnings = [f"{name}: {note}." for note in notes] + self._problems.warnings()
-        return Captions(
-            name, texts, not without_id, names, used, changes, warnings, phrases, self._is_guess()
-        )
+        about = changes, warnings, phrases, self._is_guess(), suggested
+        return Captions(name, texts, not without_id, names, used, *about)
 
     def _used(self) -> set[str]:
         names, found = self._header.names, self._header.found
@@ -270,8 +275,11 @@ class _Reader:
         self._id_of_images.setdefault(name, _id_text(id_))
         return _id_text(id_)
 
+    def _column(self, values: Mapping[str, Any]) -> str:
+        return next(column for column in (self._role, "caption", "line") if column in values)
+
     def _items(self, values: Mapping[str, Any]) -> list[Any]:
-        column = next(column for column in (self._role, "caption", "line") if column in values)
+        column = self._column(values)
         cells = values[column] if column in self._header.numbered else [values[column]]
         filled = [cell for cell in cells if cell not in (None, "")] or cells[:1]
         return [_checked(item) for cell in filled for item in self._cells.read(cell)]

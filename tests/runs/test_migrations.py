@@ -1,0 +1,57 @@
+"""Each release's runs find their own splits and references. 758577a gave the expected ids."""
+
+import json
+from dataclasses import asdict, replace
+
+import pytest
+from PIL import Image
+
+from diffjax.runs import RunFolder
+from diffjax.runs.settings import stored_settings
+from diffjax.settings.data import scored_dataset
+
+RELEASES = {
+    "8ee308c": ({}, ["7 9 25", "4 18 20"]),
+    "446cfa7": ({"stable_splits": True}, ["2 3", "14 15"]),
+    "758577a": ({"stable_splits": True, "captioned_only": True}, ["3", "15"]),
+}
+
+
+@pytest.fixture
+def table(tmp_path):
+    """Copies of one pair in 15 groups, with suggestions that a comma cuts, or with no caption."""
+    rows = ["id,before,after,caption,note,group,diffjax_review"]
+    for n in range(30):
+        for side in "ab":
+            Image.new("RGB", (8, 8), "red").save(tmp_path / f"{n}{side}.png")
+        rows.append(
+            f"{n},{n}a.png,{n}b.png,{'it moved, a bit' if n % 2 else ','},{n // 2},accepted"
+        )
+    (tmp_path / "pairs.csv").write_text("\n".join(rows))
+    return tmp_path / "pairs.csv"
+
+
+def settings_of(table, former, data):
+    parts = {"model": "focus", "backbone": "resnet18", "dataset": "pairs", "data": str(table)}
+    config = {"format_version": 1, "settings": parts | former, "data": data}
+    (table.parent / "config.json").write_text(json.dumps(config))
+    return stored_settings(RunFolder(table.parent), trust_code=False)
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_an_earlier_run_keeps_its_splits_and_references(table, release):
+    former, expected = RELEASES[release]
+    settings = replace(settings_of(table, former, {}), cache_dir="")
+    splits = scored_dataset(settings).splits
+    assert [" ".join(pair.id for pair in splits[split]) for split in ("val", "test")] == expected
+    assert {text for pair in splits["val"] + splits["test"] for text in pair.captions if text} == {
+        "it moved"
+    }
+
+
+@pytest.mark.parametrize("release", RELEASES)
+def test_it_still_does_after_resuming_has_written_its_config_again(table, release):
+    first = settings_of(table, RELEASES[release][0], {})
+    assert (
+        settings_of(table, {}, {"reading_rules": asdict(first.data_config.reading_rules)}) == first
+    )
