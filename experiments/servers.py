@@ -38,7 +38,7 @@ _UNTIL_NEXT_PAIR = """(key) => new Promise((done) => {
   document.activeElement.dispatchEvent(new KeyboardEvent("keydown", { ...key, bubbles: true }));
 })"""
 _KEYS = {"next": {"key": "PageDown"}, "save_and_next": {"key": "n", "altKey": True}}
-_TIMED_PAIRS, _SECONDS_ON_A_PAIR = 50, 0.3
+_TIMED_PAIRS, _SECONDS_ON_A_PAIR = 50, 0.6  # A quicker press would count as a double one.
 
 
 @contextlib.contextmanager

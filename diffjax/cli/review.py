@@ -18,7 +18,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
-from diffjax.cli.listening import access_of, add_listening
+from diffjax.cli.listening import access_of, add_listening, announce
 from diffjax.cli.parser import Parser
 from diffjax.datasets.own_pairs import PairsConfig
 from diffjax.datasets.pairs import TableLayout, table_file
@@ -53,7 +53,7 @@ def _parser() -> Parser:
 def main(arguments: Sequence[str]) -> None:
     parser = _parser()
     folders = parser.parse(arguments, required=["output"], most_positional=2)
-    flags, access = parser.values, access_of(parser)
+    flags, access = parser.values, access_of(parser, shows_files=True)
     output = Path(flags.output).expanduser()
     if len(folders) != (0 if flags.data else 2):
         raise SettingsError("Give either two folders, BEFORE and AFTER, or --data=TABLE.")
@@ -74,7 +74,7 @@ def main(arguments: Sequence[str]) -> None:
         for note in store.notes:
             logger.warning("%s", note)
         news = f"Open {access.url(listener.getsockname()[1])} to review. Ctrl-C stops."
-        web.run(web.Server(review_app(session, access)), listener, lambda: print(news, flush=True))
+        web.run(web.Server(review_app(session, access)), listener, lambda: announce(news, access))
 
 
 @contextmanager

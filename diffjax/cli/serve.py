@@ -17,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from diffjax.cli.listening import access_of, add_listening
+from diffjax.cli.listening import access_of, add_listening, announce
 from diffjax.cli.parser import Parser
 from diffjax.errors import SettingsError
 from diffjax.options import options_of
@@ -68,7 +68,7 @@ def main(arguments: Sequence[str]) -> None:
 
     with access.listen(flags.port) as listener, ThreadPoolExecutor(1) as loader:
         url, loading = access.url(listener.getsockname()[1]), loader.submit(start)
-        web.run(server, listener, lambda: print(f"Serving at {url}", flush=True))
+        web.run(server, listener, lambda: announce(f"Serving at {url}", access))
     loading.result().close()
 
 

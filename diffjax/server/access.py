@@ -4,38 +4,63 @@ import ipaddress
 import secrets
 import socket
 from dataclasses import dataclass
+from typing import NamedTuple
 from urllib.parse import quote, urlsplit
 
 from diffjax.errors import SettingsError
+
+_DEFAULT_PORTS = {"http": 80, "https": 443}
+
+
+class Place(NamedTuple):
+    name: str = ""
+    port: int | None = None
+
+    @classmethod
+    def of(cls, text: str) -> "Place":
+        """From NAME or NAME:PORT. Anything else has no name."""
+        try:
+            parts = urlsplit(f"//{text}")
+            return cls(parts.hostname or "", parts.port) if parts.netloc == text else cls()
+        except ValueError:
+            return cls()
 
 
 @dataclass(frozen=True)
 class Access:
     host: str = "127.0.0.1"
     token: str = ""
-    allowed_hosts: tuple[str, ...] = ()
+    allowed_hosts: tuple[Place, ...] = ()
 
     @classmethod
-    def of(cls, host: str, token: str = "", allowed_hosts: str = "") -> "Access":
-        """Makes up a token where other machines could connect, and none is given."""
+    def of(
+        cls, host: str, token: str = "", allowed_hosts: str = "", shows_files: bool = False
+    ) -> "Access":
+        """Makes up a token, unless a server that shows no files has only this machine to answer."""
         if not all("!" <= character <= "~" for character in token):
             raise SettingsError("A token holds ASCII letters, digits and signs, and no space.")
-        names = tuple(filter(None, (_name_in(name.strip()) for name in allowed_hosts.split(","))))
-        needs_token = not _is_loopback(host)
-        return cls(host, token or (secrets.token_urlsafe(24) if needs_token else ""), names)
+        places = tuple(map(Place.of, allowed_hosts.replace(",", " ").split()))
+        if not all(place.name for place in places):
+            raise SettingsError(f"--allowed_hosts={allowed_hosts} must list NAME or NAME:PORT.")
+        needs_token = shows_files or places or not _is_loopback(host)
+        return cls(host, token or (secrets.token_urlsafe(24) if needs_token else ""), places)
 
     def knows_host(self, header: str) -> bool:
         """Another site could point a name of its own at this machine, and then read the answers."""
-        name = _name_in(header)
-        if _is_loopback(name) or name in self.allowed_hosts:
+        name = Place.of(header).name
+        if _is_loopback(name) or any(name == place.name for place in self.allowed_hosts):
             return True
         is_ours = _address(name) or name in (self.host.lower(), socket.gethostname().lower())
         return bool(name and is_ours) and not _is_loopback(self.host)
 
     def knows_origin(self, origin: str, host: str) -> bool:
-        """Only this server's own page, which a proxy may show under an allowed name."""
-        place = origin.partition("://")[2].lower()
-        return place == host.lower() or _name_in(place) in self.allowed_hosts
+        """Only this server's own page, which a proxy may show under an allowed name and port."""
+        scheme, _, rest = origin.partition("://")
+        name, port = Place.of(rest)
+        ports = {own.port for own in (Place.of(host), *self.allowed_hosts) if own.name == name}
+        if ports == {None}:
+            return port is None
+        return (port or _DEFAULT_PORTS.get(scheme)) in ports - {None}
 
     def accepts(self, token: str) -> bool:
         return not self.token or secrets.compare_digest(token.encode(), self.token.encode())
@@ -60,14 +85,6 @@ class Access:
         name = socket.gethostname() if is_any else self.host
         query = f"?token={quote(self.token, safe='')}" if self.token else ""
         return f"http://{f'[{name}]' if ':' in name else name}:{port}/{query}"
-
-
-def _name_in(place: str) -> str:
-    """Of NAME:PORT, in lower case."""
-    try:
-        return urlsplit(f"//{place}").hostname or ""
-    except ValueError:
-        return ""
 
 
 def _address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:

@@ -1,18 +1,19 @@
 """What every request passes first: its Host, its Origin, its token and its size."""
 
-from starlette.datastructures import MutableHeaders
+from collections.abc import Collection
+
+from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.responses import JSONResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from diffjax.server.access import Access
-from diffjax.server.static_files import page
 
 # The browser itself then refuses anything from the network, and any script but ours.
 _HEADERS = {
     "Content-Security-Policy": (
-        "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; "
+        "default-src 'self'; img-src 'self' data: blob:; base-uri 'none'; form-action 'self'; "
         "frame-ancestors 'none'"
     ),
     "Cross-Origin-Resource-Policy": "same-origin",
@@ -20,6 +21,7 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
+_ADDED_BY_PROXIES = ("forwarded", "x-forwarded-", "x-real-ip", "via")
 
 
 def refusal(status: int, cause: str, headers: dict[str, str] | None = None) -> Response:
@@ -27,7 +29,10 @@ def refusal(status: int, cause: str, headers: dict[str, str] | None = None) -> R
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, access: Access, most_bytes: int):
+    """`open_paths` need no token."""
+
+    def __init__(self, app: ASGIApp, access: Access, most_bytes: int, open_paths: Collection[str]):
+        self._open_paths = open_paths
         self._app, self._access, self._most_bytes = app, access, most_bytes
         self._too_large = f"The request is over the limit of {most_bytes / 1e6:g} MB."
 
@@ -59,29 +64,28 @@ class Guard:
             cause = f"This server is not known as {host!r}. If it is, name that in --allowed_hosts."
             return refusal(403, cause)
         if origin is not None and not access.knows_origin(origin, host):
-            return refusal(403, f"A page from {origin!r} may not use this server.")
-        # Neither holds anything of the user's, and a cluster's probe has no token.
-        is_open = path == "/healthz" or path.startswith("/static/")
-        if access.token and not is_open and (answer := self._without_token(request)):
+            cause = (
+                f"A page from {origin!r} may not use this server. If it is this server's own, "
+                "name it and its port in --allowed_hosts."
+            )
+            return refusal(403, cause)
+        if path not in self._open_paths and (answer := self._without_token(headers)):
             return answer
         if int(headers.get("content-length", 0)) > self._most_bytes:
             return refusal(413, self._too_large)
         return None
 
-    def _without_token(self, request: Request) -> Response | None:
-        """A browser brings the token once, in the address, and then in a cookie."""
-        # Cookies ignore the port, so two servers on one machine would replace each other's.
-        cookie = f"diffjax-{request.scope['server'][1]}"
-        is_page = request.method == "GET" and request.scope["path"] == "/"
-        if is_page and self._access.accepts(request.query_params.get("token", "")):
-            welcome = RedirectResponse("./", 303)
-            welcome.set_cookie(cookie, self._access.token, httponly=True, samesite="lax")
-            return welcome
-        scheme, _, bearer = request.headers.get("authorization", "").partition(" ")
-        given = bearer.strip() if scheme.lower() == "bearer" else request.cookies.get(cookie, "")
+    def _without_token(self, headers: Headers) -> Response | None:
+        if not self._access.token and any(name.startswith(_ADDED_BY_PROXIES) for name in headers):
+            cause = (
+                "This request came through a proxy, and the server has no token. Start it with "
+                "$DIFFJAX_TOKEN set, or with the proxy's name in --allowed_hosts."
+            )
+            return refusal(403, cause)
+        scheme, _, bearer = headers.get("authorization", "").partition(" ")
+        # The pages leave Authorization to a proxy's own password. A cookie would go to every port.
+        given = headers.get("diffjax-token", bearer.strip() if scheme.lower() == "bearer" else "")
         if self._access.accepts(given):
             return None
-        if is_page:
-            return page("token.html", 401)
         cause = "This server needs its token, in the header `Authorization: Bearer TOKEN`."
         return refusal(401, cause, {"WWW-Authenticate": "Bearer"})

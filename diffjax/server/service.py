@@ -54,6 +54,7 @@ def service_app(service: Service, access: Access) -> FastAPI:
         "serve.html",
         access,
         round(service.max_upload_mb * 1e6),
+        open_path="/healthz",  # A cluster's probe has no token.
         title="diffjax",
         summary="Describes the change between two images.",
     )

@@ -9,8 +9,8 @@ _FOLDER = Path(__file__).with_name("static")
 _TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
 
-def page(name: str, status: int = 200) -> Response:
-    return HTMLResponse((_FOLDER / name).read_bytes(), status)
+def page(name: str) -> Response:
+    return HTMLResponse((_FOLDER / name).read_bytes())
 
 
 def assets() -> dict[str, tuple[bytes, str]]:

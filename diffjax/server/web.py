@@ -18,15 +18,18 @@ from diffjax.server.guard import Guard, refusal
 from diffjax.server.static_files import assets, page
 
 
-def application(home: str, access: Access, most_bytes: int, **description: Any) -> FastAPI:
-    """`home` is the page at the root."""
+def application(
+    home: str, access: Access, most_bytes: int, open_path: str, **options: Any
+) -> FastAPI:
+    """`home` is the page at the root. It, the files that it loads and `open_path` need no token."""
     # FastAPI's own documentation pages load their scripts from the network.
-    app = FastAPI(version=metadata.version("diffjax"), docs_url=None, redoc_url=None, **description)
-    app.add_middleware(Guard, access=access, most_bytes=most_bytes)
+    app = FastAPI(version=metadata.version("diffjax"), docs_url=None, redoc_url=None, **options)
+    files = assets()
+    open_paths = {"/", open_path, *(f"/static/{name}" for name in files)}
+    app.add_middleware(Guard, access=access, most_bytes=most_bytes, open_paths=open_paths)
     expected = (exceptions.HTTPException, RequestValidationError, ClientDisconnect, DiffjaxError)
     for kind in (*expected, OSError, Exception):
         app.add_exception_handler(kind, _explain)
-    files = assets()
 
     @app.get("/", include_in_schema=False)
     async def root() -> Response:

@@ -1,12 +1,16 @@
 import contextlib
 import re
 import subprocess
+from urllib.parse import urljoin
 
 import pytest
 
 from tests.end_to_end.conftest import cli, command, yard_run  # noqa: F401
 from tests.reports.test_browser import browser  # noqa: F401
 from tests.server.stand_ins import Oracle, folder_store, reviewing, write_folders
+
+# To the page, seconds pass between any two keys, until a test sets `tick`.
+CLOCK = "{ let now = 0; window.tick = 1000; performance.now = () => (now += tick); }"
 
 
 @pytest.fixture
@@ -49,6 +53,7 @@ def started(command):  # noqa: F811
 def tab(browser):  # noqa: F811
     """Opens an address. No page may throw, run a user's text, or ask another server."""
     context, homes, requests, faults = browser.new_context(), set(), [], []
+    context.add_init_script(CLOCK)
     context.set_default_timeout(60_000)
     context.on("request", lambda request: requests.append(request.url))
     context.on("weberror", lambda error: faults.append(error.error))
@@ -56,7 +61,7 @@ def tab(browser):  # noqa: F811
     context.on("console", lambda line: "Content Security" in line.text and faults.append(line.text))
 
     def open_tab(url, width=1440):
-        homes.add(str(url).partition("#")[0])
+        homes.add(urljoin(str(url), "/"))
         page = context.new_page()
         page.set_viewport_size({"width": width, "height": 900})
         page.goto(str(url))
@@ -65,4 +70,4 @@ def tab(browser):  # noqa: F811
     yield open_tab
     context.close()
     assert faults == []
-    assert [url for url in requests if not url.startswith((*homes, "data:"))] == []
+    assert [url for url in requests if not url.startswith((*homes, "data:", "blob:"))] == []

@@ -25,6 +25,7 @@ from tests import boxes
 
 MARKUP = '<img src=x onerror=alert(1)> & "q"'
 BOX = (4, 6, 16, 12)
+TOKEN = "sesame"
 
 
 def write_folders(root, count):
@@ -100,10 +101,10 @@ class Parrot:
 
 
 @contextlib.contextmanager
-def serving(app):
+def serving(app, port=0):
     """A client of the application, which listens on loopback."""
     server = Server(app)
-    with Access().listen(0) as listener:
+    with Access().listen(port) as listener:
         url = Access().url(listener.getsockname()[1])
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()
@@ -116,13 +117,14 @@ def serving(app):
 
 
 @contextlib.contextmanager
-def reviewing(opened_store, oracle, brief=None, train_flags=()):
+def reviewing(opened_store, oracle, brief=None, train_flags=(), port=0, token=TOKEN):
     brief = brief or Brief(name="oracle")
     with (
         opened_store as store,
         Session(store, brief, lambda _: oracle, train_flags).running() as session,
-        serving(review_app(session, Access())) as client,
+        serving(review_app(session, Access(token=token)), port) as client,
     ):
+        client.headers["Authorization"] = f"Bearer {token}"
         try:
             yield client
         finally:

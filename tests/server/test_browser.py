@@ -1,10 +1,13 @@
 """Both pages in headless Chromium."""
 
 import csv
+import io
+import re
 import shutil
 import signal
 
 import pytest
+from PIL import Image
 
 from diffjax.server.access import Access
 from diffjax.server.service import Service, service_app
@@ -14,6 +17,7 @@ from tests.ports import free_port
 from tests.server.stand_ins import (
     BOX,
     MARKUP,
+    TOKEN,
     Parrot,
     folder_store,
     reviewing,
@@ -21,18 +25,21 @@ from tests.server.stand_ins import (
     until,
     write_folders,
 )
+from tests.server.test_review import put
 
 pytestmark = pytest.mark.slow
 
 
 def written(root):
+    if not (root / "pairs.csv").exists():
+        return []
     with (root / "pairs.csv").open(newline="", encoding="utf-8-sig") as file:
         rows = csv.DictReader(file)
         return [(row["after"][6:8], row["caption"], row["diffjax_review"]) for row in rows]
 
 
 def in_table_order(url):
-    return f"{url}#order=table"
+    return f"{url}?token={TOKEN}#order=table"
 
 
 def on_show(page):
@@ -53,6 +60,21 @@ def enter(page, text="", key="Enter"):
     page.keyboard.insert_text(text)
     page.keyboard.press(key)
     page.wait_for_selector(f"#stage:not([data-pair='{pair}'])")
+
+
+def give_token(page, text):
+    page.fill("#token", text)
+    page.keyboard.press("Enter")
+    page.wait_for_selector("#token", state="detached")
+
+
+def fields(page):
+    return [field.input_value() for field in page.locator("textarea").all()]
+
+
+def thumbnail_colour(page):
+    shot = page.locator(".thumbnail").first.filter(has=page.locator("img")).screenshot()
+    return Image.open(io.BytesIO(shot)).convert("RGB").getpixel((24, 24))
 
 
 def box_in_pixels(page, side, size):
@@ -87,7 +109,8 @@ def test_from_two_folders_to_an_accepted_suggestion(tab, started, tmp_path):
         page.wait_for_selector("#refusal:has-text('does not answer')")
         assert page.inner_text("#saved") == "Not saved"
 
-    with started(*command):
+    with started(*command) as (_, url):
+        give_token(page, url)
         enter(page)
         assert written(root)[1] == (f"{second:02}", boxes.draw(second)[2], "written")
         for _ in range(18):
@@ -107,8 +130,8 @@ def test_from_two_folders_to_an_accepted_suggestion(tab, started, tmp_path):
         enter(page)
         assert written(root)[-1] == (f"{number:02}", suggestion, "accepted")
 
-    with started(*command):
-        page.reload()
+    with started(*command) as (_, url):
+        page.goto(url)
         page.wait_for_selector("#advice:has-text('Model 1') #suggestion")
         assert page.inner_text("#progress").startswith("21 of 24")
 
@@ -175,8 +198,141 @@ def test_a_second_tab_keeps_both_captions(tab, review, root):
     assert [text for _, text, _ in written(root)] == ["the first's", "the other's"]
 
 
+@pytest.mark.parametrize("press", ["Enter", "Alt+n", "Alt+s", "#save", "#no-change", "#skip"])
+def test_a_double_press_labels_one_pair(tab, review, root, press):
+    page = tab(in_table_order(review.base_url))
+    act = page.click if press.startswith("#") else page.keyboard.press
+    shows(page, 0)
+    page.wait_for_selector("#suggestion")
+    page.evaluate("tick = 1e6, performance.now(), tick = 0")
+    act(press)
+    shows(page, 1)
+    page.wait_for_selector("#suggestion:has-text('green')")
+    act(press)
+    enter(page, "typed, and so seen")
+    assert [row[0] for row in written(root)] == ["00", "01"]
+    assert written(root)[1][1] == "typed, and so seen"
+
+
+def test_a_held_key_labels_one_pair_and_a_double_click_undoes_one(tab, review, root):
+    page = tab(in_table_order(review.base_url))
+    enter(page, "first")
+    shows(page, 1)
+    page.focus("#no-change")
+    page.keyboard.down("Enter")
+    shows(page, 2)
+    page.focus("#no-change")
+    page.keyboard.down("Enter")
+    page.keyboard.up("Enter")
+    page.click("#undo")
+    shows(page, 1)
+    page.wait_for_selector("#saved:has-text('Undone')")
+    page.dispatch_event("#undo", "click", {"detail": 2})
+    enter(page, "second")
+    assert written(root) == [("00", "first", "written"), ("01", "second", "written")]
+
+
+def test_an_open_tab_stays_with_its_project(tab, root, oracle, tmp_path):
+    other, port = write_folders(tmp_path / "other", 8), free_port()
+    Image.new("RGB", (32, 32), "magenta").save(other / "after/00.png")
+    with reviewing(folder_store(root).opened(), oracle, port=port) as client:
+        page = tab(url := in_table_order(client.base_url))
+        shows(page, 0)
+        assert thumbnail_colour(page) != pytest.approx((255, 0, 255), abs=9)
+        page.keyboard.type("of the first project")
+    with reviewing(folder_store(other).opened(), oracle, port=port):
+        page.keyboard.press("Enter")
+        page.wait_for_selector("#saved.done, #saved.failed")
+        assert written(other) == [] and "another table" in page.inner_text("#refusal")
+        page.goto(url)
+        shows(page, 0)
+        assert thumbnail_colour(page) == pytest.approx((255, 0, 255), abs=9)
+        assert fields(page) == [""]
+    with reviewing(folder_store(root).opened(), oracle, port=port, token="new"):
+        page.reload()
+        give_token(page, "new")
+        enter(page)
+        assert written(root) == [("00", "of the first project", "written")]
+        page.close()
+
+
+def test_a_label_is_not_saved_on_an_image_that_has_been_replaced(tab, review, root):
+    page = tab(in_table_order(review.base_url))
+    shows(page, 0)
+    thumbnail_colour(page)
+    Image.new("RGB", (32, 32), "magenta").save(root / "after/00.png")
+    page.keyboard.type("a red box")
+    page.keyboard.press("Enter")
+    page.wait_for_selector("#saved.done, #refusal:has-text('images have changed')")
+    assert written(root) == [] and fields(page) == ["a red box"]
+    until(lambda: thumbnail_colour(page) == pytest.approx((255, 0, 255), abs=9))
+    enter(page)
+    assert written(root) == [("00", "a red box", "written")]
+
+
+def test_another_server_of_the_host_learns_no_token(tab, review):
+    shows(page := tab(in_table_order(review.base_url)), 0)
+    assert TOKEN not in page.url
+    with serving(service_app(Service("run"), Access())) as other:
+        tab(other.base_url).close()
+        with page.expect_request(str(other.base_url)) as visit:
+            page.goto(str(other.base_url))
+        assert TOKEN not in str(visit.value.all_headers())
+        assert TOKEN not in page.evaluate("JSON.stringify([localStorage, sessionStorage])")
+        page.close()
+
+
+@pytest.mark.parametrize(("key", "saved"), [("Alt+s", ""), ("Alt+n", "there is no change")])
+def test_a_draft_outlasts_another_label_and_its_undoing(tab, review, root, key, saved):
+    page = tab(in_table_order(review.base_url))
+    enter(page, "half a thought", key)
+    assert [text for _, text, _ in written(root)] == [saved]
+    page.keyboard.press("PageUp")
+    shows(page, 0)
+    assert fields(page) == ["half a thought"] and "not saved" in page.inner_text("#refusal")
+    page.keyboard.press("Alt+z")
+    page.wait_for_selector("#status:has-text('To do')")
+    enter(page)
+    assert written(root) == [("00", "half a thought", "written")]
+
+
+def test_typed_text_outlasts_a_slow_save_and_a_suggestion(tab, review, root):
+    page, held = tab(in_table_order(review.base_url)), []
+    shows(page, 0)
+    page.route(re.compile(r"api/pairs/\w+$"), lambda route: held.append(route), times=1)
+    page.keyboard.type("a box")
+    page.keyboard.press("Enter")
+    page.keyboard.type(" in red")
+    until(lambda: page.title() and held)[0].continue_()
+    page.wait_for_selector("#saved.done")
+    assert fields(page) == ["a box in red"]
+    page.wait_for_selector("#suggestion")
+    page.keyboard.press("Alt+c")
+    assert fields(page) == ["a box in red", "a red box appeared"]
+
+
+def test_another_tabs_caption_stays_out_of_an_empty_field(tab, review, root):
+    page = tab(in_table_order(review.base_url))
+    shows(page, 0)
+    put(review, 0, "the other's")
+    page.wait_for_selector("#status:has-text('Written')")
+    assert fields(page) == [""] and "the other's" in page.inner_text("#refusal")
+
+
+def test_a_removed_caption_stays_removed_after_a_conflict(tab, review, root):
+    put(review, 0, "wrong", "right", "stale")
+    page = tab(in_table_order(review.base_url) + "&filter=all")
+    shows(page, 0)
+    page.click("[aria-label='Remove caption 1']")
+    put(review, 0, "wrong", "right", "the other's")
+    page.keyboard.press("Enter")
+    page.wait_for_selector("#refusal:has-text('save again')")
+    enter(page)
+    assert sorted(text for _, text, _ in written(root)) == ["right", "the other's"]
+
+
 def test_zoom_and_pan_are_linked_and_boxes_follow(tab, review):
-    page = tab(review.base_url)
+    page = tab(in_table_order(review.base_url))
     page.wait_for_selector(".after .region")
     fitted = page.locator(".after img").bounding_box()
     page.hover(".pane.after")
@@ -250,8 +406,9 @@ def test_the_services_page(tab, root):
     service = Service("my run")
     with serving(service_app(service, Access(token="sesame"))) as client:
         page = tab(client.base_url, width=390)
-        page.fill("#token", "sesame")
-        page.keyboard.press("Enter")
+        give_token(page, "sésame")
+        page.wait_for_selector("text=another token")
+        give_token(page, "sesame")
         page.wait_for_selector("#health:has-text('Loading')")
         page.set_input_files("#before", root / "before/00.png")
         dropped = page.evaluate_handle(
@@ -269,4 +426,7 @@ def test_the_services_page(tab, root):
 
         page.set_input_files("#after", {"name": "a.png", "mimeType": "image/png", "buffer": b"no"})
         page.wait_for_selector("#answer:has-text('after: is not an image')")
+        with page.expect_popup() as description:
+            page.click("#openapi")
+        description.value.wait_for_selector("body:has-text('/v1/caption')")
         page.close()

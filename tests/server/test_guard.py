@@ -27,6 +27,38 @@ def test_hosts(access, known, unknown):
     assert [host for host in known + unknown if access.knows_host(host)] == known
 
 
+def test_a_proxys_name_brings_a_token():
+    assert len(Access.of("127.0.0.1", "", "lab.example").token) >= 32
+    for names in ("https://lab.example", "lab.example:https"):
+        with pytest.raises(SettingsError, match="NAME or NAME:PORT"):
+            Access.of("127.0.0.1", "", names)
+
+
+def test_a_proxy_that_rewrites_the_host_needs_a_token():
+    with serving(service_app(Service("run"), Access())) as client:
+        assert client.get("page/about").is_success
+        for name in ("Forwarded", "X-Forwarded-For", "X-Forwarded-Host", "X-Real-IP", "Via"):
+            answer = client.post("v1/caption", headers={name: "proxy"})
+            assert answer.status_code == 403 and "DIFFJAX_TOKEN" in answer.json()["error"]
+            assert client.get("healthz", headers={name: "proxy"}).json() == {"status": "loading"}
+
+
+@pytest.mark.parametrize(
+    ("allowed", "host", "own", "other"),
+    [
+        ("lab", "127.0.0.1:8000", "https://lab", "https://lab:8443"),
+        ("lab", "lab", "https://lab", "http://lab:3000"),
+        ("lab", "lab:8000", "http://lab:8000", "http://lab"),
+        ("lab:443", "127.0.0.1:8000", "https://lab", "http://lab"),
+        ("lab:8443", "lab", "https://lab:8443", "https://lab"),
+        ("localhost:9000", "localhost:8000", "http://localhost:9000", "http://localhost:9001"),
+    ],
+)
+def test_the_port_of_an_origin_counts(allowed, host, own, other):
+    access = Access.of("127.0.0.1", "", allowed)
+    assert access.knows_origin(own, host) and not access.knows_origin(other, host)
+
+
 def test_a_port_that_is_taken_is_named():
     with Access().listen(0) as first, pytest.raises(SettingsError, match="--port=0 takes a free"):
         Access().listen(first.getsockname()[1])
@@ -42,13 +74,14 @@ def test_another_host_or_origin_is_refused(review):
     assert "default-src 'self'" in review.get("").headers["content-security-policy"]
 
 
-def test_the_token_comes_in_a_header_or_once_in_the_address():
+def test_the_token_comes_in_a_header_and_leaves_no_cookie():
     with serving(service_app(Service("run"), Access(token="sesame"))) as client:
-        for path in ("", "?token=wrong", "?token=é", "openapi.json", "page/about?token=sesame"):
+        assert client.get("?token=sesame", follow_redirects=True).is_success and not client.cookies
+        for path in ("openapi.json", "page/about?token=sesame"):
             assert client.get(path).status_code == 401
-        assert client.post("v1/caption", headers={"Authorization": "Bearer x"}).status_code == 401
+        for wrong in ({"Authorization": "Bearer x"}, {"Diffjax-Token": b"\xe9"}):
+            assert client.post("v1/caption", headers=wrong).status_code == 401
         assert client.get("healthz").json() == {"status": "loading"}
-        assert client.get("page/about", headers={"Authorization": "Bearer sesame"}).is_success
-        page = client.get("?token=sesame", follow_redirects=True)
-        assert page.is_success and "sesame" not in str(page.url)
-        assert client.get("page/about").is_success
+        behind_a_password = {"Authorization": "Basic eDp5", "Via": "1.1 lab"}
+        for right in ({"Authorization": "Bearer sesame"}, {"Diffjax-Token": "sesame"}):
+            assert client.get("page/about", headers=behind_a_password | right).is_success

@@ -1,7 +1,11 @@
 """The routes of the review page, and its command."""
 
 import base64
+import contextlib
 import io
+import os
+import re
+import stat
 
 import numpy as np
 import pytest
@@ -11,6 +15,7 @@ from PIL import Image
 from diffjax.datasets.pairs import read_pairs
 from diffjax.errors import RunError
 from diffjax.images import Levels, load_image
+from diffjax.server import web
 from diffjax.server.review.adviser import Adviser, Brief
 from diffjax.server.review.choosing import most_useful_first
 from diffjax.server.review.opinions import Gist
@@ -141,12 +146,50 @@ def test_scientific_images_appear_as_the_model_sees_them(tmp_path, oracle):
 def test_only_the_tables_images_are_served(review, root):
     Image.new("RGB", (8, 8)).save(root / "private.png")
     paths = ["api/pairs/private.png/pictures", "api/pairs/..%2Fprivate.png/thumbnail"]
-    paths += ["static/..%2Fweb.py", "before/00.png", "pairs.csv", "report"]
+    paths += ["static/..%2Fweb.py", "before/00.png", "pairs.csv", state(review)["report"]]
     assert [review.get(path).status_code for path in paths] == [404] * len(paths)
     assert (
         review.get(f"api/pairs/{queue(review)[0]}/thumbnail").headers["content-type"]
         == "image/jpeg"
     )
+
+
+def test_nothing_of_the_users_is_answered_without_the_token(review):
+    pair, stranger = queue(review)[0], {"Authorization": ""}
+    paths = ["api/state", "api/queue", f"api/pairs?id={pair}", "api/captions", "report/guess"]
+    paths += [f"api/pairs/{pair}/pictures", f"api/pairs/{pair}/thumbnail", "static/..%2Fapi/state"]
+    answers = [review.get(path, headers=stranger) for path in paths]
+    answers += [review.put(f"api/pairs/{pair}", headers=stranger)]
+    answers += [review.post("api/training", headers=stranger)]
+    assert {answer.status_code for answer in answers} == {401}
+
+
+@pytest.fixture
+def log(cli, root, monkeypatch):
+    """What the command wrote into a file that everyone could read, before it would have served."""
+    monkeypatch.delenv("DIFFJAX_TOKEN", raising=False)
+    (log := root / "job.out").touch(0o644)
+
+    def run(server, listener, announce):
+        with log.open("w") as file, contextlib.redirect_stdout(file):
+            announce()
+
+    monkeypatch.setattr(web, "run", run)
+    cli("review", root / "before", root / "after", f"--output={root / 'pairs.csv'}", "--port=0")
+    return log
+
+
+def test_the_command_makes_up_a_token_on_loopback(log):
+    assert re.search(r"http://127\.0\.0\.1:\d+/\?token=\S{32}", log.read_text())
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs file modes")
+def test_other_users_can_read_neither_the_token_nor_the_reviews_folder(log, root, oracle):
+    folder = root / "pairs.review"
+    assert [stat.S_IMODE(path.stat().st_mode) for path in (log, folder)] == [0o600, 0o700]
+    folder.chmod(0o770)  # to share it with a group
+    with reviewing(folder_store(root).opened(), oracle):
+        assert stat.S_IMODE(folder.stat().st_mode) == 0o770
 
 
 @pytest.mark.slow

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
-from fastapi import Body, FastAPI, HTTPException, Query, Response
+from fastapi import Body, Depends, FastAPI, Header, HTTPException, Query, Response
 from fastapi.responses import HTMLResponse, JSONResponse
 
 from diffjax.errors import DataError
@@ -22,7 +22,20 @@ Ids = Annotated[list[str], Query(alias="id", max_length=200)]
 
 
 def review_app(session: Session, access: Access) -> FastAPI:
-    app = application("review.html", access, _MOST_BYTES, openapi_url=None)
+    async def check_project(diffjax_project: Annotated[str, Header()] = "") -> None:
+        """A tab can outlive its server, and pairs of two projects can have the same id."""
+        if diffjax_project not in ("", session.project):
+            cause = "This address now serves another table. Reload the page to review that one."
+            raise HTTPException(410, cause)
+
+    app = application(
+        "review.html",
+        access,
+        _MOST_BYTES,
+        open_path=f"/{session.report_path}",
+        openapi_url=None,
+        dependencies=[Depends(check_project)],
+    )
     _add_seeing(app, session)
     _add_labelling(app, session)
     _add_training(app, session)
@@ -67,10 +80,12 @@ def _add_seeing(app: FastAPI, session: Session) -> None:
 
     @app.get("/api/pairs/{pair}/pictures")
     def pictures(pair: str) -> Response:
-        return JSONResponse(shown_pair(opinions.framing, *images_of(pair)))
+        version = session.version_of(images := images_of(pair))
+        return JSONResponse(shown_pair(opinions.framing, *images) | {"version": version})
 
     @app.get("/api/pairs/{pair}/thumbnail")
     def small_picture(pair: str) -> Response:
+        """The page adds the pair's version to the address, so the browser may keep the answer."""
         content = thumbnail(opinions.framing, *images_of(pair))
         return Response(content, 200, {"Cache-Control": "private, max-age=600"}, "image/jpeg")
 
@@ -94,10 +109,12 @@ def _add_labelling(app: FastAPI, session: Session) -> None:
         seen: Annotated[Label, Body()],
         label: Annotated[Label, Body()],
         action: Annotated[Literal["caption", "no_change", "restore"], Body()] = "caption",
+        version: Annotated[str, Body()] = "",
     ) -> Response:
-        """`seen` is the label that the page showed. Only `restore` leaves `changed` open."""
+        """`seen` and `version` are what the page showed. Only `restore` leaves `changed` open."""
         with store.current() as sheet:
-            _entry(sheet, pair)
+            if version not in ("", session.version_of(_entry(sheet, pair).images)):
+                raise HTTPException(412, "The images have changed. Look at them, and save again.")
             if action == "no_change":
                 label = Label((Sentence(wordings.no_change_caption(sheet)),), False)
             label = checked(label)
@@ -127,7 +144,7 @@ def _add_training(app: FastAPI, session: Session) -> None:
         session.trainer.stop()
         return session.state()
 
-    @app.get("/report")
+    @app.get(f"/{session.report_path}")
     def report() -> Response:
         run = session.trainer.best()
         if not (run and run.has(names.REPORT)):

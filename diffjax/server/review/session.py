@@ -1,7 +1,11 @@
 """One review: its table, the opinions of its pairs, and its training."""
 
 import contextlib
+import hashlib
 import itertools
+import os
+import secrets
+import stat
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -33,6 +37,10 @@ class Session:
         train_flags: Sequence[str] = (),
     ):
         self.store, self._brief, self._train_flags = store, brief, train_flags
+        _close_to_others(store.folder)
+        self.project = _digest(store.output.resolve())
+        # A link cannot send the token, so the report's address is a secret of its own.
+        self.report_path = f"report/{secrets.token_urlsafe(24)}"
         self.trainer = Trainer(store.folder / "runs", self._take_up)
         if not brief.workdir and (run := self.trainer.best()):
             try:
@@ -63,6 +71,8 @@ class Session:
             judged = sum(map(opinions.gists.__contains__, sheet.entries))
         counts = Counter(label.status for label in labels)
         return {
+            "project": self.project,
+            "report": self.report_path,
             "table": store.output.name,
             "revision": store.revision,
             "problem": store.problem,
@@ -81,6 +91,7 @@ class Session:
         gist = self.opinions.gists.get(entry.id, Gist())
         return {
             "id": entry.id,
+            "version": self.version_of(entry.images),
             "name": sheet.name_of(entry),
             "status": entry.label.status,
             "label": asdict(entry.label),
@@ -89,6 +100,14 @@ class Session:
             "suggestion": gist.caption,
             "is_doubtful": gist.is_doubtful,
         }
+
+    def version_of(self, images: Sequence[str]) -> str:
+        """It changes when an image is replaced, or is shown with other bands or levels."""
+        try:
+            stamps = [(facts.st_size, facts.st_mtime_ns) for facts in map(os.stat, images)]
+        except (OSError, ValueError):  # Reading them will say what is wrong.
+            stamps = []
+        return _digest(self.project, stamps, self.opinions.framing.spec.levels)
 
     def train(self) -> None:
         with self.store.current() as sheet:
@@ -116,3 +135,14 @@ class Session:
         pairs = itertools.islice(self._pairs(), _SURVEYED_PAIRS)
         images = [Path(image) for entry in pairs for image in entry.images]
         self.store.notes += self.opinions.framing.spec.warnings(images)
+
+
+def _digest(*facts: object) -> str:
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
+
+
+def _close_to_others(folder: Path) -> None:
+    """It holds captions, and images in reports. One that only a group may open is meant so."""
+    if (mode := folder.stat().st_mode) & stat.S_IRWXO:
+        with contextlib.suppress(OSError):  # Some shared disks have no modes.
+            folder.chmod(mode & ~(stat.S_IRWXG | stat.S_IRWXO))

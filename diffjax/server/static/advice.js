@@ -1,7 +1,8 @@
 // The model's view of the pair on show. It is asked for again and again, so nothing waits for it.
 
 import { doubtNotices, meters } from "./answer.js";
-import { api, byId, counted, element, fill, notice, waiting } from "./dom.js";
+import { api } from "./api.js";
+import { byId, counted, element, fill, notice, waiting } from "./dom.js";
 import { chord } from "./keys.js";
 import { idQuery } from "./pairs.js";
 

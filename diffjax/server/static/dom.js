@@ -1,4 +1,4 @@
-// Building elements, and asking the server. Strings only ever become text.
+// Building elements. Strings only ever become text.
 
 export const byId = (id) => document.getElementById(id);
 export const count = (number) => number.toLocaleString("en");
@@ -45,23 +45,4 @@ export function bar(share) {
   const done = element("i");
   if (share !== undefined) done.style.width = `${100 * share}%`;
   return element(share === undefined ? "div.bar.endless" : "div.bar", done);
-}
-
-/** The response, or an error with the server's own words and its `status`. */
-export async function request(path, options = {}) {
-  let response;
-  try {
-    response = await fetch(path, options);
-  } catch {
-    throw Object.assign(new Error("The server does not answer. Is it still running?"), { status: 0 });
-  }
-  if (response.ok) return response;
-  const { error } = await response.json().catch(() => ({}));
-  throw Object.assign(new Error(error ?? `The server answered ${response.status}.`), { status: response.status });
-}
-
-export async function api(path, method = "GET", values = undefined) {
-  const json = values && { body: JSON.stringify(values), headers: { "Content-Type": "application/json" } };
-  const response = await request(path, { method, ...json });
-  return response.status === 204 ? null : response.json();
 }

@@ -1,9 +1,14 @@
 // The captions of one pair while they are typed, with earlier captions on offer.
 
-import { api, byId, count, element, fill, icon, notice } from "./dom.js";
+import { api, kept } from "./api.js";
+import { byId, count, element, fill, icon, notice } from "./dom.js";
+import { noteEdit, noteNews } from "./pace.js";
 
 const HAS_KEYBOARD = matchMedia("(hover: hover)").matches;
 const tidy = (text) => text.normalize("NFC").trim().split(/\s+/).join(" ");
+const textsOf = (label) => label.captions.map(({ text }) => text);
+const without = (texts, others) => texts.filter((text) => !others.includes(text));
+const quoted = (label) => textsOf(label).map((text) => `“${text}”`).join(", ") || "no caption";
 
 export class Editor {
   pair = null;
@@ -29,12 +34,12 @@ export class Editor {
     return [...byId("lines").querySelectorAll("textarea")];
   }
 
-  get #texts() {
-    return this.#fields.map((field) => tidy(field.value)).filter(Boolean);
+  get #field() {
+    return this.#fields.find((each) => each === document.activeElement) ?? this.#fields.at(-1);
   }
 
-  get #draftKey() {
-    return `draft ${this.pair.id}`;
+  get #texts() {
+    return this.#fields.map((field) => tidy(field.value)).filter(Boolean);
   }
 
   get isDirty() {
@@ -46,7 +51,7 @@ export class Editor {
   /** With what was typed for it earlier in this tab, and never saved. */
   load(pair) {
     this.pair = pair;
-    const draft = JSON.parse(sessionStorage.getItem(this.#draftKey));
+    const draft = kept.get(`draft ${pair.id}`);
     // A draft goes with the label that it began from, so that the server can tell a conflict.
     if (draft) this.pair = { ...pair, label: draft.seen };
     const { captions, changed } = this.pair.label;
@@ -54,24 +59,41 @@ export class Editor {
     this.#isTickedByHand = draft?.isTickedByHand ?? false;
     byId("unchanged").checked = draft?.unchanged ?? changed === false;
     this.#setLines(draft?.texts ?? captions.map(({ text }) => text));
-    this.refuse("");
+    this.#say(draft && `This is your draft, which is not saved. The table has ${quoted(pair.label)}.`);
     this.#describe();
     this.#offer();
   }
 
-  forgetDraft(id) {
-    sessionStorage.removeItem(`draft ${id}`);
+  /** After this tab has `sent` a label. Typed text that was not in it stays a draft; returns whether any does. */
+  takeSaved(pair, sent) {
+    const key = `draft ${pair.id}`;
+    const draft = kept.get(key);
+    const remains = draft && without(draft.texts, [draft.seen, sent].flatMap(textsOf)).length > 0;
+    if (remains) {
+      const removed = without(textsOf(draft.seen), textsOf(pair.label));
+      kept.set(key, { ...draft, seen: pair.label, texts: without(draft.texts, removed) });
+    } else kept.forget(key);
+    if (this.pair?.id === pair.id) this.load(pair);
+    return remains;
   }
 
-  /** After a conflict: the other's captions, and beneath them those typed here. */
-  mergeInto(pair, typed) {
-    const known = [...this.pair.label.captions, ...pair.label.captions].map(({ text }) => text);
-    this.forgetDraft(pair.id);
+  /** The fields stay as they are, since the next key may be on its way. */
+  tellOfOthersEdit({ label }) {
+    if (JSON.stringify(label) === JSON.stringify(this.pair.label) || byId("refusal").querySelector(".bad")) return;
+    this.#say(`Another tab or program has changed this pair. The table now has ${quoted(label)}.`);
+  }
+
+  /** After a conflict: what either side added stays, and what either removed goes. */
+  mergeInto(pair) {
+    const [base, ours, theirs] = [textsOf(this.pair.label), this.#texts, textsOf(pair.label)];
+    const [origins, isTickedByHand, isTicked] = [this.#origins, this.#isTickedByHand, byId("unchanged").checked];
+    kept.forget(`draft ${pair.id}`);
     this.load(pair);
-    const own = typed.filter(({ text }) => !known.includes(text));
-    for (const { text, origin } of own) this.#origins.set(text, origin);
-    this.#setLines([...this.#texts, ...own.map(({ text }) => text)]);
-    this.#changed();
+    this.#origins = new Map([...origins, ...this.#origins]);
+    if (isTickedByHand) [this.#isTickedByHand, byId("unchanged").checked] = [true, isTicked];
+    this.#setLines([...without(theirs, without(base, ours)), ...without(ours, [...base, ...theirs])]);
+    this.#keepDraft();
+    noteNews();
   }
 
   /** What Enter saves: the typed captions, or else the suggestion. Null if there is neither. */
@@ -86,15 +108,17 @@ export class Editor {
   }
 
   suggest(suggestion) {
+    if (suggestion && suggestion.text !== this.#suggestion?.text && !this.#texts.length) noteNews();
     this.#suggestion = suggestion;
     if (this.pair) this.#describe();
   }
 
-  /** Puts a model's sentence into the field, where it counts as accepted until it is altered. */
+  /** Puts a model's sentence into the field, or beneath typed text. It counts as accepted until it is altered. */
   take(text) {
     if (!this.#origins.has(text)) this.#origins.set(tidy(text), "accepted");
-    const field = this.#fields.find((each) => each === document.activeElement) ?? this.#fields.at(-1);
-    this.#write(field, text);
+    const typed = tidy(this.#field.value);
+    if (typed && !this.#origins.has(typed)) this.addLine();
+    this.#write(this.#field, text);
   }
 
   addLine() {
@@ -109,7 +133,11 @@ export class Editor {
   }
 
   refuse(cause) {
-    fill(byId("refusal"), cause && notice(cause, "bad"));
+    this.#say(cause, "bad");
+  }
+
+  #say(text, kind) {
+    fill(byId("refusal"), text && notice(text, kind));
     byId("refusal").scrollIntoView({ block: "nearest" });
   }
 
@@ -171,6 +199,11 @@ export class Editor {
   }
 
   #changed() {
+    noteEdit();
+    this.#keepDraft();
+  }
+
+  #keepDraft() {
     const draft = {
       seen: this.pair.label,
       texts: this.#texts,
@@ -178,8 +211,8 @@ export class Editor {
       unchanged: byId("unchanged").checked,
       isTickedByHand: this.#isTickedByHand,
     };
-    if (this.isDirty) sessionStorage.setItem(this.#draftKey, JSON.stringify(draft));
-    else this.forgetDraft(this.pair.id);
+    if (this.isDirty) kept.set(`draft ${this.pair.id}`, draft);
+    else kept.forget(`draft ${this.pair.id}`);
     this.refuse("");
     this.#describe();
     this.#offer();
@@ -221,7 +254,7 @@ export class Editor {
   }
 
   async #offer() {
-    const field = this.#fields.find((each) => each === document.activeElement) ?? this.#fields.at(-1);
+    const field = this.#field;
     const turn = ++this.#asked;
     this.#choose(-1);
     const typed = field.value.slice(0, 200);

@@ -17,7 +17,7 @@ const OUTSIDE_A_FIELD = {
   "+": "zoomIn", "=": "zoomIn", "-": "zoomOut", 0: "fit", ",": "dividerLeft", ".": "dividerRight",
 };
 const WITH_SHIFT = { ArrowLeft: "panLeft", ArrowRight: "panRight", ArrowUp: "panUp", ArrowDown: "panDown" };
-const ONCE = ["save", "noChange", "skip", "undo"]; // A key that is held must not label unseen pairs.
+const ONCE = ["noChange", "skip", "undo"]; // A key that is held must not label unseen pairs.
 
 const HELP = {
   Label: [
@@ -72,6 +72,7 @@ export function listenForKeys(commands, isResting) {
 
   document.addEventListener("keydown", (event) => {
     if (event.isComposing || event.defaultPrevented || document.querySelector("dialog[open]")) return;
+    if (event.repeat && event.key === "Enter") return event.preventDefault(); // on a button too
     const command = commandOf(event, isResting());
     if (command === "type") return commands.edit(); // and the letter lands there
     if (!command) return;

@@ -1,5 +1,6 @@
 // The list of pairs. Only the rows in view exist, however many pairs there are.
 
+import { request } from "./api.js";
 import { element, fill, icon } from "./dom.js";
 
 const ROW = 62;
@@ -68,15 +69,23 @@ export class PairList {
 
   /** One at a time, or large photographs would take all connections from the pair on show. */
   async #loadThumbnails() {
-    const waiting = [...this.#rows].find(([, row]) => !row.dataset.asked);
+    const waiting = [...this.#rows].find(([id, row]) => this.pairs.get(id) && this.pairs.get(id).version !== row.version);
     if (this.#isLoadingThumbnail || !waiting) return;
     const [id, row] = waiting;
-    row.dataset.asked = this.#isLoadingThumbnail = true;
-    const image = element("img", { src: `api/pairs/${id}/thumbnail`, alt: "" });
-    await image.decode().then(() => fill(row.firstChild, image), () => {});
+    row.version = this.pairs.get(id).version;
+    this.#isLoadingThumbnail = true;
+    fill(row.firstChild, await thumbnail(id, row.version).catch(() => null));
     this.#isLoadingThumbnail = false;
     this.#loadThumbnails();
   }
+}
+
+/** Fetched, since an image's own request would lack the token. */
+async function thumbnail(id, version) {
+  const response = await request(`api/pairs/${id}/thumbnail?version=${version}`);
+  const image = element("img", { src: URL.createObjectURL(await response.blob()), alt: "" });
+  await image.decode().finally(() => URL.revokeObjectURL(image.src));
+  return image;
 }
 
 function describe(row, pair) {

@@ -1,6 +1,6 @@
 // What the page has fetched of the pairs. It keeps only the recent ones.
 
-import { api } from "./dom.js";
+import { api } from "./api.js";
 import { decoded } from "./viewer.js";
 
 const MOST_PAIRS = 300;
@@ -33,16 +33,17 @@ export class Pairs {
     if (saves === this.#saves) this.#known = new Map(pairs.map((pair) => [pair.id, pair]));
   }
 
-  async save(pair, label, action) {
-    const saved = await api(`api/pairs/${pair.id}`, "PUT", { seen: pair.label, label, action });
+  async save(pair, label, action, version) {
+    const saved = await api(`api/pairs/${pair.id}`, "PUT", { seen: pair.label, label, action, version });
     this.#saves += 1;
     this.#keep(saved);
     return saved;
   }
 
+  /** The two `sides`, and the `version` of the images that they show. */
   pictures(id) {
     if (!this.#pictures.has(id)) {
-      const loading = api(`api/pairs/${id}/pictures`).then(decoded);
+      const loading = api(`api/pairs/${id}/pictures`).then(async (found) => ({ sides: await decoded(found), version: found.version }));
       loading.catch(() => this.#pictures.delete(id));
       this.#pictures.set(id, loading);
     }

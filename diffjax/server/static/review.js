@@ -1,10 +1,12 @@
 // The review page: the queue of pairs, the one on show, and saving its label.
 
 import { Advice } from "./advice.js";
-import { api, byId, element } from "./dom.js";
+import { api, bindTo, kept } from "./api.js";
+import { byId, element } from "./dom.js";
 import { Editor } from "./editor.js";
 import { listenForKeys } from "./keys.js";
 import { PairList } from "./list.js";
+import { deliberate, noteNews } from "./pace.js";
 import { Pairs } from "./pairs.js";
 import { showNotices, showPair, showPosition, showSaving, showState } from "./status.js";
 import { Training } from "./training.js";
@@ -18,12 +20,12 @@ const MILLISECONDS_BETWEEN_POLLS = 1500;
 const choice = byId("choice");
 const pairs = new Pairs();
 const viewer = new Viewer(byId("stage"), byId("tools"));
-const editor = new Editor(saveCaption);
+const editor = new Editor(() => commands.save());
 const advice = new Advice(editor, viewer);
 const training = new Training(takeState);
 const list = new PairList(byId("list"), pairs, (id) => {
   document.body.classList.remove("listing");
-  show(queue.indexOf(id));
+  if (!isSaving) show(queue.indexOf(id));
 });
 
 let state = null;
@@ -31,9 +33,9 @@ let queue = null; // the ids; `position` is its length when all are done
 let position = 0;
 let ordered = null; // the state when the order was made
 let turn = 0;
-let isSeen = false;
+let seen = null; // the version of the images on show; null while they load, and empty if they cannot
 let isSaving = false;
-const undos = JSON.parse(sessionStorage.getItem("undos")) ?? [];
+let undos = [];
 
 const chosen = () => new URLSearchParams(new FormData(choice));
 const ahead = () => queue.slice(position + 1, position + 1 + AHEAD);
@@ -84,7 +86,7 @@ function showPlace() {
 
 async function show(index) {
   const [own, id] = [++turn, queue[index]];
-  [position, isSeen] = [index, false];
+  [position, seen] = [index, null];
   history.replaceState(null, "", `#${chosen()}${id ? `&pair=${id}` : ""}`);
   showPlace();
   if (!id) return showEnd();
@@ -99,17 +101,20 @@ async function show(index) {
     if (pair) editor.load(pair);
     editor.focus();
     advice.follow(pair, ahead());
-    const sides = await pictures;
+    const { sides, version } = await pictures;
     if (own !== turn) return;
     viewer.show(sides);
     advice.showRegions();
-    editor.setUsable((isSeen = true));
+    seen = version;
+    editor.setUsable(true);
     byId("stage").dataset.pair = id;
   } catch (error) {
     if (own !== turn) return;
     viewer.say("warning", "This pair cannot be shown", error.message, element("button.primary", { onclick: () => show(position) }, "Try again"));
+    seen = "";
     editor.setUsable(false);
   }
+  noteNews();
   ahead().forEach((next) => pairs.pictures(next));
   pairs.fetchMissing(ahead()).catch(() => {});
 }
@@ -148,15 +153,19 @@ async function advance() {
 // Saving
 
 function saveCaption() {
-  if (!isOnPair() || !isSeen || isSaving) return;
+  if (!isOnPair() || !seen || isSaving) return;
   if (editor.pair.label.captions.length && !editor.isDirty) return advance();
   const label = editor.label();
   if (label) save(label);
   else editor.refuse("Type what changed, or choose No change or Skip.");
 }
 
+function saveNoChange() {
+  if (isOnPair() && seen && !isSaving) save({ captions: [] }, "no_change");
+}
+
 function skip() {
-  if (!isOnPair() || isSaving) return;
+  if (!isOnPair() || seen === null || isSaving) return;
   const { label } = editor.pair;
   if (label.captions.length || label.skipped) advance();
   else save({ ...label, skipped: true });
@@ -165,11 +174,15 @@ function skip() {
 /** The page moves on only when the server has the edit on disk. */
 async function save(label, action = "caption") {
   const { pair } = editor;
-  const saved = await write(pair, label, action);
+  const saved = await write(pair, label, action, seen);
   if (!saved) return;
   undos.push({ id: pair.id, before: pair.label, after: saved.label });
   keepUndos();
-  if (saved.status === "todo") show(position);
+  const hasDraft = editor.takeSaved(saved, label);
+  if (hasDraft) showSaving("Saved, except your draft", "done");
+  if (queue[position] !== pair.id) return;
+  const isTypingOn = hasDraft && label.captions.length > 0;
+  if (saved.status === "todo" || isTypingOn) showPair(saved);
   else advance();
 }
 
@@ -178,28 +191,29 @@ async function undo() {
   const { id, before, after } = undos.at(-1);
   isSaving = true;
   if (!queue.includes(id)) queue = queue.toSpliced(position, 0, id);
-  editor.forgetDraft(id);
   await show(queue.indexOf(id));
-  if (await write({ id, label: after }, before, "restore", () => undos.pop())) {
+  const saved = await write({ id, label: after }, before, "restore", "", () => undos.pop());
+  if (saved) {
     undos.pop();
+    editor.takeSaved(saved, before);
     show(position);
   }
   keepUndos();
 }
 
-async function write(pair, label, action, onConflict = () => {}) {
+async function write(pair, label, action, version, onConflict = () => {}) {
   isSaving = true;
   showSaving("Saving…");
   try {
-    const saved = await pairs.save(pair, label, action);
-    editor.forgetDraft(pair.id);
+    const saved = await pairs.save(pair, label, action, version);
     showSaving([action === "restore" ? "Undone" : "Saved", element("span.wide-only", ` in ${state.table}`)], "done");
     poll();
     return saved;
   } catch (error) {
     showSaving("Not saved", "failed");
     if ([404, 409].includes(error.status)) onConflict();
-    if (error.status === 409) await showConflict(pair.id, action === "restore" ? [] : label.captions);
+    if (error.status === 409) await showConflict(pair.id);
+    if (error.status === 412) await showNewImages();
     if (editor.pair) editor.refuse(error.status === 409 ? `${error.message} Its captions are shown here, before any of yours. Check them, and save again.` : error.message);
     return null;
   } finally {
@@ -207,23 +221,34 @@ async function write(pair, label, action, onConflict = () => {}) {
   }
 }
 
-async function showConflict(id, typed) {
+async function showConflict(id) {
   await pairs.refresh([id]).catch(() => {});
-  if (!pairs.get(id)) return;
+  if (!pairs.get(id) || editor.pair?.id !== id) return;
   showPair(pairs.get(id));
-  editor.mergeInto(pairs.get(id), typed);
+  editor.mergeInto(pairs.get(id));
   list.draw();
+}
+
+async function showNewImages() {
+  pairs.keepPicturesOf([]);
+  await pairs.refresh([]);
+  await show(position);
 }
 
 function keepUndos() {
   undos.splice(0, undos.length - MOST_UNDOS);
-  sessionStorage.setItem("undos", JSON.stringify(undos));
+  kept.set("undos", undos);
   byId("undo").disabled = !undos.length;
 }
 
 // The server's state
 
 function takeState(news) {
+  if (!state) {
+    bindTo(news.project);
+    undos = kept.get("undos") ?? [];
+    keepUndos();
+  }
   if (state?.training.state === "running" && news.training.state === "done") showSaving(`${news.model.name} is ready`, "done");
   state = news;
   document.title = `${state.table} · diffjax review`;
@@ -254,8 +279,7 @@ async function catchUp() {
     await pairs.refresh([...list.visibleIds, ...queue.slice(position, position + 1 + AHEAD)]);
     list.draw();
     const pair = pairs.get(queue[position]);
-    const isNew = pair && isOnPair() && JSON.stringify(pair.label) !== JSON.stringify(editor.pair.label);
-    if (isNew && !isSaving && !editor.isDirty) (showPair(pair), editor.load(pair));
+    if (pair && isOnPair() && !isSaving) (showPair(pair), editor.tellOfOthersEdit(pair));
   }
   if (!ordered || isOrderStale()) await reorder();
 }
@@ -268,9 +292,9 @@ function showFailure(error) {
 // Wiring
 
 const commands = {
-  save: saveCaption,
-  noChange: () => isOnPair() && isSeen && !isSaving && save({ captions: [] }, "no_change"),
-  skip,
+  save: deliberate(saveCaption),
+  noChange: deliberate(saveNoChange),
+  skip: deliberate(skip),
   undo,
   next: () => move(1),
   previous: () => move(-1),
@@ -299,6 +323,9 @@ listenForKeys(commands, () => editor.isResting);
 const buttons = { "no-change": "noChange", skip: "skip", undo: "undo", next: "next", previous: "previous", "open-keys": "help" };
 for (const id in buttons) byId(id).onclick = commands[buttons[id]];
 byId("open-list").onclick = () => document.body.classList.toggle("listing") && list.reveal();
+// The second click of a double one would undo, remove or choose one more.
+const isRepeated = (event) => event.detail > 1 && event.target.closest("#undo, .line button, .option");
+document.addEventListener("click", (event) => isRepeated(event) && event.stopPropagation(), { capture: true });
 // Or Enter would press the clicked button again.
 document.addEventListener("click", (event) => event.detail && event.target.closest("main button, .item") && editor.focus());
 for (const dialog of document.querySelectorAll("dialog")) dialog.onclose = () => editor.focus();
@@ -324,6 +351,5 @@ for (const [name, value] of new URLSearchParams(location.hash.slice(1))) {
 }
 showPair(null);
 showPosition(0, 0);
-keepUndos();
 viewer.say("spinner", "", "Loading the pairs");
 poll();

@@ -1,7 +1,8 @@
 // The service's page: two images in, the sentence and the boxes out.
 
 import { doubtNotices, meters } from "./answer.js";
-import { api, byId, element, fill, notice, request, waiting } from "./dom.js";
+import { api, request } from "./api.js";
+import { byId, element, fill, notice, waiting } from "./dom.js";
 import { Viewer, decoded } from "./viewer.js";
 
 const SIDES = ["before", "after"];
@@ -16,14 +17,15 @@ function showHealth(text, kind) {
 
 async function watch() {
   const wasReady = about?.ready;
-  about = await api("page/about").catch(() => null);
+  about = await api("page/about").catch((error) => void fill(byId("limit"), error.status === 403 && notice(error.message, "bad")));
   setTimeout(watch, about?.ready ? 5000 : 1000);
   if (!about) return showHealth("No connection", "bad");
   showHealth(...(about.ready ? ["Ready", "good"] : ["Loading the model", "caution"]));
-  const token = about.needs_token ? ` -H "Authorization: Bearer $DIFFJAX_TOKEN"` : "";
+  // Through a pipe, since other users can read curl's arguments.
+  const curl = about.needs_token ? `echo "Authorization: Bearer $DIFFJAX_TOKEN" | curl -H @-` : "curl";
   const texts = {
     model: about.name,
-    curl: `curl${token} -F before=@before.jpg -F after=@after.jpg ${new URL("v1/caption", location)}`,
+    curl: `${curl} -F before=@before.jpg -F after=@after.jpg ${new URL("v1/caption", location)}`,
     limit: `PNG, JPEG, TIFF, WebP and others, up to ${about.max_upload_mb} MB together.`,
   };
   for (const id in texts) if (byId(id).textContent !== texts[id]) byId(id).textContent = texts[id];
@@ -111,5 +113,9 @@ document.onpaste = (event) => give(openSide(), event.clipboardData.files);
 byId("swap").onclick = () => {
   [files.before, files.after] = [files.after, files.before];
   describe();
+};
+byId("openapi").onclick = async () => {
+  const response = await request("openapi.json").catch(() => null); // A link would lack the token.
+  if (response) open(URL.createObjectURL(await response.blob()));
 };
 watch();

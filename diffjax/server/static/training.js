@@ -1,6 +1,7 @@
 // The dialog that trains, and shows the scores beside the constant baseline's.
 
-import { api, bar, byId, count, counted, element, fill, icon, notice } from "./dom.js";
+import { api } from "./api.js";
+import { bar, byId, count, counted, element, fill, icon, notice } from "./dom.js";
 
 const quoted = (path) => (/^[\w./:@+-]+$/.test(path) ? path : `'${path.replaceAll("'", "'\\''")}'`);
 const clock = (seconds) => `${Math.floor(seconds / 60)}:${String(seconds % 60).padStart(2, "0")}`;
@@ -34,7 +35,7 @@ export class Training {
 
   show(state) {
     this.#state = state;
-    const { training, counts } = state;
+    const { training, counts, report } = state;
     const isBusy = ["running", "stopping"].includes(training.state);
     const share = training.steps && training.step / training.steps;
     const hasFailed = training.state === "failed";
@@ -50,7 +51,7 @@ export class Training {
     byId("clock").textContent = isBusy ? clock(training.seconds) : "";
     const now = () => (isBusy ? progress(training, share) : this.#prospects(training, counts.labelled));
     this.#redraw(byId("training-now"), [{ ...training, seconds: 0 }, counts, this.#refusal], now);
-    this.#redraw(byId("scores"), training.scores, () => training.scores && scores(training.scores));
+    this.#redraw(byId("scores"), [training.scores, report], () => training.scores && scores(training.scores, report));
   }
 
   /** Only when the facts change, so that a selection of text survives. */
@@ -79,13 +80,13 @@ function progress({ state, phase, step, steps }, share) {
   return [element("b", doing), bar(share)];
 }
 
-function scores({ number, workdir, pairs, rows, verdict, constant, is_rough }) {
+function scores({ number, workdir, pairs, rows, verdict, constant, is_rough }, report) {
   return [
     element(
       "div.row",
       element("h3", `Model ${number}`),
       element("span.quiet.grow", `${count(pairs.train)} pairs to train, ${count(pairs.test)} to test`),
-      element("a", { href: "report", target: "_blank" }, "Full report"),
+      element("a", { href: report, target: "_blank" }, "Full report"),
     ),
     element("p", { id: "verdict" }, verdict),
     is_rough && notice(`With only ${counted(pairs.test, "test pair")}, these scores say little.`),
