@@ -34,7 +34,7 @@ def saved_text(given: Dataset, folder: Path) -> str:
 
 
 def read_saved(path: Path) -> Dataset:
-    saved, folder = read_json(path), path.absolute().parent
+    saved, folder = read_json(path, "utf-8"), path.absolute().parent
     splits: dict[str, list[Pair]] = {}
     try:
         for row in saved["pairs"]:

@@ -15,8 +15,8 @@ MAX_NESTING = 100
 _BRACKET_OR_STRING = re.compile(r'[][{}]|("(?:[^"\\]++|\\.)*+"?)(\s*:)?', re.DOTALL)
 
 
-def read_json(path: Path) -> Any:
-    return parse_json(read_text(path), path)
+def read_json(path: Path, encoding: str = "") -> Any:
+    return parse_json(read_text(path, encoding), path)
 
 
 def read_json_lines(path: Path) -> list[tuple[int, Any]]:

@@ -2,6 +2,7 @@
 
 import gzip
 import logging
+import re
 import zlib
 from pathlib import Path
 
@@ -9,12 +10,14 @@ from diffjax.errors import DataError, SettingsError
 
 MAX_FILE_BYTES = 512 * 2**20
 MAX_LINES = 5_000_000  # each costs far more memory than its bytes
+# A table is mostly paths, among which the detector would overlook a few words in another script.
+_INSIDE_LONG_ASCII = re.compile(rb"(?<=[\s -~]{8})[\s -~]+(?=[\s -~]{8})")
 
 
 def read_text(path: Path, encoding: str = "") -> str:
     """The text of a file, which may be gzipped, with every line end as a line feed."""
     content = _read_bytes(Path(path))
-    name = encoding or _detected_encoding(content)
+    name = encoding or detected_encoding(content)
     remedy = "save the file as UTF-8, or name its encoding with --encoding"
     try:
         text = content.decode(name)
@@ -27,7 +30,7 @@ def read_text(path: Path, encoding: str = "") -> str:
     if (end := text.find("\0")) >= 0:
         line, column = text.count("\n", 0, end) + 1, end - text.rfind("\n", 0, end)
         raise DataError(f"{path}, line {line}, column {column}: binary data, not {name}; {remedy}")
-    if not (encoding or text.isascii() or name.lower().startswith("utf")):
+    if not encoding and _is_code_page(name, content):
         warning = "%s was read as %s; if its letters come out wrong, %s"
         logging.getLogger(__name__).warning(warning, path, name, remedy)
     return text.lstrip("\ufeff").rstrip("\x1a")
@@ -39,15 +42,22 @@ def split_lines(text: str, path: Path) -> list[str]:
     return text.split("\n")
 
 
-def _detected_encoding(content: bytes) -> str:
-    """chardet's answer. UTF-8 is the default where it gives none, or is not installed."""
-    try:
-        import chardet
-    except ImportError:
-        return "utf-8"
-    era, size = chardet.EncodingEra.MODERN_WEB, len(content) + 1  # an accent may come last
-    found = chardet.detect(content, encoding_era=era, max_bytes=size, prefer_superset=True)
-    return found["encoding"] or "utf-8"
+def detected_encoding(content: bytes) -> str:
+    import chardet
+
+    words, era = _INSIDE_LONG_ASCII.sub(b"", content), chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(words, encoding_era=era, max_bytes=len(words) + 1, prefer_superset=True)
+    return found["encoding"] or "utf-8"  # None for binary data, which decoding then reports
+
+
+def code_page_of(path: Path) -> str:
+    """Such as "Windows-1251", which is a guess. Empty for Unicode and ASCII."""
+    name = detected_encoding(content := _read_bytes(path))
+    return name if _is_code_page(name, content) else ""
+
+
+def _is_code_page(encoding: str, content: bytes) -> bool:
+    return not (content.isascii() or encoding.lower().startswith("utf"))
 
 
 def check_size(size: int, path: Path) -> None:

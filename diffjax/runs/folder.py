@@ -73,7 +73,7 @@ class RunFolder:
 
     def read_json(self, name: str, kind: type = dict, remedy: str = _RESTORE) -> Any:
         try:
-            value = read_json(self.path / name)
+            value = read_json(self.path / name, "utf-8")
         except DataError as error:
             raise RunError(f"{error}. Or {remedy}.") from None
         if not isinstance(value, kind):

@@ -6,6 +6,7 @@ import pytest
 from diffjax.errors import DataError, SettingsError
 from diffjax.files import text
 from diffjax.files.text import read_text
+from diffjax.runs import RunFolder
 
 TEXT = "first line\nthe „groß“ café’s door\n"
 
@@ -46,8 +47,10 @@ def test_the_size_limit_also_holds_after_unzipping(tmp_path, monkeypatch, pack):
     ("caption", "encoding"),
     [("машина уехала", "cp1251"), ("車がなくなった", "shift_jis"), ("červená krabice", "cp1250")],
 )
-def test_code_pages_are_detected_with_a_warning(tmp_path, caplog, caption, encoding):
+@pytest.mark.parametrize("others", [0, 40])
+def test_code_pages_are_detected_with_a_warning(tmp_path, caplog, caption, encoding, others):
     table = f"before,after,caption\na.png,b.png,{caption}\n"
+    table += "".join(f"before/{n}.png,after/{n}.png,\n" for n in range(others))
     (tmp_path / "f").write_bytes(table.encode(encoding))
     assert read_text(tmp_path / "f") == table
     assert "--encoding" in caplog.text
@@ -68,10 +71,7 @@ def test_a_named_encoding_wins(tmp_path):
         read_text(tmp_path / "f", "klingon")
 
 
-def test_utf8_needs_no_chardet(tmp_path, monkeypatch):
+def test_a_runs_own_files_need_no_detector(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "chardet", None)
-    (tmp_path / "f").write_bytes(TEXT.encode("utf-8-sig"))
-    assert read_text(tmp_path / "f") == TEXT
-    (tmp_path / "f").write_bytes(TEXT.encode("cp1252"))
-    with pytest.raises(DataError, match=r"line 2, column 5.*--encoding"):
-        read_text(tmp_path / "f")
+    (tmp_path / "f.json").write_text('{"word": "café"}', "utf-8")
+    assert RunFolder(tmp_path).read_json("f.json") == {"word": "café"}
