@@ -10,7 +10,9 @@ from tqdm import tqdm
 
 from diffjax import atomic
 from diffjax.datasets.jobs import Task
+from diffjax.datasets.kept_images import KeptImages
 from diffjax.errors import DataError
+from diffjax.files.locks import sole_writer
 from diffjax.images import image_key
 from diffjax.inference.job_table import TableFile, edited, foreign
 from diffjax.inference.jobs import Result, Work
@@ -77,9 +79,13 @@ def write_job(
         tasks = [_of_maps(work, task) for task in tasks]
         if not any(task.images for task in tasks):
             raise DataError(tasks[0].error)
-    if score_map:
-        _require_ours(score_map, None)
-    with journal_of(output or score_map or Path()) as journal:
+    files = [path for path in (output, score_map) if path]
+    with contextlib.ExitStack() as stack:
+        for path in files:
+            stack.enter_context(sole_writer(path))
+        if score_map:
+            _require_ours(score_map, None)
+        journal = stack.enter_context(journal_of(files[0]))
         rows = rows_of(work, tasks, journal)
         if score_map:
             rows = _into_score_map(work, rows, score_map)
@@ -118,11 +124,17 @@ def _into_table(
 ) -> Iterator[Row]:
     own_names = list(dict.fromkeys(name for task in tasks for name in (*task.cells, *task.files)))
     table, folder = AnswerTable(path, own_names, work.fields), path.parent.resolve()
+    images = KeptImages(path)
+
+    def line_of(task: Task, result: Result) -> bytes:
+        kept = task._replace(files={name: images.kept(file) for name, file in task.files.items()})
+        return table.line(kept.cells_from(folder), result)
+
     with path.open("a+b") as opened:
         file = TableFile(path, opened, journal)
         file.write(table.header())
         while batch := list(itertools.islice(rows, work.rows_at_once)):
-            file.write([table.line(task.cells_from(folder), result) for task, result in batch])
+            file.write([line_of(task, result) for task, result in batch])
             yield from batch
         file.finish()
 
@@ -140,7 +152,7 @@ def _into_geojson(work: Work, rows: Iterable[Row], path: Path, journal: Journal)
         # Beside the digests of earlier files, one of which a kill may leave in place.
         noted = sum(map(len, journal.written()))
         journal.note_lines(noted, [hashlib.sha256(content).digest()])
-        atomic.write_bytes(path, content)
+        atomic.write_bytes(path.resolve(), content)
 
 
 def _into_page(work: Work, rows: Iterable[Row], path: Path, journal: Journal) -> Iterator[Row]:
@@ -149,12 +161,13 @@ def _into_page(work: Work, rows: Iterable[Row], path: Path, journal: Journal) ->
         page.add(task, result)
         yield task, result
     journal.commit()
-    atomic.write_bytes(path, page.render(work.framing.canvas).encode("utf-8", "backslashreplace"))
+    content = page.render(work.framing.canvas).encode("utf-8", "backslashreplace")
+    atomic.write_bytes(path.resolve(), content)
 
 
 def _into_score_map(work: Work, rows: Iterable[Row], path: Path) -> Iterator[Row]:
     for task, result in rows:
         if "error" not in result:
             ground = required_ground(task.images, work.framing.spec.levels)
-            write_score_map(path, ground, patches_of(result, work.verdict))
+            write_score_map(path.resolve(), ground, patches_of(result, work.verdict))
         yield task, result

@@ -2,7 +2,6 @@
 
 import itertools
 import logging
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import BinaryIO
@@ -55,8 +54,7 @@ class TableFile:
             path = self._path
             names = (path.with_stem(f"{path.stem}.earlier-{n}") for n in itertools.count(1))
             copy = next(name for name in names if not name.exists())
-            with atomic.replacing(copy) as partial:
-                shutil.copyfile(path, partial)
+            atomic.copy(path, copy)
             logger.warning("%s held other results, which are now in %s.", path, copy)
         self._file.seek(end)
         self._file.truncate()

@@ -16,7 +16,7 @@ _SECONDS_BETWEEN_COMMITS = 1.0
 
 
 class Journal:
-    """Findings by key, and the bytes that were written. It keeps a second job from the output."""
+    """Findings by key, and the bytes that were written."""
 
     def __init__(self, connection: sqlite3.Connection):
         self._connection, self._committed = connection, time.monotonic()
@@ -73,17 +73,13 @@ class TileMemory:
 @contextlib.contextmanager
 def journal_of(output: Path) -> Iterator[Journal]:
     path = output.with_name(f".{output.name}.progress")
-    output.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with contextlib.closing(sqlite3.connect(path, timeout=0)) as connection:
-            connection.executescript("PRAGMA locking_mode = EXCLUSIVE; BEGIN EXCLUSIVE; COMMIT;")
+        with contextlib.closing(sqlite3.connect(path)) as connection:
             try:
                 yield Journal(connection)
             finally:
                 connection.commit()
     except sqlite3.Error as error:
-        if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
-            raise RunError(f"Another job is writing {output}. Wait for it.") from None
         raise RunError(
             f"Cannot keep the job's progress in {path} ({error}). Free some disk space or, if "
             "that file is damaged, delete it; then run the same command again."

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import shutil
 
 import pyarrow
 import pytest
@@ -10,6 +11,8 @@ from PIL import Image
 from pyarrow import parquet
 
 from diffjax.detection.changes import Comparer
+from diffjax.errors import RunError
+from diffjax.server.review.store import Store
 from tests.reports.test_browser import browser  # noqa: F401
 
 MARKUP = "<img src=x onerror=alert(1)>.png"
@@ -79,10 +82,51 @@ def test_the_page_stands_alone(cli, job, tmp_path, browser, width):  # noqa: F81
     assert events == [address]
 
 
-def test_images_inside_a_table_keep_their_names_and_read_back(cli, job, tmp_path):
+def test_images_inside_a_table_keep_their_names_and_outlive_the_cache(
+    cli, job, tmp_path, monkeypatch, cache_dir
+):
+    compiled = f"--cache_dir={cache_dir}"
+    monkeypatch.setenv("DIFFJAX_CACHE_DIR", str(tmp_path / "cache"))
     files = {side: (tmp_path / side / "faint.png").read_bytes() for side in job[1:]}
     row = {side: [{"bytes": content, "path": f"{side}.png"}] for side, content in files.items()}
     parquet.write_table(pyarrow.table(row), "pairs.parquet")
-    assert cli("changes", "--data=pairs.parquet", "--output=out.csv")[0] == 0
-    (read,) = json.loads(cli("changes", "--data=out.csv", "--json")[1])
+    assert cli("changes", "--data=pairs.parquet", "--output=out.csv", compiled)[0] == 0
+    shutil.rmtree(tmp_path / "cache/images")
+    (read,) = json.loads(cli("changes", "--data=out.csv", "--json", compiled)[1])
     assert read["image_id"] == "old.png|new.png" and read["flagged"]
+
+
+@pytest.mark.parametrize("name", ["out.csv", "link.csv"])
+def test_a_table_has_one_writer_under_any_name(cli, job, tmp_path, monkeypatch, name):
+    def compared_while_others_try(self, windows):
+        monkeypatch.setattr(Comparer, "compared", compared)
+        with pytest.raises(RunError, match="is writing"), Store(tmp_path / name).opened():
+            pass
+        assert "is writing" in cli(*job, f"--output={name}")[2]
+        return compared(self, windows)
+
+    compared = Comparer.compared
+    (tmp_path / "link.csv").symlink_to("out.csv")
+    with Store(tmp_path / name).opened():
+        assert "is writing" in cli(*job, "--output=out.csv")[2]
+    monkeypatch.setattr(Comparer, "compared", compared_while_others_try)
+    assert cli(*job, "--output=out.csv")[0] == 0 and Comparer.compared is compared
+    assert flagged((tmp_path / "out.csv").read_text("utf-8-sig")) == [MARKUP, "faint.png"]
+
+
+@pytest.mark.parametrize("flag", ["--output=link.html", "--picture=link.png"])
+def test_a_file_keeps_its_link_and_its_permissions(cli, job, tmp_path, flag):
+    link, real = tmp_path / flag.partition("=")[2], tmp_path / "real"
+    real.touch(0o600)
+    link.symlink_to(real)
+    assert cli("changes", "old/faint.png", "new/faint.png", flag)[0] == 0
+    assert link.is_symlink() and real.stat().st_size and real.stat().st_mode & 0o777 == 0o600
+
+
+def test_signed_figures_are_copied_as_they_are_and_formulas_as_text(cli, job, tmp_path):
+    figures, formulas = ["+41 44 123", "-3,5", "-1e-5", "-"], ["=1+1", "-2+3", "+A1", "@SUM(1)"]
+    rows = [f'old/same.png,new/same.png,"{cell}"' for cell in (*figures, *formulas)]
+    (tmp_path / "pairs.csv").write_text("\n".join(["before,after,own", *rows]))
+    assert cli("changes", "--data=pairs.csv", "--output=out.csv")[0] == 0
+    written = csv.DictReader(io.StringIO((tmp_path / "out.csv").read_text("utf-8-sig")))
+    assert [row["own"] for row in written] == figures + [f"'{cell}" for cell in formulas]

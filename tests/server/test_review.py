@@ -55,11 +55,8 @@ def test_the_words_tell_whether_anything_changed_unless_the_user_does(review):
     assert saved(1, action="no_change") == (["there is no change"], False)
     assert saved(1, "Nothing has changed.") == (["Nothing has changed."], False)
     assert saved(1, "alles wie vorher", changed=False) == (["alles wie vorher"], False)
-    assert (
-        saved(2, "alles wie vorher")
-        == saved(3, action="no_change")
-        == (["alles wie vorher"], False)
-    )
+    assert saved(2, "alles wie vorher") == (["alles wie vorher"], True)
+    assert saved(3, action="no_change") == (["there is no change"], False)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
@@ -17,13 +18,25 @@ class Edit(NamedTuple):
     after: Label
 
 
-def append_edit(path: Path, edit: Edit) -> None:
+@contextmanager
+def recording(path: Path, edit: Edit) -> Iterator[None]:
+    """Before the table is written, and taken back if that fails.
+
+    If the table had an edit that the history lacks, the edit before it would be restored over it.
+    """
     values = edit._asdict() | {"before": asdict(edit.before), "after": asdict(edit.after)}
-    with path.open("ab") as file:
-        # The line end comes first, so that a line that a kill has torn spoils no other.
-        file.write(b"\n" + json.dumps(values, ensure_ascii=False).encode())
-        file.flush()
-        os.fsync(file.fileno())
+    path.touch()
+    size = path.stat().st_size
+    try:
+        with path.open("ab") as file:
+            # The line end comes first, so that a line that a kill has torn spoils no other.
+            file.write(b"\n" + json.dumps(values, ensure_ascii=False).encode())
+            file.flush()
+            os.fsync(file.fileno())
+        yield
+    except Exception:
+        os.truncate(path, size)
+        raise
 
 
 def edits_after(path: Path, times: Collection[str]) -> list[Edit]:

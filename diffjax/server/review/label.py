@@ -2,11 +2,16 @@
 
 import unicodedata
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 from diffjax.datasets.fields import MAX_CAPTION_CHARACTERS, as_text
 from diffjax.errors import DataError
+from diffjax.files.columns import Header
+from diffjax.files.delimited import format_csv
 from diffjax.files.literals import parsed
+from diffjax.files.problems import Problems
+from diffjax.files.tables import text_rows
 
 Origin = Literal["written", "accepted", ""]
 """A person typed it, or took a model's suggestion; or it came with the table."""
@@ -56,11 +61,19 @@ def checked(label: Label) -> Label:
                 raise ValueError(
                     "a table would read this caption as a list or an object; reword it"
                 )
+            if not _is_read_back(text):
+                raise ValueError(f"a table would read {text} as a spreadsheet's error; reword it")
         except ValueError as error:
             raise DataError(f"Not saved: {error}.") from None
         if text:
             captions.setdefault(text, Sentence(text, caption.origin))
     return Label(tuple(captions.values()), label.changed, label.skipped and not captions)
+
+
+def _is_read_back(caption: str) -> bool:
+    table = format_csv(["id", "caption"], [["1", caption]])
+    rows = text_rows(table, Header({"id": (), "caption": ()}), Problems(Path()))
+    return [row.values["caption"] for row in rows] == [caption]
 
 
 def merged(base: Label, ours: Label, theirs: Label) -> Label:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,6 +20,10 @@ _ORIGINS: dict[str, Origin] = {"written": "written", "accepted": "accepted"}
 _BLANK = Label()
 
 
+def review_folder(output: Path) -> Path:
+    return output.with_suffix(".review")
+
+
 @dataclass(slots=True, eq=False)
 class Row:
     cells: dict[str, str]
@@ -31,7 +36,6 @@ class Entry:
 
     id: str
     images: tuple[str, ...]
-    is_in_folders: bool = False
     rows: list[Row] = field(default_factory=list)
     label: Label = _BLANK
 
@@ -39,17 +43,22 @@ class Entry:
     def cells(self) -> dict[str, str]:
         return self.rows[0].cells if self.rows else {}
 
+    @property
+    def time(self) -> str:
+        """Of its last edit on a page."""
+        return self.cells.get(TIME, "")
+
 
 class Sheet:
     """`folders` add the pairs that `table` lacks. Raises DataError."""
 
     def __init__(self, table: Listing, folders: Listing, output: Path, paths: TablePaths):
-        self._output, self._paths = output, paths
+        self._output, self._paths, self.folder = output, paths, review_folder(output)
         self._name_columns(table)
         self.entries: dict[str, Entry] = {}
         self._rows = [Row(dict(task.cells)) for task in table.tasks]
         for task in folders.tasks:
-            self._entry(task.images).is_in_folders = True
+            self._entry(task.images)
         for task, row in zip(table.tasks, self._rows, strict=True):
             if task.images:
                 self._entry(task.images).rows.append(row)
@@ -69,6 +78,18 @@ class Sheet:
 
     def times(self) -> set[str]:
         return {row.cells.get(TIME, "") for row in self._rows}
+
+    @contextmanager
+    def undoing_on_failure(self, entry: Entry) -> Iterator[None]:
+        rows, own, label = list(self._rows), list(entry.rows), entry.label
+        cells = [dict(row.cells) for row in own]
+        try:
+            yield
+        except Exception:
+            self._rows, entry.rows, entry.label = rows, own, label
+            for row, earlier in zip(own, cells, strict=True):
+                row.cells, row.line = earlier, ""
+            raise
 
     def put(self, entry: Entry, label: Label, time: str) -> None:
         """A caption that stays keeps its cell, and each new one gets a row of its own."""
@@ -94,15 +115,16 @@ class Sheet:
                 row.cells[self._roles["changed"][0]] = "" if changed is None else str(int(changed))
             row.cells[TIME], row.line = time, ""
         for row in free:
-            if self._holds_nothing(entry, row, label):
+            if self._holds_nothing(entry, row):
                 entry.rows.remove(row)
                 self._rows.remove(row)
         entry.label = self._label(entry, changed)
 
     def text(self) -> str:
         for row in self._rows:
-            row.line = row.line or format_csv([row.cells.get(n, "") for n in self._names], ())
-        return format_csv(self._names, ()) + "".join([row.line for row in self._rows])
+            if not row.line:
+                row.line = format_csv([row.cells.get(n, "") for n in self._names], (), is_own=True)
+        return format_csv(self._names, (), is_own=True) + "".join([row.line for row in self._rows])
 
     def labelled_text(self, folder: Path) -> str:
         """The captioned rows as a table in another folder, with the ids that decide the splits."""
@@ -188,15 +210,16 @@ class Sheet:
         entry.rows.append(row)
         return row
 
-    def _holds_nothing(self, entry: Entry, row: Row, label: Label) -> bool:
-        """Whether a row without a caption can go: another row, or the folders, say all it says."""
+    def _holds_nothing(self, entry: Entry, row: Row) -> bool:
+        """Whether a row without a caption can go, since another row says all that it says.
+
+        A pair's last row stays, or nothing would show that the table has seen the latest edit.
+        """
 
         def own(row: Row) -> Iterator[tuple[str, str]]:
             return ((k, cell) for k, cell in row.cells.items() if cell and k not in self._ours)
 
-        if others := [other for other in entry.rows if other is not row]:
-            return any(set(own(row)) <= set(own(other)) for other in others)
-        return entry.is_in_folders and label == _BLANK and not any(own(row))
+        return any(set(own(row)) <= set(own(other)) for other in entry.rows if other is not row)
 
 
 def _common_folder(images: Iterable[str]) -> str:

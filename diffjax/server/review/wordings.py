@@ -2,11 +2,14 @@
 
 from collections import Counter
 
+from diffjax.files.text import read_text
 from diffjax.server.review.choosing import folded
+from diffjax.server.review.label import tidy_caption
 from diffjax.server.review.sheet import Sheet
 from diffjax.text.no_change import says_no_change
 
 _NO_CHANGE = "there is no change"
+_OWN_WORDINGS = "no_change.txt"
 _OFFERED = 4
 
 
@@ -21,13 +24,30 @@ def completions(sheet: Sheet, typed: str) -> list[tuple[str, int]]:
 
 
 def no_change_caption(sheet: Sheet) -> str:
-    """The user's own commonest wording, in whatever language."""
-    return max(counts := _of_unchanged_pairs(sheet), key=counts.__getitem__, default=_NO_CHANGE)
+    """The user's own wording, or else her commonest caption whose words deny a change."""
+    denials = filter(says_no_change, (text for text, _ in _of_unchanged_pairs(sheet).most_common()))
+    return next(iter(_own_wordings(sheet)), None) or next(denials, _NO_CHANGE)
 
 
 def states_change(sheet: Sheet, texts: list[str]) -> bool:
-    known = _of_unchanged_pairs(sheet)
-    return not all(text in known or says_no_change(text) for text in texts)
+    """By the words alone. Another row's `changed` may be a slip, or hold for that pair only."""
+    own = set(map(folded, _own_wordings(sheet)))
+    return not all(folded(text) in own or says_no_change(text) for text in texts)
+
+
+def wording_notes(sheet: Sheet) -> list[str]:
+    """For a table whose unchanged pairs seem to be captioned in another language."""
+    texts = _of_unchanged_pairs(sheet)
+    if not texts or _own_wordings(sheet) or any(map(says_no_change, texts)):
+        return []
+    file = f"{sheet.folder.name}/{_OWN_WORDINGS}"
+    return [f'"No change" writes "{_NO_CHANGE}". For words of your own, put them into {file}.']
+
+
+def _own_wordings(sheet: Sheet) -> list[str]:
+    file = sheet.folder / _OWN_WORDINGS
+    lines = read_text(file).splitlines() if file.exists() else []
+    return list(filter(None, map(tidy_caption, lines)))
 
 
 def _of_unchanged_pairs(sheet: Sheet) -> Counter[str]:
