@@ -42,13 +42,14 @@ its training captions name. `unfamiliar` marks images unlike the training images
 `change_probability` beside a caption of no change marks a change that it has no words for.
 `reversed` marks a change that runs against all that it was trained on.
 
-This folder holds no image. It does hold the words and common phrases of the training captions,
-perhaps whole captions too, and the backbone's weights, which keep their own licence. The training
-data's terms may apply.
+This folder holds no image. It does hold {text},
+and the backbone's weights, which keep their own licence. The training data's terms may apply.
 """
+_COMMON_TEXT = "the training captions' words, the phrases that three or more pairs have"
+_ALL_TEXT = "the training captions' words and phrases, perhaps whole captions"
 
 
-def model_card(run: Run, backbone_source: str) -> str:
+def model_card(run: Run, backbone_source: str, with_captions: bool) -> str:
     split, summary = next(iter(run.summaries.items()))
     settings, baseline = run.settings, baseline_of(summary)
     seen = settings | run.config["backbone"]  # rounded to what the backbone takes
@@ -74,7 +75,8 @@ def model_card(run: Run, backbone_source: str) -> str:
     header = ["", "this model", "one constant caption"]
     table = Table(f"Scores on the {split} split", header, rows, list(filter(None, notes)))
     listed = "".join(f"- {markdown_text(fact)}\n" for fact in facts)
-    head, limits = _HEAD.format(kind="captioner", answer="a sentence comes out."), _LIMITS
+    head = _HEAD.format(kind="captioner", answer="a sentence comes out.")
+    limits = _LIMITS.format(text=_ALL_TEXT if with_captions else _COMMON_TEXT)
     if settings["model"] == "detector":
         head, limits = _HEAD.format(kind="detector", answer=_DETECTOR_ANSWER), _DETECTOR_LIMITS
     return "\n".join([head, listed, to_markdown(table), limits])

@@ -127,6 +127,13 @@ class Artifacts:
         phrasing = _record(run, names.PHRASING, Phrasing)
         return cls(vocabulary, phrasing, backbone, normaliser, _ground_size(run))
 
+    def shareable(self) -> "Artifacts":
+        """Without any text that gives away a training caption."""
+        words = self.vocabulary
+        if isinstance(words, Vocabulary):
+            words = Vocabulary(words.words, words.spelling.only(self.phrasing.may_share))
+        return dataclasses.replace(self, vocabulary=words, phrasing=self.phrasing.shareable())
+
     def write(self, run: RunFolder) -> None:
         if isinstance(self.vocabulary, Pieces):
             run.write_bytes(names.TOKENIZER, self.vocabulary.saved.encode())

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -77,6 +77,14 @@ class Spelling:
                         forms[key][form] += 1
         usual = ({key: seen.most_common(1)[0][0] for key, seen in t.items()} for t in (forms, gaps))
         return cls(*usual)
+
+    def only(self, is_kept: Callable[[str], bool]) -> Spelling:
+        """Without the word pairs that `is_kept` refuses. Each word's own spelling stays."""
+
+        def kept(table: dict[str, str]) -> dict[str, str]:
+            return {k: v for k, v in table.items() if {_EDGE, _ANY} & {*k.split(" ")} or is_kept(k)}
+
+        return Spelling(kept(self.forms), kept(self.gaps))
 
     def write(self, words: Sequence[str]) -> str:
         """Empty where nothing is known."""

@@ -1,13 +1,15 @@
 """Opening a run for training, and filling it with all that precedes the first step."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from diffjax.errors import RunError
+from diffjax.features.cache import CachedFeatures
 from diffjax.features.normaliser import fit_normaliser
 from diffjax.maps.training_pairs import ground_size
+from diffjax.records import Dataset, Pair
 from diffjax.runs import RunFolder, names
 from diffjax.runs.artifacts import Artifacts
 from diffjax.runs.settings import require_same_settings
@@ -59,6 +61,21 @@ def prepare(run: RunFolder, plan: Plan) -> TrainingSet:
     features = store.features(pairs + dataset.splits["val"] + dataset.splits["test"], plan.backbone)
     if settings.model_config.proposal_recipe():  # all at once, and not a few in each step
         store.scenes(pairs + dataset.pairs)
+    stored = plan.stored if run.has(names.PHRASING) else None  # which the first runs lack
+    artifacts = stored or _new_artifacts(plan, dataset, pairs, features)
+    parallel.wait_for_all_hosts()
+    if parallel.is_first_host():
+        if not stored:
+            artifacts.write(run)
+        run.write_config(**plan.config())
+    return TrainingSet(settings, dataset, pairs, store, features, artifacts, plan.source)
+
+
+def _new_artifacts(
+    plan: Plan, dataset: Dataset, pairs: Sequence[Pair], features: CachedFeatures
+) -> Artifacts:
+    """Only what an export may hold, so that the model that is scored is the one that is shared."""
+    settings = plan.settings
     if earlier := plan.stored or (plan.source and plan.source.artifacts):
         normaliser = earlier.normaliser
     else:
@@ -67,10 +84,4 @@ def prepare(run: RunFolder, plan: Plan) -> TrainingSet:
         normaliser = fit_normaliser(settings.normalise, grids, settings.features.channels)
     metres = ground_size(dataset.splits["train"], settings.features.levels)
     phrasing = count_phrasing(dataset)
-    artifacts = Artifacts(plan.vocabulary, phrasing, plan.backbone, normaliser, metres)
-    parallel.wait_for_all_hosts()
-    if parallel.is_first_host():
-        if not (plan.stored and run.has(names.PHRASING)):  # which the first runs lack
-            artifacts.write(run)
-        run.write_config(**plan.config())
-    return TrainingSet(settings, dataset, pairs, store, features, artifacts, plan.source)
+    return Artifacts(plan.vocabulary, phrasing, plan.backbone, normaliser, metres).shareable()

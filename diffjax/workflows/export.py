@@ -11,15 +11,23 @@ from diffjax.runs.export import write_export
 from diffjax.runs.settings import stored_settings
 
 
-def export(workdir: Path | str, output: Path | str, *, trust_code: bool = False) -> Path:
-    """Writes the best model and its card to the new folder `output`, and returns that."""
+def export(
+    workdir: Path | str,
+    output: Path | str,
+    *,
+    with_captions: bool = False,
+    trust_code: bool = False,
+) -> Path:
+    """Writes the best model and its card to the new folder `output`, and returns that.
+
+    Beyond single words, it holds no text that fewer than three training pairs have, unless
+    `with_captions` allows that.
+    """
     run, output = RunFolder(workdir), Path(output).expanduser()
     settings = stored_settings(run, trust_code=trust_code, needs_data=False)
     if run.is_export:
         raise RunError(f"{run.path} is an export already; copy it.")
-    if output.exists() and (not output.is_dir() or any(output.iterdir())):
-        raise RunError(f"{output} exists and is not an empty folder; choose another --output.")
-    card = model_card(read_run(run.path), run.recorded("backbone", "weights"))
     restore(run, settings)  # so that no damage is passed on
-    write_export(run, settings, card, output)
+    card = model_card(read_run(run.path), run.recorded("backbone", "weights"), with_captions)
+    write_export(run, settings, card, output, with_captions)
     return output

@@ -28,7 +28,6 @@ def test_the_default_says_where_and_how_small_things_lie(tmp_path):
     narrow = {"width": 64, "feed_forward": 64, "cells": 8, "steps": 600, "max_length": 20}
     results = diffjax.train(tmp_path / "run", data=table, facts="pose,place", **SMALLER, **narrow)
     assert results["test"]["facts"] >= 0.85 and results["test"]["detection"] >= 0.95
-    assert not RunFolder(tmp_path / "run").read_arrays("repertoire").keys() - {"tuned"}
     caption = diffjax.load(tmp_path / "run").caption(*posts.draw(1001)[:2], attention=True)
     assert caption.confidence > 0.5 and caption.attention.words.shape[1:] == (2, 4, 5)
 
@@ -39,18 +38,20 @@ def barely_trained(shared_folder):
 
     def train(folder):
         table = yards.write_yards(folder / "yards", 80)
-        diffjax.train(folder / "run", data=table, steps=2000, max_steps=10, max_length=8, **SMALLER)
+        flags = {"steps": 2000, "max_steps": 10, "max_length": 8, "decode": "calibrated"}
+        diffjax.train(folder / "run", data=table, **SMALLER, **flags)
 
     return shared_folder("barely trained", train) / "run"
 
 
-def test_photographs_get_training_captions_while_those_do_better(barely_trained, tmp_path):
+def test_photographs_can_get_training_captions_while_those_do_better(barely_trained, tmp_path):
     captioner = diffjax.load(barely_trained)
     assert (captioner.settings.model, captioner.settings.backbone) == ("closeup", "dinov2_resnet")
     captions = texts(captioner)
     assert share_right(captions) >= 0.85
     assert [captioner.caption(*pair[:2]).text for pair in BUILT[:4]] == captions[:4]
-    assert texts(diffjax.load(diffjax.export(barely_trained, tmp_path / "shared"))) == captions
+    exported = diffjax.export(barely_trained, tmp_path / "shared", with_captions=True)
+    assert texts(diffjax.load(exported)) == captions
     assert share_right(texts(diffjax.load(barely_trained, decode="consensus"))) < 0.5
 
 

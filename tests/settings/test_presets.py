@@ -16,7 +16,7 @@ def test_steady_pairs_need_only_a_resnet(tmp_path):
     assert (settings.model, settings.backbone, settings.decoding) == (
         "closeup",
         "resnet18",
-        "calibrated",
+        "consensus",
     )
 
 

@@ -31,7 +31,7 @@ class CloseupConfig(CellWordsConfig):
         return {"shape": (self.closeups, PROPOSAL_SIZE), "version": _PROPOSAL_FORMAT}
 
     def recipe(self, preset: str) -> Values:
-        decoding = {"decode": "calibrated", "samples": 64, "sample_temperature": 1.0}
+        decoding = {"decode": "consensus", "samples": 64, "sample_temperature": 1.0}
         return decoding | (super().recipe(preset) if preset == "paper" else {"learning_rate": 2e-3})
 
     def fitted(self, size: DataSize) -> Values:
