@@ -109,7 +109,7 @@ def _config(run: RunFolder, settings: Settings) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
         "exported": True,
-        "settings": values | {"stable_splits": True},
+        "settings": values,
         "backbone": {"weights_sha256": run.recorded("backbone", "weights_sha256")},
         **pretrained_record(settings),
         "versions": run.config().get("versions", {}),

@@ -13,12 +13,19 @@ import numpy as np
 import pytest
 
 import diffjax
+from tests.releases.commands import REMOVED_FLAGS, offered_flags
 
 PINNED = Path(__file__).parent / "758577a"
-EXPECTED = json.loads((PINNED / "expected.json").read_text())
+FLAGS, EXPECTED = (json.loads((PINNED / f"{x}.json").read_text()) for x in ("flags", "expected"))
 ROWS = list(csv.DictReader((PINNED / "pairs.csv").read_text().splitlines()))
 HELD_OUT = [(PINNED / x["before"], PINNED / x["after"]) for x in ROWS if x["split"] != "train"]
 MOVED = {"closeup": {}, "vlm": {"language_model": str(PINNED / "language-model")}}
+
+
+@pytest.mark.parametrize("command", FLAGS)
+def test_every_flag_is_still_offered(command, monkeypatch, capsys):
+    offered = offered_flags(command, monkeypatch, capsys)
+    assert set(FLAGS[command].split()) - REMOVED_FLAGS <= offered
 
 
 @pytest.mark.parametrize(

@@ -38,9 +38,16 @@ def readiness(labels: Sequence[Label]) -> dict[str, Any]:
         )
     if is_known and not obstacle and count - unchanged < _FEWEST_OF_A_KIND:
         cautions.append("Label more pairs with a change; there are too few to learn from.")
-    if any(caption.origin == "accepted" for label in labels for caption in label.captions):
-        cautions.append("Accepted suggestions are in a model's own words, which flatters CIDEr.")
+    if not obstacle and (written := sum(map(_is_written, labels))) < FEWEST_PAIRS:
+        obstacle = (
+            f"A model is scored only against captions that a person wrote, and {written} pairs "
+            f"have one. Write {FEWEST_PAIRS - written} more."
+        )
     return {"fewest": FEWEST_PAIRS, "obstacle": obstacle, "cautions": cautions}
+
+
+def _is_written(label: Label) -> bool:
+    return any(caption.origin != "accepted" for caption in label.captions)
 
 
 def scores_of(run: RunFolder) -> dict[str, Any]:
