@@ -34,7 +34,7 @@ def written(root):
     if not (root / "pairs.csv").exists():
         return []
     with (root / "pairs.csv").open(newline="", encoding="utf-8-sig") as file:
-        rows = csv.DictReader(file)
+        rows = [row for row in csv.DictReader(file) if row["diffjax_review"]]
         return [(row["after"][6:8], row["caption"], row["diffjax_review"]) for row in rows]
 
 
