@@ -16,7 +16,7 @@ _HOMES = {
     "changes": "detection.changes",
     "export": "workflows.export",
     "score": "workflows.score",
-    "report": "workflows.report",
+    "report": "workflows.reporting",
     "DifferenceAttention": "layers.difference_attention",
     "ResNet": "backbones.resnet",
     "Settings": "settings",
@@ -53,7 +53,7 @@ if TYPE_CHECKING:
     from diffjax.settings import Settings as Settings
     from diffjax.workflows.evaluate import evaluate as evaluate
     from diffjax.workflows.export import export as export
-    from diffjax.workflows.report import report as report
+    from diffjax.workflows.reporting import report as report
     from diffjax.workflows.score import score as score
     from diffjax.workflows.train import train as train
 else:  # Hidden from type checkers, which would otherwise accept any name.

@@ -22,7 +22,7 @@ from typing import Any
 import diffjax
 from diffjax.cli.parser import Parser
 from diffjax.cli.program import print_json, run
-from diffjax.datasets.jobs import table_tasks
+from diffjax.datasets.tasks import table_tasks
 from diffjax.reports.answers import caption_values
 
 Pairs = Sequence[tuple[str, ...]]

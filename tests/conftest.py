@@ -80,7 +80,7 @@ def shared_folder(cache_dir):
 
 @pytest.fixture(scope="session")
 def language_model(tmp_path_factory):
-    from diffjax.diagnostics.checks.toy_language_model import write_language_model
+    from diffjax.workflows.diagnostics.checks.toy_language_model import write_language_model
 
     return str(write_language_model(tmp_path_factory.mktemp("language") / "toy"))
 

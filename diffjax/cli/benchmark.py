@@ -8,9 +8,9 @@ from typing import Any
 
 from diffjax.cli.parser import Parser
 from diffjax.cli.program import print_result
-from diffjax.diagnostics.apart import call_apart
 from diffjax.errors import SettingsError
 from diffjax.settings import Settings
+from diffjax.workflows.diagnostics.apart import call_apart
 
 logger = logging.getLogger(__name__)
 

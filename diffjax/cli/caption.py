@@ -27,7 +27,7 @@ from diffjax.cli.pictures import output_path, save_figure
 from diffjax.cli.program import print_json
 from diffjax.errors import SettingsError
 from diffjax.features.scenes import Framing
-from diffjax.images.alignment import CANNOT_ALIGN
+from diffjax.images.registration import CANNOT_ALIGN
 from diffjax.options import options_of
 from diffjax.records import Caption
 from diffjax.reports.answers import caption_of, caption_values
@@ -76,8 +76,8 @@ def main(arguments: Sequence[str]) -> None:
     figure = output_path("attention", flags.attention, job.pair)
 
     from diffjax.cli.compilation import keep_compiled_programs
-    from diffjax.inference.jobs import Captioning
     from diffjax.inference.loading import load
+    from diffjax.workflows.jobs.work import Captioning
 
     keep_compiled_programs(flags.cache_dir)
     if flags["workdir"].present and not flags.workdir:  # as an unset shell variable leaves it

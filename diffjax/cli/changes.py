@@ -26,13 +26,13 @@ from diffjax.detection.regions import USUAL_THRESHOLD
 from diffjax.errors import SettingsError
 from diffjax.files.problems import some
 from diffjax.images import Levels
-from diffjax.images.alignment import CANNOT_ALIGN
+from diffjax.images.registration import CANNOT_ALIGN
 from diffjax.records import Caption
 from diffjax.reports.answers import count_of_regions, regions_of_values
 
 if TYPE_CHECKING:
-    from diffjax.inference.job_output import Row
-    from diffjax.inference.jobs import Work
+    from diffjax.workflows.jobs.output import Row
+    from diffjax.workflows.jobs.work import Work
 
 logger = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ def main(arguments: Sequence[str]) -> None:
 
     from diffjax.cli.compilation import keep_compiled_programs
     from diffjax.detection.changes import Comparer
-    from diffjax.inference.jobs import Comparing
+    from diffjax.workflows.jobs.work import Comparing
 
     keep_compiled_programs(flags.cache_dir)
     work = Comparing(Comparer(flags.align, flags.tile, levels, flags.weights, threshold))

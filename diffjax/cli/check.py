@@ -14,9 +14,9 @@ from typing import Any
 from diffjax.cli.benchmark import format_figures, measure
 from diffjax.cli.parser import Parser
 from diffjax.cli.program import print_json
-from diffjax.diagnostics.apart import call_apart
-from diffjax.diagnostics.checks import Row, failure
 from diffjax.errors import DiffjaxError, SettingsError
+from diffjax.workflows.diagnostics.apart import call_apart
+from diffjax.workflows.diagnostics.checks import Row, failure
 
 logger = logging.getLogger(__name__)
 

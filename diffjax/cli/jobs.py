@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 from diffjax.cli.parser import Parser
 from diffjax.cli.pictures import output_path
 from diffjax.cli.program import print_json
-from diffjax.datasets.jobs import Task, folder_tasks, table_tasks
 from diffjax.datasets.own_pairs import PairsConfig
 from diffjax.datasets.pairs import TableLayout, read_uncaptioned, table_file
+from diffjax.datasets.tasks import Task, folder_tasks, table_tasks
 from diffjax.errors import DataError, SettingsError
 from diffjax.files.delimited import format_csv
 from diffjax.files.problems import listed, printable
@@ -20,8 +20,8 @@ from diffjax.options import Values, options_of
 from diffjax.reports.answers import OUTPUT_KINDS, output_kind
 
 if TYPE_CHECKING:
-    from diffjax.inference.job_output import Row
-    from diffjax.inference.jobs import Work
+    from diffjax.workflows.jobs.output import Row
+    from diffjax.workflows.jobs.work import Work
 
 logger = logging.getLogger(__name__)
 
@@ -85,7 +85,7 @@ class Job:
         return not self.output or (bool(self.pair) and output_kind(self.output) != "table")
 
     def rows(self, work: "Work") -> Iterator["Row"]:
-        from diffjax.inference.job_output import rows_of, write_job
+        from diffjax.workflows.jobs.output import rows_of, write_job
 
         if self.writes:
             return write_job(work, self.tasks, self.output, self.score_map)

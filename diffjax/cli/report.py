@@ -14,7 +14,7 @@ from collections.abc import Sequence
 
 from diffjax.cli.parser import Parser
 from diffjax.runs import RunFolder
-from diffjax.runs.settings import stored_settings
+from diffjax.runs.stored_settings import stored_settings
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -37,7 +37,7 @@ def main(arguments: Sequence[str]) -> None:
             if not run.path.is_file():
                 stored_settings(run, trust_code=True)
 
-    from diffjax.workflows.report import report
+    from diffjax.workflows.reporting import report
 
     names = ("scale", "data", "trust_code", "by_order", "by_file_name", "columns", "encoding")
     for path in report(folders, flags.output or None, **{n: getattr(flags, n) for n in names}):

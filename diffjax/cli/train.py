@@ -22,7 +22,7 @@ from diffjax.cli.settings_flags import add_choices, add_general, add_parts
 from diffjax.errors import SettingsError
 from diffjax.options import Values
 from diffjax.runs import RunFolder, names
-from diffjax.runs.settings import stored_settings
+from diffjax.runs.stored_settings import stored_settings
 from diffjax.settings.parts import PARTS
 from diffjax.settings.presets import resolve
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from diffjax.maps.patches import around, touching
+from diffjax.images.boxes import around, touching
 from diffjax.records import Box, Region
 
 USUAL_THRESHOLD = 0.3  # of a score without training; other light alone gives less

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from diffjax.text.vocabulary import PAD
+from diffjax.vocabulary import PAD
 
 _BUCKET_QUANTILES = (0.55, 0.88, 1.0)
 _BATCHES_SORTED_TOGETHER = 24

@@ -13,8 +13,8 @@ from PIL import Image
 from diffjax.images import Levels, image_key, load_image
 from diffjax.images.formats import in_memory, is_file, name_of, opened_image, read_raster
 from diffjax.images.geotiff import read_tags
+from diffjax.images.maps.ground import CommonGround, common_ground, no_common_ground
 from diffjax.images.raster import upright
-from diffjax.maps.ground import CommonGround, common_ground, no_common_ground
 from diffjax.records import Box, ImageRef
 
 logger = logging.getLogger(__name__)

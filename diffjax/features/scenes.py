@@ -14,7 +14,7 @@ from diffjax.features.canvas import Canvas, Pictures, Window, on_common_ground
 from diffjax.features.spec import FeatureSpec
 from diffjax.features.tiling import Tiling
 from diffjax.images import MAX_PIXELS
-from diffjax.images.alignment import AlignedImage, Motion, find_motion, moved
+from diffjax.images.registration import AlignedImage, Motion, find_motion, moved
 from diffjax.records import Box, ImageRef
 
 _SMALLEST_TILE = 32

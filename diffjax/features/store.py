@@ -21,7 +21,7 @@ from diffjax.features.proposals import Proposer
 from diffjax.features.scenes import Framing, Scene, View
 from diffjax.files.problems import some
 from diffjax.images import image_key
-from diffjax.images.alignment import CANNOT_ALIGN
+from diffjax.images.registration import CANNOT_ALIGN
 from diffjax.locations import cache_root
 from diffjax.records import ImageRef, Pair, Weights, images_of
 from diffjax.threads import cores, in_order

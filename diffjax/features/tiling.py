@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeVar
 from tqdm import tqdm
 
 from diffjax.features.canvas import Canvas, Window
-from diffjax.maps.ground import no_common_ground
+from diffjax.images.maps.ground import no_common_ground
 from diffjax.records import Box
 
 logger = logging.getLogger(__name__)

@@ -51,8 +51,8 @@ class Captioner:
         self.backbone = artifacts.backbone | tuned
         self._predictor, self._detector = predictor, detector
         self.has_attention = predictor.has_maps
-        self._reader, self._confidence = artifacts.phrasing.reader, Confidence(artifacts)
-        self._no_change = no_change_caption(artifacts.phrasing, artifacts.vocabulary)
+        self._reader, self._confidence = artifacts.phrase_counts.reader, Confidence(artifacts)
+        self._no_change = no_change_caption(artifacts.phrase_counts, artifacts.vocabulary)
         self._ground_size = artifacts.ground_size
 
     @functools.cached_property

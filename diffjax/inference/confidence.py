@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from diffjax.decoding.consensus import support
+from diffjax.inference.decoding.consensus import support
 from diffjax.records import Caption
 from diffjax.runs.artifacts import Artifacts
 
@@ -15,9 +15,9 @@ _WEIGHT_OF_WORDING = 0.25
 
 class Confidence:
     def __init__(self, artifacts: Artifacts):
-        self._vocabulary, self._reader = artifacts.vocabulary, artifacts.phrasing.reader
+        self._vocabulary, self._reader = artifacts.vocabulary, artifacts.phrase_counts.reader
         # Words that few pairs have are those that carry facts.
-        self._weights = np.square(list(map(artifacts.phrasing.rarity, self._vocabulary.words)))
+        self._weights = np.square(list(map(artifacts.phrase_counts.rarity, self._vocabulary.words)))
 
     def __call__(
         self,

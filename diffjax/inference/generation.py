@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from diffjax.decoding.consensus import consensus, votes_no_change
-from diffjax.decoding.repertoire import forecast
 from diffjax.devices import Copies, on_all_devices, on_cpu
 from diffjax.features.batches import pad_tokens
 from diffjax.features.normaliser import Normaliser, normalise
 from diffjax.features.pair_batches import Inputs
+from diffjax.inference.decoding.consensus import consensus, votes_no_change
+from diffjax.inference.decoding.retrieval import forecast
 from diffjax.inference.network import Findings, Network
 from diffjax.models.detector import CHANGED, UNCHANGED, DetectorConfig
 from diffjax.records import Weights
@@ -80,14 +80,14 @@ class NetworkPredictor:
         params: Weights,
         artifacts: Artifacts,
         settings: Settings,
-        repertoire: Weights | None = None,
+        retrieval: Weights | None = None,
     ):
         self._network, self._fixed = network, Copies(network.fixed(params, artifacts.normaliser))
         self._settings, self.has_maps = settings, hasattr(network.template.outline, "locate")
-        self._repertoire = repertoire if settings.decoding == "calibrated" else None
-        self.weights = params | (self._repertoire or {})
-        self._vocabulary, self._phrasing = artifacts.vocabulary, artifacts.phrasing
-        doubled = np.isin(self._vocabulary.words, self._phrasing.doubled)
+        self._retrieval = retrieval if settings.decoding == "calibrated" else None
+        self.weights = params | (self._retrieval or {})
+        self._vocabulary, self._phrase_counts = artifacts.vocabulary, artifacts.phrase_counts
+        doubled = np.isin(self._vocabulary.words, self._phrase_counts.doubled)
         self._may_double = network.over_room(doubled, False) if settings.repeat_guard else None
 
     def predict(self, inputs: Inputs, count: int, with_samples: bool) -> Prediction:
@@ -126,10 +126,10 @@ class NetworkPredictor:
 
     def _choose(self, inputs: Inputs, row: int, samples: list[list[int]], summary: Any) -> Any:
         words = list(map(self._vocabulary.decode, samples))
-        is_change = not votes_no_change(words, self._phrasing)
-        if is_change and self._repertoire:
-            scores = forecast(self._repertoire, [part[row] for part in summary])
-            return self._repertoire["tokens"][scores.argmax()]
+        is_change = not votes_no_change(words, self._phrase_counts)
+        if is_change and self._retrieval:
+            scores = forecast(self._retrieval, [part[row] for part in summary])
+            return self._retrieval["tokens"][scores.argmax()]
         if is_change and (more := self._settings.samples - len(samples)):
             # Only a change is worth many samples. Alone, they need not wait for other pairs'.
             alone = _row(inputs, row)
@@ -137,7 +137,7 @@ class NetworkPredictor:
             halves = on_all_devices(functools.partial(self._draw, alone, -(-more // 2)), (1, 2))
             samples += np.concatenate([drawn for drawn, _ in halves], 1)[0, :more].tolist()
             words = list(map(self._vocabulary.decode, samples))
-        return samples[consensus(words, self._phrasing)]
+        return samples[consensus(words, self._phrase_counts)]
 
     def _draw(self, inputs: Inputs, count: int, turn: int = 0) -> tuple[np.ndarray, Findings]:
         # Either way, a pair gets the same caption alone and in any batch. With the same draws for
@@ -164,10 +164,10 @@ def predictor_of(
     params: Weights,
     artifacts: Artifacts,
     settings: Settings,
-    repertoire: Weights,
+    retrieval: Weights,
 ) -> Predictor:
     if isinstance(config := settings.model_config, DetectorConfig):
         return DetectorPredictor(config, params, artifacts.normaliser, artifacts.vocabulary)
     if network is None:
         return MemoryPredictor(config, params, artifacts.normaliser)
-    return NetworkPredictor(network, params, artifacts, settings, repertoire)
+    return NetworkPredictor(network, params, artifacts, settings, retrieval)

@@ -25,7 +25,7 @@ from diffjax.runs.artifacts import (
     weights_name,
 )
 from diffjax.runs.hub import run_or_download
-from diffjax.runs.settings import stored_settings
+from diffjax.runs.stored_settings import stored_settings
 from diffjax.settings import Settings
 from diffjax.settings.combined import with_decoding
 from diffjax.settings.general import Decoding
@@ -43,8 +43,8 @@ def restore(run: RunFolder, settings: Settings) -> Captioner:
     artifacts = Artifacts.read(run, settings)
     params, tuned = split_params(best_params(run, settings))
     network = network_of(settings, len(artifacts.vocabulary))
-    repertoire = read_fitted(run, names.REPERTOIRE, params)
-    predictor = predictor_of(network, params, artifacts, settings, repertoire)
+    retrieval = read_fitted(run, names.RETRIEVAL, params)
+    predictor = predictor_of(network, params, artifacts, settings, retrieval)
     if network is not None:
         require_shapes(run, network.template.shapes, params)
     elif isinstance(settings.model_config, DetectorConfig):

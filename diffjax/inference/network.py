@@ -8,17 +8,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from diffjax.decoding.search import IMPOSSIBLE, Step, beam_search, greedy_search, sample
 from diffjax.errors import SettingsError
 from diffjax.features.normaliser import Normaliser, fit_normaliser, normalise
 from diffjax.features.pair_batches import Inputs
+from diffjax.inference.decoding.search import IMPOSSIBLE, Step, beam_search, greedy_search, sample
 from diffjax.layers.template import Template
 from diffjax.models.config import MemorisingConfig, PretrainedConfig
 from diffjax.models.interface import CaptionModel, Context, Encoding, Shapes
 from diffjax.records import Weights
 from diffjax.runs.artifacts import split_params
 from diffjax.settings import Settings
-from diffjax.text.vocabulary import PAD, START
+from diffjax.vocabulary import PAD, START
 
 _LEAST_PROBABILITY = 0.005  # below this lies what label smoothing spreads over all words
 _INTERFACE = ("encode", "score", "start", "step")

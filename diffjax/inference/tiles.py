@@ -3,21 +3,21 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from diffjax.decoding.phrasing import Phrasing
 from diffjax.detection.detector import Detection
 from diffjax.detection.regions import joined_across_tiles
 from diffjax.records import Box, Caption, Tile
 from diffjax.text.interface import Tokenizer
 from diffjax.text.ngrams import phrases_of
+from diffjax.text.phrase_counts import PhraseCounts
 
 
-def no_change_caption(phrasing: Phrasing, vocabulary: Tokenizer) -> Caption | None:
+def no_change_caption(phrase_counts: PhraseCounts, vocabulary: Tokenizer) -> Caption | None:
     """The training captions' commonest way of saying so, judged by its rarest phrase."""
 
     def rarity(words: list[str]) -> tuple[float, int]:
-        return max(map(phrasing.rarity, phrases_of(words))), -len(words)
+        return max(map(phrase_counts.rarity, phrases_of(words))), -len(words)
 
-    sentences = filter(None, map(str.split, phrasing.unchanged))
+    sentences = filter(None, map(str.split, phrase_counts.unchanged))
     words = min(sentences, key=rarity, default=None)
     return Caption(vocabulary.sentence(words), tuple(words)) if words else None
 

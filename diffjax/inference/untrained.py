@@ -14,14 +14,14 @@ from diffjax.features.canvas import Window
 from diffjax.features.scenes import Framing, Scene, View
 from diffjax.images import Levels
 from diffjax.inference.captioner import Captioner
-from diffjax.language.architecture import architecture_of
-from diffjax.language.cuts import Corners, around, cut
-from diffjax.language.naming import DESCRIBE, WHAT, name_of
-from diffjax.language.source import digest_of
+from diffjax.inference.naming import DESCRIBE, WHAT, name_of
+from diffjax.models.language.architecture import architecture_of
+from diffjax.models.language.cuts import Corners, around, cut
+from diffjax.models.language.source import digest_of
 from diffjax.models.vlm.things import find_things
 from diffjax.records import Caption, Region
 from diffjax.settings import Settings
-from diffjax.text.vocabulary import caption_words
+from diffjax.vocabulary import caption_words
 
 NO_CHANGE, _PLAIN, _GROUND = "no change", "a plain background", "only the background"
 _PLACES = (

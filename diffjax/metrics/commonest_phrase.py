@@ -6,7 +6,7 @@ from typing import Any
 
 from diffjax.metrics.statistics import Counts, mean_counts
 from diffjax.text.ngrams import phrases_of
-from diffjax.text.vocabulary import caption_words, sentence_of
+from diffjax.vocabulary import caption_words, sentence_of
 
 _WORDS_IN_A_ROW = 5
 

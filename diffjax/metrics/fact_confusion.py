@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from diffjax.text.phrases import Phrase
+from diffjax.files.captions.phrases import Phrase
 
 MOST_PHRASES = 12
 OTHER, ANOTHER, SEVERAL, NONE = "(other)", "(another)", "(several)", "(none)"

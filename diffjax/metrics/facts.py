@@ -6,10 +6,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from diffjax.files.captions.phrases import Phrase, PhraseMatcher, phrase_of
 from diffjax.metrics.fact_confusion import fact_confusion
 from diffjax.metrics.statistics import Counts, mean_counts
 from diffjax.records import Facts, Pair
-from diffjax.text.phrases import Phrase, PhraseMatcher, phrase_of
 
 FACT_PREFIX = "fact_"  # No other key of a summary begins so, whatever a column is called.
 MOST_WRONG_CASES = 100

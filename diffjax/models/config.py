@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
     from diffjax.datasets.sizes import DataSize
     from diffjax.models.interface import CaptionModel, Shapes
+    from diffjax.models.language.pieces import Pieces
     from diffjax.settings import Settings
-    from diffjax.text.pieces import Pieces
     from diffjax.training.objectives import Objective
     from diffjax.training.self_critical import SelfCritical
 

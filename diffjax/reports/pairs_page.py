@@ -11,11 +11,11 @@ import numpy as np
 from PIL import Image
 from tqdm import tqdm
 
-from diffjax.datasets.jobs import Task
+from diffjax.datasets.tasks import Task
 from diffjax.errors import DataError
 from diffjax.features.canvas import Canvas
-from diffjax.images.alignment import CANNOT_ALIGN
-from diffjax.maps.patches import Patch, around
+from diffjax.images.boxes import Patch, around
+from diffjax.images.registration import CANNOT_ALIGN
 from diffjax.records import Box
 from diffjax.reports.answers import Verdict
 from diffjax.reports.markup import asset, caveat, element, note, render_page, section

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from diffjax.maps.patches import Patch, touching
+from diffjax.images.boxes import Patch, touching
 from diffjax.reports.answers import Verdict
 
 _PROPERTIES = ("caption", "change_probability", "confidence", "unfamiliar", "reversed", "method")

@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 
 from diffjax.backbones.weights import weights_digest
-from diffjax.decoding.phrasing import Phrasing
 from diffjax.errors import RunError
 from diffjax.features.normaliser import Normaliser
 from diffjax.models.config import MemorisingConfig, PretrainedConfig
+from diffjax.models.language.pieces import Pieces
 from diffjax.records import Weights
 from diffjax.runs import RunFolder, names
 from diffjax.settings import Settings
 from diffjax.text.interface import Tokenizer
-from diffjax.text.pieces import Pieces
+from diffjax.text.phrase_counts import PhraseCounts
 from diffjax.text.spelling import Spelling
-from diffjax.text.vocabulary import SPECIAL_WORDS, Vocabulary
+from diffjax.vocabulary import SPECIAL_WORDS, Vocabulary
 
 BACKBONE_PREFIX = "backbone."
 
@@ -105,7 +105,7 @@ class Artifacts:
     """What is settled before the first step, and kept beside the checkpoints."""
 
     vocabulary: Tokenizer
-    phrasing: Phrasing
+    phrase_counts: PhraseCounts
     backbone: Weights
     normaliser: Normaliser
     ground_size: tuple[float, float] | None = (
@@ -124,15 +124,17 @@ class Artifacts:
             raise run.damaged(names.arrays(names.NORMALISER))
         is_pretrained = isinstance(settings.model_config, PretrainedConfig)
         vocabulary = _pieces(run, settings) if is_pretrained else _vocabulary(run)
-        phrasing = _record(run, names.PHRASING, Phrasing)
-        return cls(vocabulary, phrasing, backbone, normaliser, _ground_size(run))
+        phrase_counts = _record(run, names.PHRASE_COUNTS, PhraseCounts)
+        return cls(vocabulary, phrase_counts, backbone, normaliser, _ground_size(run))
 
     def shareable(self) -> "Artifacts":
         """Without any text that gives away a training caption."""
         words = self.vocabulary
         if isinstance(words, Vocabulary):
-            words = Vocabulary(words.words, words.spelling.only(self.phrasing.may_share))
-        return dataclasses.replace(self, vocabulary=words, phrasing=self.phrasing.shareable())
+            words = Vocabulary(words.words, words.spelling.only(self.phrase_counts.may_share))
+        return dataclasses.replace(
+            self, vocabulary=words, phrase_counts=self.phrase_counts.shareable()
+        )
 
     def write(self, run: RunFolder) -> None:
         if isinstance(self.vocabulary, Pieces):
@@ -140,7 +142,7 @@ class Artifacts:
         if isinstance(words := self.vocabulary, Vocabulary):
             run.write_json(names.VOCABULARY, words.words)
             run.write_json(names.SPELLING, dataclasses.asdict(words.spelling), indent=None)
-        run.write_json(names.PHRASING, dataclasses.asdict(self.phrasing), indent=None)
+        run.write_json(names.PHRASE_COUNTS, dataclasses.asdict(self.phrase_counts), indent=None)
         run.write_arrays(names.BACKBONE, self.backbone)
         run.write_arrays(names.NORMALISER, self.normaliser)
         if self.ground_size:

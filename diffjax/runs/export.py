@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from diffjax.datasets.catalog import DATASETS
 from diffjax.errors import RunError
-from diffjax.language.source import USUAL
+from diffjax.models.language.source import USUAL
 from diffjax.models.nearest import NearestConfig
 from diffjax.options import Values, options_of, values_of
 from diffjax.runs import RunFolder, names
@@ -36,7 +36,7 @@ def write_export(
 ) -> None:
     artifacts, params = Artifacts.read(run, settings), best_params(run, settings)
     is_chosen = settings.decoding == "calibrated"
-    retrieves = is_chosen and bool(read_fitted(run, names.REPERTOIRE, split_params(params)[0]))
+    retrieves = is_chosen and bool(read_fitted(run, names.RETRIEVAL, split_params(params)[0]))
     if (retrieves or isinstance(settings.model_config, NearestConfig)) and not with_captions:
         raise RunError(
             f"{run.path} answers with its training captions, so whoever gets its export can read "
@@ -46,7 +46,7 @@ def write_export(
     with _new_folder(output) as shared:
         (artifacts if with_captions else artifacts.shareable()).write(shared)
         shared.write_arrays(weights_name(settings), params)
-        for name in (names.DETECTOR, *[names.REPERTOIRE] * retrieves):
+        for name in (names.DETECTOR, *[names.RETRIEVAL] * retrieves):
             if run.has(names.arrays(name)):
                 shared.write_arrays(name, run.read_arrays(name))
         shared.write_json(names.CONFIG, _config(run, settings))

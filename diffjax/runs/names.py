@@ -1,14 +1,14 @@
 """Every file name in a run or an export; docs/training.md says what each holds."""
 
 CONFIG, RESULTS, LOG, LOCK = "config.json", "results.json", "metrics.jsonl", ".lock"
-VOCABULARY, PHRASING, SPELLING = "vocabulary.json", "phrasing.json", "spelling.json"
+VOCABULARY, PHRASE_COUNTS, SPELLING = "vocabulary.json", "phrasing.json", "spelling.json"
 TOKENIZER = "tokenizer.json"
 REPORT, GALLERY, MODEL_CARD = "report.html", "gallery.json", "README.md"
 # A run lists the checksums of these in its config; arrays hold their own. An export lists all.
-LISTED = (VOCABULARY, PHRASING, SPELLING, TOKENIZER)
+LISTED = (VOCABULARY, PHRASE_COUNTS, SPELLING, TOKENIZER)
 # Arrays, which are in NAME.safetensors.
 BACKBONE, NORMALISER, DETECTOR, EXPORTED_MODEL = "backbone", "normaliser", "finder", "model"
-REPERTOIRE = "repertoire"
+RETRIEVAL = "repertoire"
 GROUND = "ground.json"
 FOLDERS = ("checkpoints", "tensorboard", "predictions", "statistics", "examples")
 CHECKPOINTS, TENSORBOARD, PREDICTIONS, STATISTICS, EXAMPLES = FOLDERS

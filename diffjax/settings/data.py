@@ -7,10 +7,10 @@ from pathlib import Path
 
 from diffjax.datasets.image_columns import unpacked_images
 from diffjax.datasets.inspection import require_usable
+from diffjax.datasets.maps import ground_warnings
 from diffjax.datasets.own_pairs import PairsConfig
 from diffjax.errors import DataError
 from diffjax.images.masks import mask_warnings
-from diffjax.maps.training_pairs import ground_warnings
 from diffjax.records import SPLITS, Dataset, Pair, images_of
 from diffjax.settings import Settings
 

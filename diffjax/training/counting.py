@@ -5,7 +5,6 @@ from collections import Counter
 from dataclasses import replace
 
 from diffjax.datasets.own_pairs import PairsConfig
-from diffjax.decoding.phrasing import Phrasing
 from diffjax.errors import DataError
 from diffjax.features.store import FeatureStore
 from diffjax.files.problems import some
@@ -15,8 +14,9 @@ from diffjax.models.vlm.config import cpu_minutes
 from diffjax.records import Dataset, Pair, images_of
 from diffjax.settings import Settings
 from diffjax.text.interface import Tokenizer
+from diffjax.text.phrase_counts import PhraseCounts
 from diffjax.text.spelling import Spelling
-from diffjax.text.vocabulary import Vocabulary, caption_words, words_of
+from diffjax.vocabulary import Vocabulary, caption_words, words_of
 
 logger = logging.getLogger(__name__)
 
@@ -95,8 +95,8 @@ def tokenizer_for(dataset: Dataset, settings: Settings) -> Tokenizer:
     return Vocabulary(counted.words, spelling)
 
 
-def count_phrasing(dataset: Dataset) -> Phrasing:
+def count_phrases(dataset: Dataset) -> PhraseCounts:
     pairs = dataset.splits["train"]
     unchanged = change_reader(pairs, dataset.grammar).unchanged_sentences()
     captions = [list(map(caption_words, pair.captions)) for pair in pairs]
-    return Phrasing.count(captions, (" ".join(words_of(tokens)) for tokens in unchanged))
+    return PhraseCounts.count(captions, (" ".join(words_of(tokens)) for tokens in unchanged))

@@ -101,7 +101,7 @@ class DetectorFitting:
 
         def logits(batch: tuple[int, Inputs]) -> np.ndarray:
             count, inputs = batch
-            # With a bias, it is the program that the repertoire needs too.
+            # With a bias, it is the program that the retrieval needs too.
             inputs = inputs._replace(change_bias=np.zeros(len(inputs.before), np.float32))
             return np.asarray(network.findings(fixed.here(), inputs).change_logit)[:count]
 

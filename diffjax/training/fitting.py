@@ -19,7 +19,7 @@ from diffjax.runs.artifacts import best_params, split_params, write_fitted
 from diffjax.training import parallel
 from diffjax.training.detector import DetectorFitting
 from diffjax.training.loop import LoopConfig, Trainer
-from diffjax.training.repertoire import useful_repertoire
+from diffjax.training.retrieval import useful_retrieval
 from diffjax.training.stages import make_stages
 from diffjax.training.training_set import TrainingSet
 from diffjax.training.validation import make_validation
@@ -108,15 +108,15 @@ class Fitting:
         return {"train_seconds": 0.0, "steps": 0, "best_step": 0, "parameters": 0}
 
     def calibrate(self) -> Captioner:
-        """Leaves the best model's detector and repertoire in the run, and returns them all."""
+        """Leaves the best model's detector and retrieval in the run, and returns them all."""
         settings, artifacts = self._training.settings, self._training.artifacts
         params, tuned = split_params(best_params(self._run, settings))
         fitting = DetectorFitting(self._training, tuned) if tuned else self._detector
         detector = fitting.beside(self._network, params) or fitting.alone
         write_fitted(self._run, names.DETECTOR, detector.weights, tuned)
-        repertoire = {}
+        retrieval = {}
         if self._network and settings.decoding == "calibrated":
-            repertoire = useful_repertoire(self._training, self._network, params, tuned)
-            write_fitted(self._run, names.REPERTOIRE, repertoire, params)
-        predictor = predictor_of(self._network, params, artifacts, settings, repertoire)
+            retrieval = useful_retrieval(self._training, self._network, params, tuned)
+            write_fitted(self._run, names.RETRIEVAL, retrieval, params)
+        predictor = predictor_of(self._network, params, artifacts, settings, retrieval)
         return Captioner(settings, artifacts, predictor, tuned, detector)

@@ -10,8 +10,8 @@ import optax
 from jax import Array
 
 from diffjax.models.interface import CaptionModel, Context
-from diffjax.text.vocabulary import PAD
 from diffjax.training.state import Batch
+from diffjax.vocabulary import PAD
 
 Metrics = dict[str, Array]
 Objective = Callable[[CaptionModel, Array, Array, Batch, Context], Metrics]

@@ -7,7 +7,6 @@ from typing import Any
 from diffjax.backbones.weights import weights_digest
 from diffjax.datasets.config import PublishedConfig
 from diffjax.datasets.own_pairs import SplittingConfig
-from diffjax.detection.labels import has_captions, training_data
 from diffjax.errors import SettingsError, WeightsError
 from diffjax.features.store import FeatureStore
 from diffjax.inference.network import Network, network_of
@@ -15,7 +14,7 @@ from diffjax.options import Values
 from diffjax.records import SPLITS, Dataset, Weights
 from diffjax.runs import RunFolder, names
 from diffjax.runs.artifacts import Artifacts, pretrained_record
-from diffjax.runs.settings import require_same_settings, stored_settings
+from diffjax.runs.stored_settings import require_same_settings, stored_settings
 from diffjax.settings import Settings, presets
 from diffjax.settings.data import data_path, usable_dataset
 from diffjax.settings.parts import PARTS, flattened
@@ -23,6 +22,7 @@ from diffjax.text.interface import Tokenizer
 from diffjax.training import parallel
 from diffjax.training.counting import suggest_language_model, tokenizer_for, training_warnings
 from diffjax.training.fitting import training_devices
+from diffjax.training.labels import has_captions, training_data
 from diffjax.training.log import summary_writer_class
 from diffjax.training.warm_start import Source
 

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
+from diffjax.datasets.maps import ground_size
 from diffjax.errors import RunError
 from diffjax.features.cache import CachedFeatures
 from diffjax.features.normaliser import fit_normaliser
-from diffjax.maps.training_pairs import ground_size
 from diffjax.records import Dataset, Pair
 from diffjax.runs import RunFolder, names
 from diffjax.runs.artifacts import Artifacts
-from diffjax.runs.settings import require_same_settings
+from diffjax.runs.stored_settings import require_same_settings
 from diffjax.training import parallel
-from diffjax.training.counting import count_phrasing, training_pairs
+from diffjax.training.counting import count_phrases, training_pairs
 from diffjax.training.plan import Plan
 from diffjax.training.training_set import TrainingSet
 
@@ -61,7 +61,7 @@ def prepare(run: RunFolder, plan: Plan) -> TrainingSet:
     features = store.features(pairs + dataset.splits["val"] + dataset.splits["test"], plan.backbone)
     if settings.model_config.proposal_recipe():  # all at once, and not a few in each step
         store.scenes(pairs + dataset.pairs)
-    stored = plan.stored if run.has(names.PHRASING) else None  # which the first runs lack
+    stored = plan.stored if run.has(names.PHRASE_COUNTS) else None  # which the first runs lack
     artifacts = stored or _new_artifacts(plan, dataset, pairs, features)
     parallel.wait_for_all_hosts()
     if parallel.is_first_host():
@@ -83,5 +83,5 @@ def _new_artifacts(
         grids = (features([pair.before, pair.after]) for pair in sample)
         normaliser = fit_normaliser(settings.normalise, grids, settings.features.channels)
     metres = ground_size(dataset.splits["train"], settings.features.levels)
-    phrasing = count_phrasing(dataset)
-    return Artifacts(plan.vocabulary, phrasing, plan.backbone, normaliser, metres).shareable()
+    phrase_counts = count_phrases(dataset)
+    return Artifacts(plan.vocabulary, phrase_counts, plan.backbone, normaliser, metres).shareable()

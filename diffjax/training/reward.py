@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from diffjax.decoding.phrasing import Phrasing
 from diffjax.text.ngrams import LENGTH_SIGMA, ORDERS
-from diffjax.text.vocabulary import UNKNOWN, Vocabulary
+from diffjax.text.phrase_counts import PhraseCounts
+from diffjax.vocabulary import UNKNOWN, Vocabulary
 
 _MULTIPLIER = 0x9E3779B1
 _BITS = 2**32
@@ -25,12 +25,12 @@ def _hash(tokens: Sequence[int]) -> int:
 class CiderReward:
     """Phrases are told apart by a 32-bit hash; a rare collision only blurs one reward."""
 
-    def __init__(self, phrasing: Phrasing, vocabulary: Vocabulary):
-        rarities = {_BITS - 1: phrasing.rarity("")}
-        for phrase in phrasing.frequencies:
+    def __init__(self, phrase_counts: PhraseCounts, vocabulary: Vocabulary):
+        rarities = {_BITS - 1: phrase_counts.rarity("")}
+        for phrase in phrase_counts.frequencies:
             tokens = vocabulary.encode(phrase.split(" "))[1:-1]
             if UNKNOWN not in tokens:
-                rarities[_hash(tokens)] = phrasing.rarity(phrase)
+                rarities[_hash(tokens)] = phrase_counts.rarity(phrase)
         self._hashes = np.array(sorted(rarities), np.uint32)
         self._rarities = np.array([rarities[key] for key in self._hashes.tolist()], np.float32)
 

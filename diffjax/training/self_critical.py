@@ -9,11 +9,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from diffjax.decoding.search import greedy_search, sample
+from diffjax.inference.decoding.search import greedy_search, sample
 from diffjax.models.interface import CaptionModel, Context, Encoding
-from diffjax.text.vocabulary import PAD, START
 from diffjax.training.objectives import Metrics, Objective
 from diffjax.training.state import Batch
+from diffjax.vocabulary import PAD, START
 
 _SAMPLES = 6
 # Rewards that differ by less than this are not blown up into a lesson.

@@ -16,7 +16,6 @@ from diffjax.inference.network import Network
 from diffjax.models.interface import CaptionModel
 from diffjax.records import Weights, images_of
 from diffjax.runs.artifacts import BACKBONE_PREFIX, split_params
-from diffjax.text.vocabulary import Vocabulary
 from diffjax.training import parallel
 from diffjax.training.loop import Stage
 from diffjax.training.objectives import CrossEntropy, InHalves, Objective
@@ -27,6 +26,7 @@ from diffjax.training.state import Batch
 from diffjax.training.step import Constants, TrainStep
 from diffjax.training.tables import Table
 from diffjax.training.training_set import TrainingSet
+from diffjax.vocabulary import Vocabulary
 
 Images = Callable[[np.ndarray], Sequence[np.ndarray]]
 """The numbers of some pairs -> their befores and their afters, as a batch holds them."""
@@ -145,7 +145,7 @@ def make_stages(training: TrainingSet, network: Network, devices: int) -> list[S
 
     if settings.self_critical_steps:
         assert isinstance(artifacts.vocabulary, Vocabulary)
-        reward = CiderReward(artifacts.phrasing, artifacts.vocabulary)
+        reward = CiderReward(artifacts.phrase_counts, artifacts.vocabulary)
         anchor = CrossEntropy(settings.label_smoothing)
         critical = SelfCritical(reward, anchor, settings.self_critical_weight)
         objective = settings.model_config.self_critical_objective(critical)

@@ -12,9 +12,9 @@ from jax import Array
 from diffjax.layers.noise import Noise
 from diffjax.models.interface import CaptionModel, Context
 from diffjax.records import Weights
-from diffjax.text.vocabulary import PAD
 from diffjax.training.objectives import Metrics, Objective
 from diffjax.training.state import Batch, TrainState
+from diffjax.vocabulary import PAD
 
 
 class Constants(NamedTuple):

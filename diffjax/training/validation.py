@@ -18,12 +18,12 @@ from diffjax.inference.network import Fixed, Network
 from diffjax.metrics.evaluation import cider_of
 from diffjax.records import Pair, Weights
 from diffjax.runs.artifacts import split_params
-from diffjax.text.vocabulary import PAD, sentence_of
 from diffjax.training import parallel
 from diffjax.training.detector import DetectorFitting
 from diffjax.training.loop import Validate
 from diffjax.training.objectives import summed_cross_entropy
 from diffjax.training.training_set import TrainingSet
+from diffjax.vocabulary import PAD, sentence_of
 
 logger = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from diffjax.models.config import MemorisingConfig
 from diffjax.records import Weights
 from diffjax.runs import RunFolder
 from diffjax.runs.artifacts import Artifacts, best_params, require_shapes, split_params
-from diffjax.runs.settings import stored_settings
+from diffjax.runs.stored_settings import stored_settings
 from diffjax.settings import Settings
 from diffjax.text.interface import Tokenizer
 

@@ -13,23 +13,23 @@ from diffjax.datasets.own_pairs import PairsConfig
 from diffjax.datasets.pairs import TableLayout
 from diffjax.datasets.python_inputs import is_path
 from diffjax.datasets.reading_rules import PRESENT_RULES
-from diffjax.detection.labels import data_for_model
 from diffjax.errors import DataError, RunError, SettingsError
-from diffjax.evaluation import other_data
-from diffjax.evaluation.evaluator import Evaluator
-from diffjax.evaluation.slow_metrics import SlowMetrics
 from diffjax.features.store import FeatureStore
 from diffjax.inference.loading import restore, with_chosen_decoding
 from diffjax.options import options_of
 from diffjax.records import SPLITS, Dataset
 from diffjax.reports.results import Results
 from diffjax.runs import RunFolder, names
-from diffjax.runs.settings import stored_settings
+from diffjax.runs.stored_settings import stored_settings
 from diffjax.settings import Settings
 from diffjax.settings.data import checked_dataset, existing_path, usable_dataset
 from diffjax.settings.general import Decoding
+from diffjax.training.labels import data_for_model
+from diffjax.workflows.evaluation import other_data
+from diffjax.workflows.evaluation.evaluator import Evaluator
+from diffjax.workflows.evaluation.slow_metrics import SlowMetrics
 from diffjax.workflows.given_data import stored_data
-from diffjax.workflows.report import report
+from diffjax.workflows.reporting import report
 
 logger = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from diffjax.reports.model_card import model_card
 from diffjax.reports.scored_run import read_run
 from diffjax.runs import RunFolder
 from diffjax.runs.export import write_export
-from diffjax.runs.settings import stored_settings
+from diffjax.runs.stored_settings import stored_settings
 
 
 def export(

@@ -4,8 +4,6 @@ from pathlib import Path
 from typing import Any
 
 from diffjax.devices import on_cpu
-from diffjax.evaluation.evaluator import Evaluator
-from diffjax.evaluation.slow_metrics import SlowMetrics
 from diffjax.metrics.meteor import start_meteor
 from diffjax.options import Values
 from diffjax.reports.results import Results
@@ -15,8 +13,10 @@ from diffjax.training.fitting import Fitting
 from diffjax.training.plan import plan_run
 from diffjax.training.preparation import opened, prepare
 from diffjax.training.stopwatch import Stopwatch
+from diffjax.workflows.evaluation.evaluator import Evaluator
+from diffjax.workflows.evaluation.slow_metrics import SlowMetrics
 from diffjax.workflows.given_data import with_data_on_disk
-from diffjax.workflows.report import report
+from diffjax.workflows.reporting import report
 
 
 def train(workdir: Path | str, *, trust_code: bool = False, **chosen: Any) -> Results:

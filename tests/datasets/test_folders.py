@@ -1,6 +1,6 @@
 """Pairing the files of two folders."""
 
-from diffjax.datasets.jobs import folder_tasks
+from diffjax.datasets.tasks import folder_tasks
 
 
 def test_every_file_is_paired_or_counted(tmp_path, caplog):

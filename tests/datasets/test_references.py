@@ -6,8 +6,8 @@ import diffjax
 from diffjax.datasets.own_pairs import PairsConfig
 from diffjax.datasets.saved import read_saved, saved_text
 from diffjax.errors import DataError
-from diffjax.evaluation.other_data import as_foreign
 from diffjax.settings.data import scored_dataset
+from diffjax.workflows.evaluation.other_data import as_foreign
 
 REVIEWED = "id,before,after,caption,diffjax_review"
 JOB = "id,before,after,input_caption,caption,confidence,change_probability,unfamiliar,alternatives"

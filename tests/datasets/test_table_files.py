@@ -10,8 +10,8 @@ import pytest
 from PIL import Image
 from pyarrow import feather, parquet
 
-from diffjax.datasets.jobs import table_tasks
 from diffjax.datasets.pairs import read_pairs
+from diffjax.datasets.tasks import table_tasks
 from diffjax.errors import DataError
 from diffjax.files.captions.matching import read_matched
 from diffjax.images import load_image

@@ -2,12 +2,12 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from diffjax.decoding.consensus import consensus, mutual_cider
-from diffjax.decoding.phrasing import Phrasing
 from diffjax.features.batches import pad_tokens
+from diffjax.inference.decoding.consensus import consensus, mutual_cider
 from diffjax.metrics.cider import CiderReferences
-from diffjax.text.vocabulary import Vocabulary
+from diffjax.text.phrase_counts import PhraseCounts
 from diffjax.training.reward import CiderReward
+from diffjax.vocabulary import Vocabulary
 
 WORDS = ["red", "box", "van", "left", "gone"]
 CAPTION = st.lists(st.sampled_from(WORDS), min_size=1, max_size=7)
@@ -21,20 +21,21 @@ def true_cider(pairs, captions):
 
 @given(PAIRS, st.lists(CAPTION, min_size=4, max_size=4))
 def test_the_reward_and_the_agreement_are_cider(pairs, captions):
-    phrasing, vocabulary = Phrasing.count(pairs, ()), Vocabulary.count([WORDS], 1, 10)
+    phrase_counts, vocabulary = PhraseCounts.count(pairs, ()), Vocabulary.count([WORDS], 1, 10)
     expected = true_cider(pairs, captions)
     said = pad_tokens([vocabulary.encode(words)[1:] for words in captions], 8)[:, None]
     references = np.stack([pad_tokens(list(map(vocabulary.encode, pair)), 9) for pair in pairs])
-    rewards = CiderReward(phrasing, vocabulary)(said, references)[:, 0]
+    rewards = CiderReward(phrase_counts, vocabulary)(said, references)[:, 0]
     np.testing.assert_allclose(rewards, expected, atol=1e-3)
     agreement = [
-        mutual_cider([c, *p], phrasing)[0, 1:].mean() for c, p in zip(captions, pairs, strict=True)
+        mutual_cider([c, *p], phrase_counts)[0, 1:].mean()
+        for c, p in zip(captions, pairs, strict=True)
     ]
     np.testing.assert_allclose(agreement, expected, atol=1e-6)
 
 
-def chosen(texts, **phrasing):
-    return texts[consensus([text.split() for text in texts], Phrasing(**phrasing))]
+def chosen(texts, **phrase_counts):
+    return texts[consensus([text.split() for text in texts], PhraseCounts(**phrase_counts))]
 
 
 def test_the_sample_that_shares_most_with_the_others_wins():

@@ -3,8 +3,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from diffjax.decoding.search import beam_search, greedy_search, sample
-from diffjax.text.vocabulary import END
+from diffjax.inference.decoding.search import beam_search, greedy_search, sample
+from diffjax.vocabulary import END
 
 WORDS, LENGTH = 9, 14
 

@@ -5,8 +5,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from diffjax.decoding.search import beam_search, greedy_search
-from diffjax.text.vocabulary import END, PAD, START, UNKNOWN
+from diffjax.inference.decoding.search import beam_search, greedy_search
+from diffjax.vocabulary import END, PAD, START, UNKNOWN
 
 WORDS, LENGTH, PAIRS = 6, 4, 12
 # Logits by pair, position, the token before last (kept in the cache) and the last token.

@@ -10,11 +10,11 @@ import pytest
 from diffjax.backbones.catalog import ResNet18
 from diffjax.cli.compilation import keep_compiled_programs
 from diffjax.cli.hosts import join_hosts
-from diffjax.diagnostics import apart, benchmark
-from diffjax.diagnostics.checks import agreement, machine
 from diffjax.features import extractor
 from diffjax.features.spec import FeatureSpec
 from diffjax.layers.template import random_weights
+from diffjax.workflows.diagnostics import apart, benchmark
+from diffjax.workflows.diagnostics.checks import agreement, machine
 
 
 @pytest.mark.parametrize(

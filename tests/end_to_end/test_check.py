@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from diffjax.cli import check
-from diffjax.diagnostics.checks import agreement
+from diffjax.workflows.diagnostics.checks import agreement
 
 
 def test_a_killed_run_resumes_with_no_network(command, tmp_path):

@@ -11,10 +11,10 @@ import pytest
 from PIL import Image
 
 import diffjax
-from diffjax.diagnostics import benchmark_run
 from diffjax.errors import RunError
 from diffjax.runs import RunFolder
 from diffjax.runs.checkpoints import Checkpoints
+from diffjax.workflows.diagnostics import benchmark_run
 from tests.layouts import write_layout
 from tests.ports import free_port
 

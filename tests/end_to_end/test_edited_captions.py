@@ -8,9 +8,9 @@ import pytest
 import diffjax
 from diffjax.runs import RunFolder, names
 from diffjax.runs.checkpoints import Checkpoints
-from diffjax.text.vocabulary import END
 from diffjax.training import detector
 from diffjax.training.loop import Trainer
+from diffjax.vocabulary import END
 from tests import yards
 
 BRIEF = yards.SMALL | {"steps": 2, "decode": "sample", "vocabulary_multiple": 10, "devices": 1}

@@ -9,10 +9,10 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 import diffjax
-from diffjax.diagnostics.checks.toy_language_model import write_language_model
 from diffjax.errors import RunError, SettingsError
-from diffjax.language import tower
+from diffjax.models.language import tower
 from diffjax.runs.checkpoints import Checkpoints
+from diffjax.workflows.diagnostics.checks.toy_language_model import write_language_model
 from tests import boxes
 
 FLAGS = {name: boxes.SMALL[name] for name in ("stage", "image_height", "image_width", "meteor")}

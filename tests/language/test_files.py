@@ -6,14 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from diffjax.diagnostics.checks.toy_language_model import MARKERS, write_language_model
 from diffjax.errors import WeightsError
-from diffjax.language.architecture import architecture_of
-from diffjax.language.naming import shortened
-from diffjax.language.source import pieces_of
-from diffjax.language.weights import llama_weights, tower_weights
-from diffjax.text.pieces import FIRST_PIECE
+from diffjax.inference.naming import shortened
+from diffjax.models.language.architecture import architecture_of
+from diffjax.models.language.pieces import FIRST_PIECE
+from diffjax.models.language.source import pieces_of
+from diffjax.models.language.weights import llama_weights, tower_weights
 from diffjax.text.tokenizer import one_line
+from diffjax.workflows.diagnostics.checks.toy_language_model import MARKERS, write_language_model
 
 
 def test_weights_in_several_files_equal_those_in_one(language_model, tmp_path):

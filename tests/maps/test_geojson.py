@@ -6,9 +6,9 @@ from rasterio import Affine
 from rasterio.crs import CRS
 from scipy import ndimage
 
-from diffjax.maps.geojson import feature
-from diffjax.maps.grid import Grid
-from diffjax.maps.patches import Patch, touching
+from diffjax.images.boxes import Patch, touching
+from diffjax.images.maps.geojson import feature
+from diffjax.images.maps.grid import Grid
 from tests.terrain import PLACE, UTM
 
 BOXES = st.lists(st.tuples(*[st.integers(0, 12)] * 2, *[st.integers(1, 6)] * 2), max_size=8)

@@ -9,10 +9,10 @@ import tifffile
 from rasterio import Affine
 
 import diffjax
+from diffjax.datasets.maps import ground_size, ground_warnings
 from diffjax.errors import DataError
 from diffjax.features.canvas import Canvas, on_common_ground
 from diffjax.images import Levels, level_warnings, load_image
-from diffjax.maps.training_pairs import ground_size, ground_warnings
 from diffjax.records import Changes, Pair
 from tests import terrain
 from tests.terrain import GROUND, PLACE, painted, write_cut, write_map, write_projected

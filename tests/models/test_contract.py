@@ -15,12 +15,12 @@ from diffjax.models.catalog import MODELS
 from diffjax.models.config import MemorisingConfig, PretrainedConfig
 from diffjax.runs.checkpoints import Checkpoints
 from diffjax.settings import Settings
-from diffjax.text.vocabulary import END, PAD, START
 from diffjax.training import parallel
 from diffjax.training.loop import LoopConfig, Stage, Trainer
 from diffjax.training.stages import make_step
 from diffjax.training.state import Batch
 from diffjax.training.step import Constants
+from diffjax.vocabulary import END, PAD, START
 
 WORDS = 12
 TINY = {

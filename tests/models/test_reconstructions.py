@@ -11,10 +11,10 @@ from diffjax.models.ddla.clusters import find_clusters
 from diffjax.models.interface import Context
 from diffjax.models.mvam.raf import MapReinforcement
 from diffjax.settings import Settings
-from diffjax.text.vocabulary import END, START
 from diffjax.training.objectives import CrossEntropy
 from diffjax.training.self_critical import SelfCritical
 from diffjax.training.state import Batch
+from diffjax.vocabulary import END, START
 
 TINY = {
     "stage": 1,

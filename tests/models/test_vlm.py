@@ -8,8 +8,8 @@ from diffjax.errors import SettingsError
 from diffjax.features.normaliser import fit_normaliser
 from diffjax.features.pair_batches import Inputs
 from diffjax.inference.network import Network
-from diffjax.language.cuts import best_grid, cut, grids_of
 from diffjax.models.interface import Context
+from diffjax.models.language.cuts import best_grid, cut, grids_of
 from diffjax.models.vlm.things import MEASURES, find_things
 from diffjax.settings import Settings
 

@@ -9,16 +9,16 @@ import jax
 import numpy as np
 import pytest
 
-from diffjax.decoding.search import greedy_search
-from diffjax.language import tower
-from diffjax.language.architecture import architecture_of
-from diffjax.language.chat import Chat
-from diffjax.language.llama import llama_template
-from diffjax.language.source import USUAL, pieces_of
-from diffjax.language.weights import llama_weights, tower_weights
+from diffjax.inference.decoding.search import greedy_search
 from diffjax.layers.products import narrows
-from diffjax.text.pieces import FIRST_PIECE
-from diffjax.text.vocabulary import START
+from diffjax.models.language import tower
+from diffjax.models.language.architecture import architecture_of
+from diffjax.models.language.chat import Chat
+from diffjax.models.language.llama import llama_template
+from diffjax.models.language.pieces import FIRST_PIECE
+from diffjax.models.language.source import USUAL, pieces_of
+from diffjax.models.language.weights import llama_weights, tower_weights
+from diffjax.vocabulary import START
 from tests.parity.pictures import drawn
 
 RECORDED = np.load(Path(__file__).parent / "data" / "smolvlm.npz")

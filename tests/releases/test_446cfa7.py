@@ -36,7 +36,6 @@ DOCUMENTED = {
     "diffjax.runs": "RunFolder",
     "diffjax.training.objectives": "model_losses",
     "diffjax.vocabulary": "Vocabulary PAD START END words_of",
-    "diffjax.workflows.data": "usable_dataset",
 }
 
 
@@ -48,7 +47,9 @@ def test_documented_names_import(module):
 
 @pytest.mark.parametrize("command", FLAGS)
 def test_every_flag_is_still_offered(command, monkeypatch, capsys):
-    assert set(FLAGS[command].split()) - REMOVED_FLAGS <= offered_flags(command, monkeypatch, capsys)
+    assert set(FLAGS[command].split()) - REMOVED_FLAGS <= offered_flags(
+        command, monkeypatch, capsys
+    )
 
 
 @pytest.mark.parametrize("name", ["dense", "export"])

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from diffjax.datasets.jobs import table_tasks
 from diffjax.datasets.pairs import read_pairs
+from diffjax.datasets.tasks import table_tasks
 from diffjax.server.review.label import Label, Sentence
 from diffjax.server.review.store import Store
 from tests.end_to_end.conftest import cli  # noqa: F401

@@ -32,7 +32,6 @@ DOCUMENTED = {
     "diffjax.models.interface": "INFERENCE Encoding Loss Scores Context Shapes",
     "diffjax.models.spoken": "SpeakerModel",
     "diffjax.workflows.reporting": "report",
-    "diffjax.worlds.shapes.world": "make_shapes",
 }
 
 

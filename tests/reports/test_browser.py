@@ -10,7 +10,7 @@ import pytest
 
 from diffjax.atomic import write_json
 from diffjax.records import AttentionMaps, Caption, Region
-from diffjax.workflows.report import report
+from diffjax.workflows.reporting import report
 from tests.reports.synthetic_runs import MARKUP, evaluation, example, write_run
 
 # The cell under the clearest pixel of each canvas; null where it is blank or evenly dimmed.

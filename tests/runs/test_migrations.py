@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from diffjax.runs import RunFolder
-from diffjax.runs.settings import stored_settings
+from diffjax.runs.stored_settings import stored_settings
 from diffjax.settings.data import scored_dataset
 
 RELEASES = {

@@ -13,7 +13,7 @@ import diffjax
 from diffjax.errors import RunError
 from diffjax.runs import RunFolder
 from diffjax.text.ngrams import phrases_of
-from diffjax.text.vocabulary import caption_words
+from diffjax.vocabulary import caption_words
 
 RELEASES = Path(__file__).parents[1] / "releases"
 PINNED, OLD_RUN = RELEASES / "758577a", RELEASES / "446cfa7" / "dense"

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from diffjax.text.phrases import PhraseMatcher, phrase_of
+from diffjax.files.captions.phrases import PhraseMatcher, phrase_of
 
 PLACES = "top;left;top left"
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from diffjax.text.spelling import Spelling
-from diffjax.text.vocabulary import caption_words, sentence_of
+from diffjax.vocabulary import caption_words, sentence_of
 
 
 def learned(*texts):

@@ -1,6 +1,6 @@
 import pytest
 
-from diffjax.text.vocabulary import END, START, UNKNOWN, Vocabulary, caption_words, sentence_of
+from diffjax.vocabulary import END, START, UNKNOWN, Vocabulary, caption_words, sentence_of
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
 from diffjax.runs import RunFolder
-from diffjax.runs.settings import stored_settings
+from diffjax.runs.stored_settings import stored_settings
 from diffjax.training.plan import plan_run
 from tests import boxes
 

@@ -5,7 +5,7 @@ import pytest
 
 from diffjax.atomic import write_json
 from diffjax.errors import RunError, SettingsError
-from diffjax.workflows.report import report
+from diffjax.workflows.reporting import report
 from tests.reports.synthetic_runs import write_run
 
 

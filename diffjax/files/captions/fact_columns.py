@@ -8,10 +8,10 @@ from typing import Any
 from diffjax.errors import SettingsError
 from diffjax.files.captions.cells import MAX_CAPTION_CHARACTERS, CaptionCells, Words
 from diffjax.files.captions.changed_column import GAPS
+from diffjax.files.captions.phrases import phrase_of
 from diffjax.files.columns import plain
 from diffjax.files.problems import Problems, quoted, some
 from diffjax.files.tables import Row
-from diffjax.text.phrases import phrase_of
 
 _EXPONENT = re.compile(r"-?\d(?:\.\d+)?[eE][-+]\d\d")  # a number as spreadsheets may write it
 

@@ -20,7 +20,7 @@ from diffjax.models.closeup.proposals import MEASURES, PROPOSAL_SIZE
 from diffjax.models.closeup.reader import CloseupReader, Closeups
 from diffjax.models.closeup.summary import summary_of
 from diffjax.models.interface import INFERENCE, Context, Encoding, Loss, Scores, Shapes
-from diffjax.text.vocabulary import UNKNOWN
+from diffjax.vocabulary import UNKNOWN
 
 _DECIDING_CELLS = 3  # few, so that one small change is enough
 _REALITIES, _WEIGHT_OF_REALITY = (-4, 8), 4  # limited, so that the cells can outvote the close-ups

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from diffjax.models.pixel_difference import comparable, difference_of
+from diffjax.images.comparison import comparable, difference_of
 
 CROP = 36  # pixels a side; the network reads a little less, so that training can shift it
 # The first four are the box's centre and size, in shares of the image. The last is the same in all

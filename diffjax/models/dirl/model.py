@@ -13,7 +13,7 @@ from diffjax.layers.transformer import BlockConfig, CrossEncoder, FeedForward
 from diffjax.models.dirl.config import DirlConfig
 from diffjax.models.interface import INFERENCE, Context, Encoding, Loss, Scores, Shapes
 from diffjax.models.spoken import SpeakerModel, block_of
-from diffjax.text.vocabulary import PAD
+from diffjax.vocabulary import PAD
 
 
 def dirl_loss(before: Array, after: Array, alpha: float, context: Context = INFERENCE) -> Array:

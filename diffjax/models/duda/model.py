@@ -14,7 +14,7 @@ from diffjax.layers.positions import append_coordinates
 from diffjax.models.duda.config import DudaConfig
 from diffjax.models.dynamic_speaker import DynamicSpeakerModel
 from diffjax.models.interface import INFERENCE, Context, Encoding, Loss, Scores, Shapes
-from diffjax.text.vocabulary import PAD
+from diffjax.vocabulary import PAD
 
 GROUPS = 32
 

@@ -9,14 +9,14 @@ import numpy as np
 
 from diffjax.datasets.sizes import DataSize
 from diffjax.errors import SettingsError
-from diffjax.language.architecture import architecture_of
-from diffjax.language.cuts import best_grid, cut, grids_of
-from diffjax.language.source import USUAL, digest_of, pieces_of
 from diffjax.models.config import DEEPEST, NetworkConfig, PretrainedConfig
+from diffjax.models.language.architecture import architecture_of
+from diffjax.models.language.cuts import best_grid, cut, grids_of
+from diffjax.models.language.pieces import Pieces
+from diffjax.models.language.source import USUAL, digest_of, pieces_of
 from diffjax.models.vlm.things import MEASURES, find_things
 from diffjax.options import Values, option
 from diffjax.records import Weights
-from diffjax.text.pieces import Pieces
 
 if TYPE_CHECKING:
     from diffjax.settings import Settings
@@ -55,7 +55,7 @@ class VlmConfig(PretrainedConfig, NetworkConfig):
         return pieces_of(self.language_model)
 
     def pretrained(self) -> Weights:
-        from diffjax.language.weights import llama_weights
+        from diffjax.models.language.weights import llama_weights
 
         return llama_weights(self.language_model)
 
@@ -64,7 +64,7 @@ class VlmConfig(PretrainedConfig, NetworkConfig):
 
     def proposals(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         """One row: the measures, and then the tower's tokens of both things."""
-        from diffjax.language.tower import look_at
+        from diffjax.models.language.tower import look_at
 
         things, pixels = (
             find_things(before, after),

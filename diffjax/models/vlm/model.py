@@ -11,10 +11,10 @@ import jax.numpy as jnp
 from flax import nnx
 from jax import Array
 
-from diffjax.language.architecture import architecture_of
-from diffjax.language.chat import Chat
-from diffjax.language.llama import Adapter, llama_template
 from diffjax.models.interface import INFERENCE, Context, Encoding, Scores
+from diffjax.models.language.architecture import architecture_of
+from diffjax.models.language.chat import Chat
+from diffjax.models.language.llama import Adapter, llama_template
 from diffjax.models.vlm.config import VlmConfig
 from diffjax.models.vlm.difference import DifferenceTokens
 from diffjax.models.vlm.things import MEASURES

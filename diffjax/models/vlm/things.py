@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffjax.language.cuts import Corners, around
-from diffjax.models.pixel_difference import comparable, difference_of
+from diffjax.images.comparison import comparable, difference_of
+from diffjax.models.language.cuts import Corners, around
 
 MEASURES = 43
 _CHANGED = 0.25  # of the difference's range

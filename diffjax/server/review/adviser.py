@@ -18,7 +18,7 @@ from typing import Any
 from diffjax.errors import DiffjaxError, RunError
 from diffjax.features.scenes import Framing
 from diffjax.runs import RunFolder
-from diffjax.runs.settings import stored_settings
+from diffjax.runs.stored_settings import stored_settings
 from diffjax.settings import Settings
 
 Opinion = dict[str, Any]

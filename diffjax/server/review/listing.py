@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from diffjax.datasets.image_columns import SIDES
-from diffjax.datasets.jobs import Task, folder_tasks, table_tasks
 from diffjax.datasets.pairs import pairs_header
+from diffjax.datasets.tasks import Task, folder_tasks, table_tasks
 from diffjax.errors import DataError, SettingsError
 from diffjax.files.delimited import split_loosely
 from diffjax.files.problems import printable, some

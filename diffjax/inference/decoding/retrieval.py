@@ -1,0 +1,106 @@
+"""Choosing among the training captions, by a linear forecast of each one's CIDEr.
+
+From a few hundred freely worded pairs, a decoder learns little but the commonest wording. A ridge
+regression on what changed learns more from them, and its choice does not hang on random draws.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from diffjax.records import Weights
+from diffjax.text.ngrams import LENGTH_SIGMA, ORDERS, Words, phrases_of
+from diffjax.text.phrase_counts import PhraseCounts
+
+_MOST_SENTENCES, _MOST_DIRECTIONS = 2000, 128
+_RIDGE = 3.0
+_DISCOUNT = 0.5  # of a sentence's mean score: what suits every pair says little about this one
+_CAUTION = 0.03  # CIDEr costs a wrong word little, and this costs it more
+_PART_WEIGHTS = (1.0, 1.0, 0.5, 1.0)  # of the parts of a summary
+
+
+def _cider(
+    sentences: Sequence[Words], references: Sequence[Words], phrase_counts: PhraseCounts
+) -> np.ndarray:
+    """[sentences, references], without CIDEr's clipping of repeated phrases."""
+    from scipy import sparse  # which is slow to import
+
+    columns: dict[str, int] = {}
+    entries = []
+    for row, words in enumerate([*sentences, *references]):
+        for order in range(1, ORDERS + 1):
+            weights = {
+                k: n * phrase_counts.rarity(k) for k, n in phrases_of(words, [order]).items()
+            }
+            norm = np.linalg.norm(list(weights.values())) + 1e-9
+            entries += [
+                (w / norm, row, columns.setdefault(k, len(columns))) for k, w in weights.items()
+            ]
+    values, *places = zip(*entries, strict=True)
+    table, count = sparse.csr_array((values, places), dtype=np.float32), len(sentences)
+    gaps = np.subtract.outer(list(map(len, sentences)), list(map(len, references)))
+    similarity = (table[:count] @ table[count:].T).toarray()
+    return (
+        10 / ORDERS * similarity * np.exp(-(gaps.astype(np.float32) ** 2) / (2 * LENGTH_SIGMA**2))
+    )
+
+
+def _unsupported(
+    sentences: Sequence[Words], captions: Sequence[Sequence[Words]], phrase_counts: PhraseCounts
+) -> np.ndarray:
+    """[pairs, sentences]: the summed rarity of a sentence's words that a pair's captions lack."""
+    words = sorted(set().union(*sentences))
+    uses = np.array([np.isin(words, sentence) for sentence in sentences])
+    lacks = np.array([~np.isin(words, list(set().union(*own))) for own in captions])
+    return (lacks * list(map(phrase_counts.rarity, words))) @ uses.T
+
+
+def fit_retrieval(
+    summaries: Sequence[np.ndarray],
+    captions: Sequence[Sequence[Words]],
+    sentences: Sequence[Words],
+    phrase_counts: PhraseCounts,
+) -> tuple[list[Words], Weights]:
+    """The best of `sentences`, and their forecast. `summaries` are parts [pairs, any size]."""
+    scores = np.zeros((len(captions), len(sentences)))
+    references = [words for own in captions for words in own]
+    owners = np.repeat(np.arange(len(captions)), list(map(len, captions)))
+    matches = _cider(sentences, references, phrase_counts)
+    # A sentence gets no credit for being its own pair's caption, only for being one again.
+    first = {tuple(words): i for i, words in reversed(list(enumerate(references)))}
+    matches[np.arange(len(sentences)), [first[tuple(words)] for words in sentences]] = 0
+    np.add.at(scores, owners, matches.T)
+    scores /= np.bincount(owners)[:, None]
+    kept = np.argsort(-scores.mean(0), kind="stable")[:_MOST_SENTENCES]
+    chosen, scores = [sentences[i] for i in kept], scores[:, kept]
+    scores -= _DISCOUNT * scores.mean(0) + _CAUTION * _unsupported(chosen, captions, phrase_counts)
+    mean = scores.mean(0)
+
+    scale = np.concatenate(
+        [
+            np.full(part.shape[1], np.sqrt(weight / (part.var(0).sum() + 1e-9)))
+            for part, weight in zip(summaries, _PART_WEIGHTS, strict=True)
+        ]
+    ) / np.sqrt(sum(_PART_WEIGHTS))
+    joined = np.concatenate(summaries, 1)
+    left, spreads, directions = np.linalg.svd(
+        (joined - joined.mean(0)) * scale, full_matrices=False
+    )
+    left, spreads, directions = (
+        left[:, :_MOST_DIRECTIONS],
+        spreads[:_MOST_DIRECTIONS],
+        directions[:_MOST_DIRECTIONS],
+    )
+    weights = {
+        "centre": joined.mean(0),
+        "directions": (directions * scale).T,
+        "slopes": (spreads / (spreads**2 + _RIDGE))[:, None] * left.T @ (scores - mean),
+        "offsets": mean,
+    }
+    return chosen, {k: v.astype(np.float32) for k, v in weights.items()}
+
+
+def forecast(retrieval: Weights, summary: Sequence[np.ndarray]) -> np.ndarray:
+    """Each sentence's score, from the parts of one pair's summary."""
+    along = (np.concatenate(summary) - retrieval["centre"]) @ retrieval["directions"]
+    return along @ retrieval["slopes"] + retrieval["offsets"]

@@ -1,0 +1,173 @@
+"""Running a job into its files: past bad rows, and on after a kill."""
+
+import contextlib
+import hashlib
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from tqdm import tqdm
+
+from diffjax import atomic
+from diffjax.datasets.kept_images import KeptImages
+from diffjax.datasets.tasks import Task
+from diffjax.errors import DataError
+from diffjax.files.locks import sole_writer
+from diffjax.images import image_key
+from diffjax.images.maps import geojson
+from diffjax.images.maps.ground import required_ground
+from diffjax.images.maps.score_map import write_score_map
+from diffjax.reports.answers import AnswerTable, output_kind
+from diffjax.reports.pairs_page import PairsPage
+from diffjax.reports.patches import patches_of
+from diffjax.workflows.jobs.journal import Journal, TileMemory, journal_of
+from diffjax.workflows.jobs.table import TableFile, edited, foreign
+from diffjax.workflows.jobs.work import Result, Work
+
+Row = tuple[Task, Result]
+
+_SIGNATURE, _HEAD = b"Written by diffjax", 2**16
+
+
+def rows_of(work: Work, tasks: Sequence[Task], journal: Journal | None = None) -> Iterator[Row]:
+    """Each task with its result, which may be only an `error`."""
+    job, size = work.identity() if journal else "", work.rows_at_once
+    with tqdm(total=len(tasks), unit="row", disable=None if tasks[1:] else True) as bar:
+        for first in range(0, len(tasks), size):
+            batch = tasks[first : first + size]
+            pairs = list(dict.fromkeys(task.images for task in batch if task.images))
+            if journal:
+                found = _remembered(work, pairs, job, journal)
+            else:
+                found = dict(zip(pairs, work.findings(pairs, lambda _: {}), strict=True))
+            for task in batch:
+                finding = found.get(task.images, {"error": task.error})
+                yield task, finding if "error" in finding else work.result(finding)
+            bar.update(len(batch))
+
+
+def _remembered(
+    work: Work, pairs: list[tuple[str, ...]], job: str, journal: Journal
+) -> dict[tuple[str, ...], Result]:
+    """Errors are not remembered, so the same command tries those rows again."""
+    keys = {pair: _key(job, pair) for pair in pairs}
+    known = {pair: finding for pair, key in keys.items() if (finding := journal.get(key))}
+    missing = [pair for pair in pairs if pair not in known]
+    fresh = work.findings(missing, lambda pair: TileMemory(journal, keys[pair]))
+    for pair, finding in zip(missing, fresh, strict=True):
+        known[pair] = finding
+        if "error" not in finding:
+            journal.put(keys[pair], finding)
+    return known
+
+
+def _key(job: str, images: Sequence[str]) -> bytes:
+    """Changes with the model and with the images' content."""
+    digests = []
+    for image in images:
+        with contextlib.suppress(DataError):  # Reading it will say what is wrong.
+            digests.append(image_key(Path(image)))
+    return hashlib.sha256(ascii((job, digests)).encode()).digest()
+
+
+def write_job(
+    work: Work, tasks: Sequence[Task], output: Path | None, score_map: Path | None = None
+) -> Iterator[Row]:
+    """The files are whole once the last row has been taken. A `score_map` is of one pair."""
+    kind = output and output_kind(output)
+    if kind == "geojson" or score_map:
+        tasks = [_of_maps(work, task) for task in tasks]
+        if not any(task.images for task in tasks):
+            raise DataError(tasks[0].error)
+    files = [path for path in (output, score_map) if path]
+    with contextlib.ExitStack() as stack:
+        for path in files:
+            stack.enter_context(sole_writer(path))
+        if score_map:
+            _require_ours(score_map, None)
+        journal = stack.enter_context(journal_of(files[0]))
+        rows = rows_of(work, tasks, journal)
+        if score_map:
+            rows = _into_score_map(work, rows, score_map)
+        if output and kind == "table":
+            rows = _into_table(work, tasks, rows, output, journal)
+        elif output:
+            _require_ours(output, journal if kind == "geojson" else None)
+            into = _into_geojson if kind == "geojson" else _into_page
+            rows = into(work, rows, output, journal)
+        yield from rows
+
+
+def _of_maps(work: Work, task: Task) -> Task:
+    try:
+        if task.images:
+            required_ground(task.images, work.framing.spec.levels)
+    except DataError as error:
+        return task._replace(images=(), error=str(error))
+    return task
+
+
+def _require_ours(path: Path, journal: Journal | None) -> None:
+    """Of a file that is replaced whole. A `journal` knows whether a person has worked on it."""
+    if not (path.exists() and path.stat().st_size):
+        return
+    noted = list(journal.written()) if journal else []
+    with path.open("rb") as file:
+        if noted and hashlib.file_digest(file, "sha256").digest() not in noted:
+            raise edited(path)
+        if not noted and _SIGNATURE not in file.read(_HEAD):
+            raise foreign(path)
+
+
+def _into_table(
+    work: Work, tasks: Sequence[Task], rows: Iterator[Row], path: Path, journal: Journal
+) -> Iterator[Row]:
+    own_names = list(dict.fromkeys(name for task in tasks for name in (*task.cells, *task.files)))
+    table, folder = AnswerTable(path, own_names, work.fields), path.parent.resolve()
+    images = KeptImages(path)
+
+    def line_of(task: Task, result: Result) -> bytes:
+        kept = task._replace(files={name: images.kept(file) for name, file in task.files.items()})
+        return table.line(kept.cells_from(folder), result)
+
+    with path.open("a+b") as opened:
+        file = TableFile(path, opened, journal)
+        file.write(table.header())
+        while batch := list(itertools.islice(rows, work.rows_at_once)):
+            file.write([line_of(task, result) for task, result in batch])
+            yield from batch
+        file.finish()
+
+
+def _into_geojson(work: Work, rows: Iterable[Row], path: Path, journal: Journal) -> Iterator[Row]:
+    features, folder, is_sound = [], path.parent.resolve(), False
+    for task, result in rows:
+        is_sound |= "error" not in result
+        if "error" not in result and (patches := patches_of(result, work.verdict)):
+            grid = required_ground(task.images, work.framing.spec.levels).grid
+            features += [geojson.feature(p, grid, task.cells_from(folder)) for p in patches]
+        yield task, result
+    if is_sound:  # An empty collection would say that nothing has changed.
+        content = geojson.collection(features)
+        # Beside the digests of earlier files, one of which a kill may leave in place.
+        noted = sum(map(len, journal.written()))
+        journal.note_lines(noted, [hashlib.sha256(content).digest()])
+        atomic.write_bytes(path.resolve(), content)
+
+
+def _into_page(work: Work, rows: Iterable[Row], path: Path, journal: Journal) -> Iterator[Row]:
+    page = PairsPage(work.verdict, work.score_name)
+    for task, result in rows:
+        page.add(task, result)
+        yield task, result
+    journal.commit()
+    content = page.render(work.framing.canvas).encode("utf-8", "backslashreplace")
+    atomic.write_bytes(path.resolve(), content)
+
+
+def _into_score_map(work: Work, rows: Iterable[Row], path: Path) -> Iterator[Row]:
+    for task, result in rows:
+        if "error" not in result:
+            ground = required_ground(task.images, work.framing.spec.levels)
+            write_score_map(path.resolve(), ground, patches_of(result, work.verdict))
+        yield task, result

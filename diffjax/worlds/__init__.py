@@ -1,1 +1,0 @@
-"""The import path that the shapes world had in earlier releases."""
