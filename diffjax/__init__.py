@@ -13,7 +13,7 @@ _HOMES = {
     "Captioner": "inference.captioner",
     "train": "workflows.train",
     "evaluate": "workflows.evaluate",
-    "changes": "detection.changes",
+    "changes": "workflows.changes",
     "export": "workflows.export",
     "score": "workflows.score",
     "report": "workflows.reporting",
@@ -39,7 +39,6 @@ if TYPE_CHECKING:
     from diffjax.datasets.catalog import load_dataset as load_dataset
     from diffjax.datasets.config import DataConfig as DataConfig
     from diffjax.datasets.config import ExtraTest as ExtraTest
-    from diffjax.detection.changes import changes as changes
     from diffjax.errors import DiffjaxError as DiffjaxError
     from diffjax.inference.captioner import Captioner as Captioner
     from diffjax.inference.loading import load as load
@@ -51,6 +50,7 @@ if TYPE_CHECKING:
     from diffjax.records import Pair as Pair
     from diffjax.records import Region as Region
     from diffjax.settings import Settings as Settings
+    from diffjax.workflows.changes import changes as changes
     from diffjax.workflows.evaluate import evaluate as evaluate
     from diffjax.workflows.export import export as export
     from diffjax.workflows.reporting import report as report

@@ -9,7 +9,7 @@ import reprlib
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
+from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar, runtime_checkable
 
 if TYPE_CHECKING:
     import numpy as np
@@ -69,19 +69,6 @@ class _Shown:
 
     def _repr_html_(self) -> str:
         return _displays().html_of(self)
-
-
-class _Finding(_Shown):
-    """What was found in two images. They are no field, so that the fields stay plain values."""
-
-    def with_images(self, before: Any, after: Any, levels: Any = None) -> Self:
-        """An equal copy, which a notebook shows with these images.
-
-        It keeps paths as they are, and of any other image only a small JPEG.
-        """
-        shown = copy.copy(self)
-        vars(shown)["_pictures"] = [_displays().Picture(x, levels) for x in (before, after)]
-        return shown
 
 
 @dataclass(frozen=True, slots=True)
@@ -184,22 +171,74 @@ class Region:
         return {"box": list(self.box), "score": self.score}
 
 
+@dataclass(frozen=True, kw_only=True, repr=False)
+class _Finding(_Shown):
+    """What was found in two images. What a model cannot give is None."""
+
+    changed: bool = False  # the verdict, which every table, page and answer repeats
+    regions: tuple[Region, ...] | None = None  # the best first; none unless it `changed`
+    unfamiliar: bool | None = None  # an image is unlike those of the training split
+    reversed: bool | None = None  # the change runs against all that training showed
+    aligned: bool | None = None  # whether matching succeeded, if it was asked for
+    tiles: tuple[Tile[Self], ...] | None = None
+
+    def with_images(self, before: Any, after: Any, levels: Any = None) -> Self:
+        """An equal copy, which a notebook shows with these images.
+
+        They are no field, so that the fields stay plain values. It keeps paths as they are, and of
+        any other image only a small JPEG.
+        """
+        shown = copy.copy(self)
+        vars(shown)["_pictures"] = [_displays().Picture(x, levels) for x in (before, after)]
+        return shown
+
+    def _region_values(self) -> list[dict[str, Any]] | None:
+        return None if self.regions is None else [region.to_dict() for region in self.regions]
+
+
+@dataclass(frozen=True, repr=False)
+class Changes(_Finding):
+    """Whether and where two images differ."""
+
+    score: float | None = None  # 0 to 1; from a trained run, the probability of a change
+    method: str = ""  # without training: "pixels" or "features"
+
+    def __repr__(self) -> str:
+        count = len(self.regions or ())
+        return _described("Changes", changed=str(self.changed), score=self.score, regions=count)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `diffjax changes --json` prints."""
+        return {
+            "score": self.score,
+            "changed": self.changed,
+            "flagged": self.changed,
+            "method": self.method,
+            "regions": self._region_values(),
+            "aligned": self.aligned,
+        }
+
+    def described(self, text: str, words: Iterable[str], **more: Any) -> Caption:
+        shared = {own.name: getattr(self, own.name) for own in fields(_Finding)}
+        shared["change_probability"] = self.score
+        return Caption(text, tuple(words), **shared | more)
+
+
 @dataclass(frozen=True, repr=False)
 class Caption(_Finding):
-    """A model's sentence for one pair. What a run cannot give is None."""
+    """A model's sentence for one pair, with the changes that it describes."""
 
     text: str
     words: tuple[str, ...] = ()
     attention: AttentionMaps | None = None
     confidence: float | None = None  # 0 to 1; ranks captions, and is no probability
     change_probability: float | None = None
-    unfamiliar: bool | None = None  # an image is unlike those of the training split
     alternatives: tuple[str, ...] = ()
-    regions: tuple[Region, ...] | None = None  # the best first
-    aligned: bool | None = None  # whether alignment succeeded, if it was asked for
-    tiles: tuple[Tile, ...] | None = None
-    reversed: bool | None = None  # the change runs against all that training showed
     untrained: bool = False  # it is from a pretrained model that has seen no example
+
+    @property
+    def score(self) -> float | None:
+        return self.change_probability
 
     def __str__(self) -> str:
         return self.text
@@ -214,29 +253,33 @@ class Caption(_Finding):
         return _described("Caption", self.text, **{k: getattr(self, k) for k in shown}, **counts)
 
     def to_dict(self) -> dict[str, Any]:
-        """What `diffjax caption --json` prints."""
-        return _displays().caption_values(self)
+        """What `diffjax caption --json` prints. The last three are there only where they apply."""
+        values: dict[str, Any] = {
+            "caption": self.text,
+            "changed": self.changed,
+            "confidence": self.confidence,
+            "change_probability": self.change_probability,
+            "unfamiliar": self.unfamiliar,
+            "reversed": self.reversed,
+            "alternatives": list(self.alternatives),
+            "regions": self._region_values(),
+        }
+        tiles = self.tiles and [{"box": list(x.box), **x.result.to_dict()} for x in self.tiles]
+        rest = {"untrained": self.untrained or None, "aligned": self.aligned, "tiles": tiles}
+        return values | {name: value for name, value in rest.items() if value is not None}
+
+
+Result = Changes | Caption
+Found = TypeVar("Found", bound=_Finding)
 
 
 @dataclass(frozen=True)
-class Tile:
-    """A part of a large scene, described by itself. All its boxes are in the scene's pixels."""
+class Tile(Generic[Found]):
+    """A part of a large pair, examined by itself. All its boxes are in the whole pair's pixels."""
 
     box: Box
-    caption: Caption
+    result: Found
 
-
-@dataclass(frozen=True, repr=False)
-class Changes(_Finding):
-    """Where two images differ, as found without training."""
-
-    score: float  # 0 to 1: how much the most changed parts differ
-    regions: tuple[Region, ...]
-    aligned: bool | None = None
-
-    def __repr__(self) -> str:
-        return _described("Changes", score=self.score, regions=len(self.regions))
-
-    def to_dict(self) -> dict[str, Any]:
-        regions = [region.to_dict() for region in self.regions]
-        return {"score": self.score, "regions": regions, "aligned": self.aligned}
+    @property
+    def caption(self: Tile[Caption]) -> Caption:
+        return self.result

@@ -22,8 +22,10 @@ from diffjax.errors import SettingsError
 from diffjax.features.store import FeatureStore
 from diffjax.images import Levels, image_key, image_size, load_image
 from diffjax.images.masks import read_mask
+from diffjax.inference.trained import TrainedModel
 from diffjax.metrics.changes import is_unchanged
 from diffjax.metrics.regions import region_iou
+from diffjax.pipeline import Pipeline
 from diffjax.records import Caption, ImageRef, Pair
 from diffjax.settings.data import usable_dataset
 
@@ -38,7 +40,8 @@ class Trial:
 
     def __init__(self, workdir: str):
         self._workdir, self.captioner = workdir, diffjax.load(workdir)
-        self.store = FeatureStore(self.captioner.framing())
+        settings = self.captioner.settings
+        self.store = FeatureStore(settings.features, settings.proposer, settings.align)
         dataset = usable_dataset(self.captioner.settings, ["test"])
         self.pairs = dataset.splits["test"]
         self.calm = [pair for pair in self.pairs if is_unchanged(pair, dataset.grammar)]
@@ -52,9 +55,10 @@ class Trial:
     def captions(self, pairs: Sequence[Pair]) -> list[Caption]:
         """With the run's own decoding, from cached features, and each pair only once."""
         if new := [pair for pair in pairs if (pair.before, pair.after) not in self._captions]:
-            aligned = self.store.aligned(new)
-            features = self.store.features(aligned, self.captioner.backbone)
-            made = self.captioner.caption_scenes(self.store.scenes(aligned), features)
+            model, matched = self.captioner.model, self.store.matched(new)
+            assert isinstance(model, TrainedModel)
+            encoder = self.store.encoder(matched, self.store.features(matched, model.backbone))
+            made = Pipeline(replace(model, encoder=encoder))(self.store.image_pairs(matched))
             self._captions.update(zip(((p.before, p.after) for p in new), made, strict=True))
         return [self._captions[pair.before, pair.after] for pair in pairs]
 
@@ -90,10 +94,6 @@ def _masked(pairs: Iterable[Pair]) -> list[tuple[Pair, np.ndarray]]:
     return [(pair, mask) for pair in pairs if pair.mask and (mask := read_mask(pair.mask)).any()]
 
 
-def _is_probable(caption: Caption) -> bool:
-    return (caption.change_probability or 0) > 0.5
-
-
 def _strange_pairs() -> dict[str, list[tuple[Any, Any]]]:
     random = np.random.default_rng(0)
     noise = random.integers(0, 256, (STRANGE_PAIRS, 2, 256, 256, 3), np.uint8)
@@ -111,11 +111,11 @@ def _report(what: str, values: Iterable[Any]) -> None:
 
 
 def swap(trial: Trial) -> None:
-    denies = trial.captioner.denies_change
+    denies = trial.captioner.model.denies_change
     backwards = trial.captions(_swapped(trial.changed))
     _report(
-        "swapped: probably changed, or unfamiliar",
-        (_is_probable(c) or bool(c.unfamiliar) for c in backwards),
+        "swapped: changed, or unfamiliar",
+        (c.changed or bool(c.unfamiliar) for c in backwards),
     )
     _report("swapped: the caption denies a change", map(denies, backwards))
     built = [p for p, _ in _masked(trial.changed) if not any(map(DEMOLITION.search, p.captions))]
@@ -153,14 +153,15 @@ def camera(trial: Trial) -> None:
             moved = ((pair.before, move(pair.after)) for pair in trial.calm)
             captions = list(captioner.caption_many(moved, align=align))
             case = f"unchanged, {name}{', --align' * align}"
-            _report(f"{case}: false alarms", (not captioner.denies_change(c) for c in captions))
-            _report(f"{case}: probably changed", map(_is_probable, captions))
+            _report(f"{case}: false alarms", (c.changed for c in captions))
             _report(f"{case}: aligned", (c.aligned for c in captions if align))
 
 
 def changes(trial: Trial) -> None:
     overlaps = (
-        region_iou(diffjax.changes(pair.before, pair.after).regions, mask, image_size(pair.after))
+        region_iou(
+            diffjax.changes(pair.before, pair.after).regions or (), mask, image_size(pair.after)
+        )
         for pair, mask in _masked(trial.pairs)
     )
     _report("diffjax changes: regions' IoU", overlaps)

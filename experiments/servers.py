@@ -23,7 +23,6 @@ import diffjax
 from diffjax.cli.parser import Parser
 from diffjax.cli.program import print_json, run
 from diffjax.datasets.tasks import table_tasks
-from diffjax.reports.answers import caption_values
 
 Pairs = Sequence[tuple[str, ...]]
 
@@ -130,7 +129,7 @@ def time_serve(pairs: Pairs, workdir: str, clients: int, seconds: int) -> dict[s
         "caption_many_pairs_a_second": round(own_rate, 2),
         "ratio": round(rate / own_rate, 2),
         "statuses": Counter(status for _, status, _ in answers),
-        "other_answers": sum(caption_values(c) != a for c, (_, a) in zip(own, served, strict=True)),
+        "other_answers": sum(c.to_dict() != a for c, (_, a) in zip(own, served, strict=True)),
         "megabytes": memory,
     }
 

@@ -36,6 +36,7 @@ def _array(source: Any) -> np.ndarray:
         except (OSError, ValueError) as error:
             raise ValueError(f"is not a .npy file of numbers ({error})") from error
     elif hasattr(source, "read"):
+        source.seek(0)
         source = np.lib.format.read_array(source)
     array = np.asarray(source)
     if array.ndim == 4 and len(array) == 1:

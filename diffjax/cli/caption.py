@@ -17,24 +17,15 @@ Examples:
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING
 
 from diffjax.cli.jobs import Job, add_job_flags, harmless
 from diffjax.cli.parser import Parser
 from diffjax.cli.pictures import output_path, save_figure
 from diffjax.cli.program import print_json
 from diffjax.errors import SettingsError
-from diffjax.features.scenes import Framing
 from diffjax.images.registration import CANNOT_ALIGN
 from diffjax.options import options_of
-from diffjax.records import Caption
-from diffjax.reports.answers import caption_of, caption_values
 from diffjax.settings.general import Decoding
-
-if TYPE_CHECKING:
-    from diffjax.inference.captioner import Captioner
 
 logger = logging.getLogger(__name__)
 
@@ -42,6 +33,15 @@ _UNTRAINED = (
     "There is no --workdir, so this comes from an untrained model, which often misnames what it "
     "sees. For captions like your own, use `diffjax train`."
 )
+_DOUBTS = {
+    "unaligned": f"The images could not be aligned: {CANNOT_ALIGN}.",
+    "unfamiliar": "These images are unlike those of training, so do not trust the caption.",
+    "missed_change": "Something has probably changed, though the caption says not. It may be a "
+    "kind of change that no training caption names.",
+    "false_alarm": "Probably nothing has changed, though the caption says so.",
+    "reversed": "This change runs against those of training, so the caption may state it the "
+    "wrong way round. Check the order of the two images.",
+}
 
 
 def _parser() -> Parser:
@@ -77,7 +77,7 @@ def main(arguments: Sequence[str]) -> None:
 
     from diffjax.cli.compilation import keep_compiled_programs
     from diffjax.inference.loading import load
-    from diffjax.workflows.jobs.work import Captioning
+    from diffjax.workflows.jobs.work import captioning
 
     keep_compiled_programs(flags.cache_dir)
     if flags["workdir"].present and not flags.workdir:  # as an unset shell variable leaves it
@@ -86,60 +86,35 @@ def main(arguments: Sequence[str]) -> None:
     captioner = load(flags.workdir or None, **options, **chosen)
     if not captioner.is_trained:
         logger.warning("%s", _UNTRAINED)
-    framing = captioner.framing(flags.align if flags["align"].present else None, flags.tile)
-    work = Captioning(captioner, framing)
-    for warning in framing.spec.warnings(job.images):
+    align = flags.align if flags["align"].present else None
+    work = captioning(captioner, align, flags.tile)
+    for warning in captioner.model.spec.warnings(job.images):
         logger.warning("%s", warning)
     if not is_one_pair:
-        return job.finish(job.rows(work), work, {"caption": ""}, flags.json)
+        return job.finish(job.rows(work), work, {"caption": "", "changed": None}, flags.json)
     before, after = job.pair
     if flags.sentences > 1:
-        captions = captioner.caption_each(before, after, flags.sentences, align=framing.align)
+        captions = captioner.caption_each(before, after, flags.sentences, align=align)
         if flags.json:
-            return print_json(list(map(caption_values, captions)))
+            return print_json([caption.to_dict() for caption in captions])
         return print("\n".join(harmless(caption.text) for caption in captions))
     if job.writes:
-        caption = caption_of(job.one_result(work))
+        caption = job.one_result(work)
     else:
-        attention = bool(figure) and not framing.tile
+        attention = bool(figure) and not flags.tile
         caption = captioner.caption(
-            before, after, attention=attention, align=framing.align, tile=framing.tile
+            before, after, attention=attention, align=align, tile=flags.tile
         )
-    for doubt in _doubts(captioner, caption):
-        logger.warning("%s", doubt)
+    for doubt in captioner.doubts(caption):
+        logger.warning("%s", _DOUBTS[doubt])
     if figure:
-        _draw(framing, job.pair, caption, figure)
+        if caption.attention is None and caption.regions is None:
+            raise SettingsError("The model of this run has no attention; leave --attention out.")
+        save_figure(work.pipeline.matched(before, after), caption, figure)
     if flags.json:
-        print_json(caption_values(caption))
-    elif caption.tiles and not job.writes:
+        print_json(caption.to_dict())
+    elif caption.tiles and caption.tiles[1:] and not job.writes:
         for tile in caption.tiles:
             print("x {}, y {}: ".format(*tile.box) + harmless(tile.caption.text))
     else:
         print(harmless(caption.text))
-
-
-def _draw(framing: Framing, images: list[Path], caption: Caption, figure: Path) -> None:
-    if caption.attention is None and caption.regions is None:
-        raise SettingsError("The model of this run has no attention; leave --attention out.")
-    save_figure(replace(framing, align=bool(caption.aligned)).canvas(*images), caption, figure)
-
-
-def _doubts(captioner: "Captioner", caption: Caption) -> list[str]:
-    doubts = []
-    if caption.aligned is False:
-        doubts.append(f"The images could not be aligned: {CANNOT_ALIGN}.")
-    if caption.unfamiliar:
-        doubts.append("These images are unlike those of training, so do not trust the caption.")
-    elif (probability := caption.change_probability or 0) > 0.5 and captioner.denies_change(
-        caption
-    ):
-        doubts.append(
-            f"Something has probably changed ({probability:.0%}), though the caption says not. "
-            "It may be a kind of change that no training caption names."
-        )
-    if caption.reversed and not captioner.denies_change(caption):
-        doubts.append(
-            "This change runs against those of training, so the caption may state it the wrong way "
-            "round. Check the order of the two images."
-        )
-    return doubts

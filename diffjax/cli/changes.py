@@ -16,23 +16,21 @@ import logging
 import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
+from diffjax.cli.compilation import keep_compiled_programs
 from diffjax.cli.jobs import Job, add_job_flags
 from diffjax.cli.parser import Parser
 from diffjax.cli.pictures import output_path, save_figure
 from diffjax.cli.program import print_json
-from diffjax.detection.regions import USUAL_THRESHOLD
+from diffjax.detection.untrained import USUAL_THRESHOLD, UntrainedDetector
 from diffjax.errors import SettingsError
 from diffjax.files.problems import some
 from diffjax.images import Levels
 from diffjax.images.registration import CANNOT_ALIGN
-from diffjax.records import Caption
-from diffjax.reports.answers import count_of_regions, regions_of_values
-
-if TYPE_CHECKING:
-    from diffjax.workflows.jobs.output import Row
-    from diffjax.workflows.jobs.work import Work
+from diffjax.records import Changes
+from diffjax.reports.answers import headline_of
+from diffjax.workflows.jobs.output import Row
+from diffjax.workflows.jobs.work import Work, comparing
 
 logger = logging.getLogger(__name__)
 
@@ -66,28 +64,25 @@ def main(arguments: Sequence[str]) -> None:
     is_given = flags["threshold"].present
     threshold = flags.threshold if is_given else min(flags.threshold, flags.fail_above)
 
-    from diffjax.cli.compilation import keep_compiled_programs
-    from diffjax.detection.changes import Comparer
-    from diffjax.workflows.jobs.work import Comparing
-
     keep_compiled_programs(flags.cache_dir)
-    work = Comparing(Comparer(flags.align, flags.tile, levels, flags.weights, threshold))
-    for warning in work.framing.spec.warnings(job.images):
+    detector = UntrainedDetector(levels, flags.weights, threshold)
+    work = comparing(detector, flags.align, flags.tile)
+    for warning in detector.spec.warnings(job.images):
         logger.warning("%s", warning)
     above: list[tuple[float, str]] = []
 
-    def gated(row: "Row") -> "Row":
+    def gated(row: Row) -> Row:
         task, result = row
-        if result.get("score", 0) > flags.fail_above:
-            above.append((result["score"], task.name))
+        if isinstance(result, Changes) and (score := result.score or 0) > flags.fail_above:
+            above.append((score, task.name))
         return row
 
     try:
         if job.pair and job.prints:
-            _, result = gated((job.tasks[0], job.one_result(work)))
+            gated((job.tasks[0], result := job.one_result(work)))
             _print_pair(job, work, result, picture, flags.json)
         else:
-            shown = dict.fromkeys(("score", "flagged"))
+            shown = dict.fromkeys(("score", "changed", "flagged"))
             job.finish(map(gated, job.rows(work)), work, shown, flags.json)
     finally:  # also beside bad rows
         if above:
@@ -97,19 +92,14 @@ def main(arguments: Sequence[str]) -> None:
         sys.exit(_TOO_CHANGED)
 
 
-def _print_pair(
-    job: Job, work: "Work", result: dict[str, Any], picture: Path | None, as_json: bool
-) -> None:
-    if result["aligned"] is False:
+def _print_pair(job: Job, work: Work, found: Changes, picture: Path | None, as_json: bool) -> None:
+    if found.aligned is False:
         logger.warning("The images could not be aligned: %s.", CANNOT_ALIGN)
-    regions = regions_of_values(result["regions"])
-    headline = f"{count_of_regions(len(regions))}; score {result['score']:.2f}"
     if picture:
-        caption = Caption(headline, regions=regions, aligned=result["aligned"])
-        save_figure(work.framing.canvas(*job.pair), caption, picture)
+        save_figure(work.pipeline.matched(*job.pair), found, picture)
     if as_json:
-        return print_json({name: result[name] for name in work.fields if name != "error"})
-    print(headline)
-    for region in () if job.output else regions:
+        return print_json({k: v for k, v in found.to_dict().items() if k in work.fields})
+    print(f"{headline_of(found)}; score {found.score:.2f}")
+    for region in () if job.output else found.regions or ():
         line = "  x {:5}  y {:5}  width {:5}  height {:5}  score {:.2f}"
         print(line.format(*region.box, region.score))

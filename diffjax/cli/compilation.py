@@ -4,12 +4,11 @@ import contextlib
 import functools
 import os
 import re
+import sys
 import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-
-import jax
 
 from diffjax.locations import cache_root
 
@@ -18,21 +17,33 @@ _UNREADABLE = re.compile(r"Error reading persistent compilation cache entry for 
 
 
 def keep_compiled_programs(cache_dir: Path | str | None = None) -> None:
-    """Leaves a compilation cache of the user's own alone, and does without on a read-only disk."""
-    if jax.config.jax_compilation_cache_dir:  # type: ignore[attr-defined]
+    """Leaves a compilation cache of the user's own alone, and does without on a read-only disk.
+
+    It does not import JAX, which reads its settings from the environment when it is needed.
+    """
+    jax = sys.modules.get("jax")
+    if jax.config.jax_compilation_cache_dir if jax else os.environ.get("JAX_COMPILATION_CACHE_DIR"):
         return
     # Only the first host writes the cache, and one that compiles would wait for it in vain.
-    if jax.distributed.is_initialized():
+    if jax and jax.distributed.is_initialized():
         return
     folder = cache_root(cache_dir) / "compiled"
     with contextlib.suppress(OSError):  # Another command may be trimming it too.
         folder.mkdir(parents=True, exist_ok=True)
         _trim(folder)
-    if os.access(folder, os.W_OK):
-        jax.config.update("jax_compilation_cache_dir", str(folder))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-        warnings.filterwarnings("always", _UNREADABLE.pattern)
-        warnings.showwarning = functools.partial(_heal, folder, warnings.showwarning)
+    if not os.access(folder, os.W_OK):
+        return
+    wanted = {
+        "jax_compilation_cache_dir": str(folder),
+        "jax_persistent_cache_min_compile_time_secs": 0,
+    }
+    for name, value in wanted.items():
+        if jax:
+            jax.config.update(name, value)
+        else:
+            os.environ[name.upper()] = str(value)
+    warnings.filterwarnings("always", _UNREADABLE.pattern)
+    warnings.showwarning = functools.partial(_heal, folder, warnings.showwarning)
 
 
 def _trim(folder: Path) -> None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from diffjax.cli.parser import Parser
 from diffjax.cli.pictures import output_path
@@ -18,10 +18,8 @@ from diffjax.files.delimited import format_csv
 from diffjax.files.problems import listed, printable
 from diffjax.options import Values, options_of
 from diffjax.reports.answers import OUTPUT_KINDS, output_kind
-
-if TYPE_CHECKING:
-    from diffjax.workflows.jobs.output import Row
-    from diffjax.workflows.jobs.work import Work
+from diffjax.workflows.jobs.output import Row, rows_of, values_of_row, write_job
+from diffjax.workflows.jobs.work import Work
 
 logger = logging.getLogger(__name__)
 
@@ -84,28 +82,26 @@ class Job:
     def prints(self) -> bool:
         return not self.output or (bool(self.pair) and output_kind(self.output) != "table")
 
-    def rows(self, work: "Work") -> Iterator["Row"]:
-        from diffjax.workflows.jobs.output import rows_of, write_job
-
+    def rows(self, work: Work) -> Iterator[Row]:
         if self.writes:
             return write_job(work, self.tasks, self.output, self.score_map)
         return rows_of(work, self.tasks)
 
-    def one_result(self, work: "Work") -> dict[str, Any]:
+    def one_result(self, work: Work) -> Any:
         ((_, result),) = self.rows(work)
-        if "error" in result:
-            raise DataError(result["error"])
+        if isinstance(result, DataError):
+            raise result
         self._log_files()
         return result
 
-    def finish(self, rows: Iterable["Row"], work: "Work", shown: Values, as_json: bool) -> None:
+    def finish(self, rows: Iterable[Row], work: Work, shown: Values, as_json: bool) -> None:
         """Prints the rows, unless they go to a file.
 
         `shown` are the fields of a printed table, with the values that they have beside an error.
         """
         errors, printed = [], []
-        for task, result in rows:
-            if "error" in result:
+        for task, found in rows:
+            if "error" in (result := values_of_row(found)):
                 errors.append(printable(result["error"]))
             if self.prints:
                 fields = (name for name in work.fields if name != "error" or name in result)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from diffjax import atomic
 from diffjax.errors import SettingsError
-from diffjax.features.canvas import Canvas
-from diffjax.records import Caption
+from diffjax.images.pair import ImagePair
+from diffjax.records import Result
 from diffjax.reports.overlay import attention_figure
 
 _LONGEST_MAP_SIDE = 2048
@@ -26,10 +26,8 @@ def output_path(
     return path
 
 
-def save_figure(canvas: Canvas, caption: Caption, path: Path) -> None:
-    window = (
-        canvas.window((0, 0, *canvas.size), _LONGEST_MAP_SIDE) if canvas.ground else canvas.whole()
-    )
-    figure = attention_figure(window.before, window.after, caption, canvas.size[0])
+def save_figure(pair: ImagePair, result: Result, path: Path) -> None:
+    shown = pair.crop(longest_side=_LONGEST_MAP_SIDE) if pair.ground else pair
+    figure = attention_figure(shown.before, shown.after, result, pair.size[0])
     figure.save(content := io.BytesIO(), "PNG")
     atomic.write_bytes(path.resolve(), content.getvalue())

@@ -119,7 +119,7 @@ def _brief(parser: Parser) -> Brief:
         flags.tile,
         flags.weights,
     )
-    brief.framing()
+    brief.reading()
     if not brief.fits_levels():
         raise SettingsError(
             f"{flags.workdir} was trained with other --bands or --value_range; leave those out."

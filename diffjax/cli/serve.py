@@ -82,4 +82,4 @@ def _warm_model(parser: Parser) -> "WarmModel":
     options = {"language_model": flags.language_model, "trust_code": flags.trust_code}
     captioner = load(flags.workdir, **options, **parser.chosen_settings())
     align = flags.align if flags["align"].present else None
-    return WarmModel(captioner, captioner.framing(align, flags.tile))
+    return WarmModel(captioner, align, flags.tile)

@@ -8,7 +8,6 @@ from diffjax.errors import DataError
 from diffjax.images.geotiff import read_tags
 from diffjax.images.levels import Levels
 from diffjax.images.map_file import INSTALL_MAPS, MapFile, can_read_maps
-from diffjax.images.maps.ground import grid_of
 from diffjax.records import Pair
 
 _MOST_SAMPLES = 32
@@ -19,7 +18,7 @@ def ground_size(pairs: Sequence[Pair], levels: Levels) -> tuple[float, float] | 
     sample, sizes = pairs[:: -(-len(pairs) // _MOST_SAMPLES)], []
     for pair in sample:
         if read_tags(pair.after).placement and can_read_maps():
-            grid = grid_of(MapFile(pair.after, levels))
+            grid = MapFile(pair.after, levels).grid
             if grid.is_on_earth:
                 wide, high = grid.pixel_metres()
                 sizes.append((wide * grid.size[0], high * grid.size[1]))

@@ -10,17 +10,17 @@ from diffjax.detection.calibration import probabilities
 from diffjax.detection.direction import Movement, is_reversed
 from diffjax.detection.distance import distances_of
 from diffjax.detection.novelty import novelty, summaries_of
-from diffjax.detection.regions import regions_of, tight_regions_of
+from diffjax.detection.regions import regions_of
 from diffjax.detection.scorer import logits_of
 from diffjax.features.normaliser import Normaliser, normalise
-from diffjax.records import Region, Weights
+from diffjax.records import Changes, Weights
 from diffjax.runs import RunFolder, names
 from diffjax.runs.artifacts import read_fitted
+from diffjax.runs.migrations import migrated_detector
 
 logger = logging.getLogger(__name__)
 
 SCORER = "scorer."
-_LEAST_PROBABILITY = 0.3  # of a pair that gets regions
 _SHARE_OF_HIGHEST = 0.6  # that a cell of a region scores
 _STANDING_OUT = 0.45  # of the way from a calm cell's logit to the highest
 _LEAST_DISTANCE = 0.01
@@ -30,20 +30,11 @@ _EXTENT, _MARGIN = 0.3, 2.0
 _OF_NEIGHBOUR = 0.55  # a cell with less of the evidence beside it holds only its blur
 
 
-class Detection(NamedTuple):
-    change_probability: float | None
-    unfamiliar: bool
-    regions: tuple[Region, ...]  # in shares of the image's width and height
-    change_bias: float = 0.0  # for a model that decides whether anything changed
-    reversed: bool | None = None
-
-
 class _Rating(NamedTuple):
     scores: np.ndarray  # [h, w], from 0 to 1
-    change: np.ndarray  # as a `Movement` has it
-    logits: np.ndarray | None = None
-    probability: float | None = None
-    bias: float = 0.0
+    change: np.ndarray  # [h, w]: the changed cells' shares, as if the pair had changed
+    logits: np.ndarray | None = None  # [h, w]
+    logit: float | None = None  # of the pair
 
 
 _compiled_normalise = jax.jit(normalise)
@@ -74,56 +65,70 @@ class ChangeDetector:
             return None
         if np.shape(weights.get("centre", 0)) != (2 * len(normaliser["mean"]),):
             raise run.damaged(names.arrays(names.DETECTOR))
-        return cls(weights, normaliser)
+        return cls(migrated_detector(weights), normaliser)
 
-    def __call__(self, before: np.ndarray, after: np.ndarray) -> Detection:
-        """One pair's grids [h, w, C]. Alone, so that its batch cannot change the rounding."""
+    @property
+    def hears_model(self) -> bool:
+        """Whether the verdict also weighs the captioning model's own opinion."""
+        return "verdict" in self.weights
+
+    def __call__(self, before: np.ndarray, after: np.ndarray, opinion: float | None) -> Changes:
+        """From one pair's grids [h, w, C], and any logit of the model. Regions are in shares."""
         weights = self.weights
         grids = quickly_normalised(self.normaliser, np.stack([before, after]))
         is_novel = bool(novelty(weights, summaries_of(grids)).max() > weights["limit"])
         rated = self._rated(before, after, grids)
-        movement = Movement(grids[1] - grids[0], rated.change)
-        if "direction" not in weights:  # of an earlier release
-            regions = regions_of(rated.scores * (rated.change > 0), 0)
-        elif rated.logits is None or not rated.change.any():
-            regions = tight_regions_of(rated.scores, rated.change > 0)
-        else:
+        probability = self._probability(rated.logit, opinion)
+        changed = bool(rated.change.any()) if probability is None else probability > 0.5
+        movement = Movement(grids[1] - grids[0], rated.change * changed * (probability or 1))
+        cells = movement.change > 0
+        if changed and rated.logits is not None and "direction" in weights:
             cells = _extent(rated.logits, movement.gaps @ weights["direction"])
-            regions = tight_regions_of(rated.scores, cells)
-        backwards = is_reversed(weights, movement)
-        return Detection(rated.probability, is_novel, regions, rated.bias, backwards)
+        return Changes(
+            probability,
+            changed=changed,
+            regions=regions_of(rated.scores, cells),
+            unfamiliar=is_novel,
+            reversed=is_reversed(weights, movement),
+        )
 
-    def change_bias(self, before: np.ndarray, after: np.ndarray) -> float:
-        """A `Detection`'s, without the rest, from a batch of one pair."""
-        return self._bias(np.asarray(logits_of(self._scorer, self.normaliser, before, after)[1]))
-
-    def _bias(self, pairs: np.ndarray) -> float:
+    def logit(self, before: np.ndarray, after: np.ndarray) -> float:
+        """The detector's own, from a batch of one pair."""
         slope, offset = self.weights["calibration"]
-        return float(slope * pairs[0] + offset + self.weights.get("verdict_offset", 0))
+        return float(slope * logits_of(self._scorer, self.normaliser, before, after)[1][0] + offset)
+
+    def _probability(self, logit: float | None, opinion: float | None) -> float | None:
+        if logit is None:
+            return None
+        line = np.array([1, 0]) if opinion is None else self.weights["verdict"]
+        mean = logit if opinion is None else (logit + opinion) / 2
+        return round(float(probabilities(np.array(mean), line)), 4)
 
     def movement(self, before: np.ndarray, after: np.ndarray, changed: bool) -> Movement:
         """Of a pair whose label is known."""
         grids = quickly_normalised(self.normaliser, np.stack([before, after]))
-        change = self._rated(before, after, grids).change if changed else np.zeros(before.shape[:2])
-        return Movement(grids[1] - grids[0], change)
+        if not changed:
+            return Movement(grids[1] - grids[0], np.zeros(before.shape[:2]))
+        rated = self._rated(before, after, grids)
+        return Movement(
+            grids[1] - grids[0], rated.change * (self._probability(rated.logit, None) or 1)
+        )
 
     def _rated(self, before: np.ndarray, after: np.ndarray, grids: np.ndarray) -> _Rating:
         if not self._scorer:
             distances = distances_of(*grids)  # every pair has a change, so its half height marks it
             least = max(_LEAST_DISTANCE, (np.median(distances) + distances.max()) / 2)
             return _Rating(distances, _shares((distances - least).clip(min=0)))
-        (cells,), pairs = jax.device_get(
+        (cells,), (pair,) = jax.device_get(
             logits_of(self._scorer, self.normaliser, before[None], after[None])
         )
         slope, offset = line = self.weights["calibration"]
-        probability = round(float(probabilities(pairs, line)[0]), 4)
         # Where a change is plain, every cell of its pair is near certainty, but not equally near.
         calm, scores = np.quantile(cells, 0.1), probabilities(cells, line)
         stands_out = cells >= calm + _STANDING_OUT * (cells.max() - calm)
-        changed = stands_out & (scores > _SHARE_OF_HIGHEST * scores.max())
-        changed &= probability >= _LEAST_PROBABILITY
-        change = probability * _shares(changed * np.exp(cells.astype(float) - cells.max()))
-        return _Rating(scores, change, slope * cells + offset, probability, self._bias(pairs))
+        changed = stands_out & (scores >= _SHARE_OF_HIGHEST * scores.max())
+        change = _shares(changed * np.exp(cells.astype(float) - cells.max()))
+        return _Rating(scores, change, slope * cells + offset, float(slope * pair + offset))
 
 
 def _shares(amounts: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from diffjax.detection.regions import tight_regions_of
+from diffjax.detection.regions import regions_of
 from diffjax.records import Region
 
 _BLUR = 0.8  # cells; a single distant cell is mostly noise
@@ -23,7 +23,7 @@ def distant_regions(before: np.ndarray, after: np.ndarray) -> tuple[float, tuple
     score = float(np.sort(_blurred(distances), None)[-_DECIDING_CELLS:].mean())
     shared = _blurred(_among_like_cells(distances, np.stack([before, after])))
     least = _OF_HIGHEST * shared.max() + _OF_CALM * np.quantile(shared, 0.25) + _MARGIN
-    return score, tight_regions_of(shared, shared > least)
+    return score, regions_of(shared, shared > least)
 
 
 def _cosine_distances(before: np.ndarray, after: np.ndarray) -> np.ndarray:

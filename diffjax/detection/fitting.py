@@ -21,7 +21,7 @@ from diffjax.layers.cell_scorer import scorer_losses
 from diffjax.layers.noise import Noise
 from diffjax.records import Weights
 
-FORMAT = 1  # raise it whenever `fit_detector` gives other weights for the same pairs
+FORMAT = 2  # raise it whenever `fit_detector` gives other weights for the same pairs
 _SAMPLED_PAIRS = 1000
 _BATCH, _EPOCHS, _STEPS = 16, 5, (200, 1000)
 _LEARNING_RATE = 6e-3
@@ -82,12 +82,11 @@ def fit_detector(
     return ChangeDetector(weights | direction, normaliser)
 
 
-def calibrated(detector: ChangeDetector, logits: np.ndarray, val: Labelled) -> ChangeDetector:
-    """With `change_bias` set so that a model's logit plus it is over 0 for a likely change."""
-    own = list(on_all_devices(lambda grids: detector.change_bias(*grids), val.batches()))
-    slope, offset = fit_calibration((logits + own) / 2, val.changed)
-    weights = detector.weights | {"verdict_offset": 2 * offset / slope}
-    return ChangeDetector(weights, detector.normaliser)
+def hearing_model(detector: ChangeDetector, opinions: np.ndarray, val: Labelled) -> ChangeDetector:
+    """Calibrated anew, for the mean of its own logit and a model's, since they err differently."""
+    own = list(on_all_devices(lambda grids: detector.logit(*grids), val.batches()))
+    line = fit_calibration((opinions + own) / 2, val.changed)
+    return ChangeDetector(detector.weights | {"verdict": line}, detector.normaliser)
 
 
 def fit_scorers(

@@ -1,13 +1,14 @@
 """From a score for each cell of a grid to boxes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from diffjax.images.boxes import around, touching
-from diffjax.records import Box, Region
+from diffjax.records import Box, Caption, Region, Result, Tile
 
-USUAL_THRESHOLD = 0.3  # of a score without training; other light alone gives less
 MOST_REGIONS = 12  # of one grid
 _LEAST_FILL = 0.6  # a box that is emptier, such as one around a bent road, is cut in two
 _TIGHT_FILL, _LEAST_SAVING = 0.9, 4  # a cut must leave out so many cells
@@ -16,14 +17,8 @@ Block = tuple[slice, slice]
 Part = tuple[np.ndarray, Block]  # a patch of cells that touch, and a box around some of them
 
 
-def regions_of(scores: np.ndarray, threshold: float) -> tuple[Region, ...]:
-    """Boxes around the cells above the threshold, in shares of the grid's width and height."""
-    regions = (_region(scores, *part) for part in _parts(scores > threshold))
-    return best_first(regions)[:MOST_REGIONS]
-
-
-def tight_regions_of(scores: np.ndarray, cells: np.ndarray) -> tuple[Region, ...]:
-    """The same for the given cells. While there is room for more boxes, loose ones are cut."""
+def regions_of(scores: np.ndarray, cells: np.ndarray) -> tuple[Region, ...]:
+    """Boxes around the cells, in shares of the grid. While there is room, loose ones are cut."""
     parts = sorted(_parts(cells), key=lambda part: -scores[part[1]][part[0][part[1]]].sum())
     del parts[MOST_REGIONS:]
 
@@ -46,7 +41,27 @@ def best_first(regions: Iterable[Region]) -> tuple[Region, ...]:
     return tuple(sorted(regions, key=lambda region: -region.score))
 
 
-def joined_across_tiles(tiles: Iterable[Iterable[Region]]) -> tuple[Region, ...]:
+def joined_tiles(tiles: Sequence[Tile[Any]]) -> Any:
+    """The result of the surest changed tile, with what all of them found."""
+    results = [tile.result for tile in tiles]
+
+    def urgency(result: Result) -> tuple[bool, float]:
+        if result.changed and isinstance(result, Caption):
+            return True, result.confidence or 0
+        return result.changed, result.score or 0
+
+    chief = replace(max(results, key=urgency), tiles=tuple(tiles))
+    if isinstance(chief, Caption):
+        highest = max((x.score for x in results if x.score is not None), default=None)
+        chief = replace(chief, attention=None, change_probability=highest)
+    if chief.unfamiliar is not None:
+        chief = replace(chief, unfamiliar=2 * sum(bool(x.unfamiliar) for x in results) > len(tiles))
+    if chief.regions is not None:
+        chief = replace(chief, regions=_joined_across(x.regions or () for x in results))
+    return chief
+
+
+def _joined_across(tiles: Iterable[Iterable[Region]]) -> tuple[Region, ...]:
     """Each tile's regions, with one box around those of a change that crosses tiles."""
     owned = [(tile, region) for tile, regions in enumerate(tiles) for region in regions]
     joined: list[tuple[int, Region]] = []
@@ -59,11 +74,11 @@ def joined_across_tiles(tiles: Iterable[Iterable[Region]]) -> tuple[Region, ...]
 
 
 def placed(
-    regions: Iterable[Region], within: Box, measured: np.ndarray | None = None
+    regions: Iterable[Region], within: Box, valid: np.ndarray | None = None
 ) -> tuple[Region, ...]:
     """Regions in shares of `within` -> in whole pixels of the image that it is a part of.
 
-    Each shrinks to those pixels of `within` that are `measured`, and goes if it has none.
+    Each shrinks to those pixels of `within` that are `valid`, and goes if it has none.
     """
     left, top, width, height = within
 
@@ -75,10 +90,10 @@ def placed(
     for region in regions:
         x, y, wide, high = region.box
         down, across = block = span(y, high, height), span(x, wide, width)
-        if measured is not None:
-            if not measured[block].any():
+        if valid is not None:
+            if not valid[block].any():
                 continue
-            down, across = _tightened(measured, block)
+            down, across = _tightened(valid, block)
         size = across.stop - across.start, down.stop - down.start
         box = int(left + across.start), int(top + down.start), *size
         found.append(Region(box, round(region.score, 3)))

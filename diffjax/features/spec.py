@@ -15,7 +15,10 @@ from PIL import Image
 
 from diffjax.backbones.catalog import BACKBONES
 from diffjax.backbones.interface import Backbone
+from diffjax.errors import SettingsError
 from diffjax.images import Levels, image_size, level_warnings
+from diffjax.images.pair import ImagePair
+from diffjax.images.reading import read_pair
 from diffjax.options import Values, values_of
 from diffjax.records import ImageRef
 
@@ -64,6 +67,13 @@ class FeatureSpec:
 
     def picture(self, source: Any) -> Image.Image:
         return self.backbone.picture(source, self.levels)
+
+    def require_pictures(self, are_needed: object) -> None:
+        if are_needed and not self.backbone.reads_pictures:
+            raise SettingsError("--align and --tile need images, and this backbone reads none.")
+
+    def read_pair(self, before: Any, after: Any) -> ImagePair:
+        return read_pair(before, after, self.levels, self.backbone.picture)
 
     def size_of(self, source: ImageRef) -> tuple[int, int]:
         """The width and height of its picture."""

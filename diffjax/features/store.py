@@ -4,9 +4,7 @@ import functools
 import hashlib
 import json
 import logging
-import tempfile
-import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,12 +14,14 @@ from tqdm import tqdm
 from diffjax.backbones.weights import weights_digest
 from diffjax.devices import on_all_devices
 from diffjax.features.cache import CachedFeatures, FeatureCache
+from diffjax.features.encoder import Encoder, Features
 from diffjax.features.extractor import Extractor, load_pixels, verified
 from diffjax.features.proposals import Proposer
-from diffjax.features.scenes import Framing, Scene, View
+from diffjax.features.spec import FeatureSpec
 from diffjax.files.problems import some
 from diffjax.images import image_key
-from diffjax.images.registration import CANNOT_ALIGN
+from diffjax.images.pair import ImagePair, StoredPicture
+from diffjax.images.registration import CANNOT_ALIGN, matched_before
 from diffjax.locations import cache_root
 from diffjax.records import ImageRef, Pair, Weights, images_of
 from diffjax.threads import cores, in_order
@@ -29,19 +29,24 @@ from diffjax.threads import cores, in_order
 logger = logging.getLogger(__name__)
 
 _MOST_THREADS = 8  # each holds two whole photographs
-_ROWS_OF_A_FILE = 4096
 
 Images = tuple[ImageRef, ImageRef]
 
 
 class FeatureStore:
-    def __init__(self, framing: Framing, cache_dir: Path | str | None = None):
-        self._framing, self._spec, self._root = framing, framing.spec, cache_root(cache_dir)
+    def __init__(
+        self,
+        spec: FeatureSpec,
+        proposer: Proposer | None = None,
+        align: bool = False,
+        cache_dir: Path | str | None = None,
+    ):
+        self._spec, self._proposer, self._align = spec, proposer, align
+        self._root = cache_root(cache_dir)
         self.key: Callable[[ImageRef], str] = functools.cache(image_key)
-        self._scenes: dict[Images, Scene] = {}
-        self._spare_rows: list[np.ndarray] = []
-        self._lock = threading.Lock()
-        self._moved: dict[Images, tuple[ImageRef, bool | None]] = {}
+        self._size_of = functools.cache(spec.size_of)
+        self._proposals: dict[Images, np.ndarray] = {}
+        self._matched: dict[Images, tuple[ImageRef, bool | None]] = {}
         self.warnings: list[str] = []
 
     def fingerprint(self, pairs: Iterable[Pair]) -> str:
@@ -52,61 +57,59 @@ class FeatureStore:
             digest.update(json.dumps(content).encode())
         return digest.hexdigest()
 
-    def aligned(self, pairs: Sequence[Pair]) -> list[Pair]:
-        """With each before image moved onto its after image: by --align, or as a map."""
+    def matched(self, pairs: Sequence[Pair]) -> list[Pair]:
+        """With each before image as reading and matching leave it. All else here takes these."""
         if not self._spec.backbone.reads_pictures:
             return list(pairs)
-        new = {(p.before, p.after): p.id for p in pairs if (p.before, p.after) not in self._moved}
-        moved = in_order(lambda x: self._framing.registered(*x), new, min(_MOST_THREADS, cores()))
-        bar = tqdm(moved, "aligning", len(new), disable=None, delay=1)
-        self._moved.update(zip(new, bar, strict=True))
-        if failed := [name for images, name in new.items() if self._moved[images][1] is False]:
+
+        def match(images: Images) -> tuple[ImageRef, bool | None]:
+            return matched_before(*images, self._spec.levels, self._align)
+
+        new = {(p.before, p.after): p.id for p in pairs if (p.before, p.after) not in self._matched}
+        found = in_order(match, new, min(_MOST_THREADS, cores()))
+        bar = tqdm(found, "aligning", len(new), disable=None, delay=1)
+        self._matched.update(zip(new, bar, strict=True))
+        if failed := [name for images, name in new.items() if self._matched[images][1] is False]:
             self.warnings.append(
                 f"{len(failed):,} of {len(new):,} pairs could not be aligned ({some(failed, 3)}): "
                 f"{CANNOT_ALIGN}."
             )
             logger.warning("%s", self.warnings[-1])
-        return [replace(pair, before=self._moved[pair.before, pair.after][0]) for pair in pairs]
+        return [replace(pair, before=self._matched[pair.before, pair.after][0]) for pair in pairs]
 
-    def scenes(self, pairs: Iterable[Pair]) -> list[Scene]:
-        images, proposer = [(pair.before, pair.after) for pair in pairs], self._framing.propose
-        new = [both for both in dict.fromkeys(images) if both not in self._scenes]
-        if new and isinstance(proposer, Proposer) and proposer.model.proposal_recipe():
-            self._scenes |= self._cached_scenes(proposer, new)
-        else:
-            self._scenes |= {both: self._new_scene(*both) for both in new}
-        return [self._scenes[both] for both in images]
+    def image_pairs(self, pairs: Iterable[Pair]) -> Iterator[ImagePair]:
+        """For the pipeline, together with an `encoder`."""
+        for sources in ((pair.before, pair.after) for pair in pairs):
+            before, after = (StoredPicture(x, self._spec.picture, self._size_of) for x in sources)
+            yield ImagePair((before, after), sources)
 
-    def _cached_scenes(self, proposer: Proposer, pairs: Sequence[Images]) -> dict[Images, Scene]:
+    def encoder(self, pairs: Sequence[Pair], features: Features) -> Encoder:
+        """For these pairs, with their proposals at hand."""
+        if self.proposals(pairs) is None:
+            return Encoder(self._spec, features)
+        return Encoder(self._spec, features, lambda *images: self._proposals[images])
+
+    def proposals(self, pairs: Iterable[Pair]) -> list[np.ndarray] | None:
+        """None for a model that makes none."""
+        if self._proposer is None:
+            return None
+        images = [(pair.before, pair.after) for pair in pairs]
+        if new := [both for both in dict.fromkeys(images) if both not in self._proposals]:
+            self._proposals |= zip(new, self._new_proposals(self._proposer, new), strict=True)
+        return [self._proposals[both] for both in images]
+
+    def _new_proposals(self, proposer: Proposer, pairs: Sequence[Images]) -> list[np.ndarray]:
         def propose(images: Images) -> np.ndarray:
             return proposer(*(verified(image, self.key(image)) for image in images))
 
+        if not proposer.model.proposal_recipe():
+            return list(on_all_devices(propose, pairs))
         cached = FeatureCache(self._root, proposer, "").features(
             pairs,
             lambda missing, _: np.stack(list(on_all_devices(propose, missing))),
             lambda images: hashlib.sha256("".join(map(self.key, images)).encode()).hexdigest(),
         )
-        return {
-            images: Scene((0, 0, *self._spec.size_of(images[1])), View(*images, cached.table[row]))
-            for images, row in zip(pairs, cached.rows(pairs), strict=True)
-        }
-
-    def _new_scene(self, before: ImageRef, after: ImageRef) -> Scene:
-        """With its proposals in a temporary file, since many would fill the memory."""
-        scene = self._framing.stored_scene(before, after)
-        view = scene.view
-        if view.proposals is None:
-            return scene
-        with self._lock:
-            if not self._spare_rows:
-                with tempfile.TemporaryFile() as file:
-                    shape = (_ROWS_OF_A_FILE, *view.proposals.shape)
-                    self._spare_rows += list(
-                        np.memmap(file, view.proposals.dtype, "w+", shape=shape)
-                    )
-            row = self._spare_rows.pop()
-        row[...] = view.proposals
-        return replace(scene, view=view._replace(proposals=row))
+        return [cached.table[row] for row in cached.rows(pairs)]
 
     def features(self, pairs: Iterable[Pair], backbone: Weights) -> CachedFeatures:
         cache = FeatureCache(self._root, self._spec, weights_digest(backbone))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import pairwise
 
 from diffjax.errors import SettingsError
 from diffjax.files.problems import quoted, some
@@ -12,10 +13,18 @@ Columns = Mapping[str, Sequence[str]]
 """For each column, patterns of its other names in their `plain` form. An earlier one wins,
 and the column's own name comes first unless it is listed."""
 
+# A job puts the user's own column of that name aside.
+APART_FROM_VERDICT = {"changed": "model_changed", "input_changed": "changed"}
+
 
 @lru_cache(4096, typed=True)  # asked for every cell of some tables
 def plain(name: object) -> str:
     return re.sub(r"[\W_]", "", str(name).casefold())
+
+
+def holds_a_verdict(names: Sequence[str]) -> bool:
+    """Whether `changed` is a job's answer, which must not pass for a person's label."""
+    return not {("changed", "confidence"), ("changed", "flagged")}.isdisjoint(pairwise(names))
 
 
 def parse_columns(text: str, known: Sequence[str]) -> dict[str, list[str]]:
@@ -47,6 +56,11 @@ class Header:
         """Matches the names. The result is greatest for the row that is most like a header."""
         if names != self.names:
             self.names, self.found, free = names, {}, dict(enumerate(map(plain, names)))
+            if holds_a_verdict(names) and "changed" not in self.chosen:
+                free = {
+                    index: plain(APART_FROM_VERDICT.get(names[index], x))
+                    for index, x in free.items()
+                }
             for column, others in {**self.chosen, **self.required, **self.optional}.items():
                 if positions := self._positions(column, others, free):
                     self.found[column] = positions

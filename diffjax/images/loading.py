@@ -14,13 +14,14 @@ from diffjax.images.formats import (
     opened,
     opened_image,
     read_picture,
+    read_raster,
     read_size,
     require_readable,
 )
 from diffjax.images.levels import DEFAULT_LEVELS, Levels
 from diffjax.images.memory import array_raster, is_deep, pillow_values
 from diffjax.images.problems import ImageError, explained
-from diffjax.images.raster import Raster, upright_rgb
+from diffjax.images.raster import Raster, upright, upright_rgb
 from diffjax.records import ImageRef, ImageSource
 
 ImageLike = ImageRef | str | bytes | BinaryIO | Image.Image | np.ndarray
@@ -42,6 +43,12 @@ def load_image(image: ImageLike, levels: Levels = DEFAULT_LEVELS) -> Image.Image
         with explained("the image array"):
             picture = array_raster(np.asarray(image), levels).picture(levels)
     return with_levels_noted(picture, levels)
+
+
+def valid_pixels(image: ImageLike, levels: Levels) -> np.ndarray:
+    with opened_image(image) as file:
+        raster = read_raster(file, levels)
+    return np.asarray(upright(Image.fromarray(raster.measured_pixels(levels)), raster.orientation))
 
 
 def image_key(ref: ImageRef) -> str:

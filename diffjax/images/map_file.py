@@ -15,6 +15,7 @@ from diffjax.images.formats import name_of, opened_image
 from diffjax.images.geotiff import require_own_coordinate_system
 from diffjax.images.levels import Levels
 from diffjax.images.loading import with_levels_noted
+from diffjax.images.maps.grid import Grid
 from diffjax.images.problems import explained, require_size
 from diffjax.images.raster import Raster, white_of
 from diffjax.images.tiff import is_transparency
@@ -66,6 +67,10 @@ class MapFile:
     @property
     def size(self) -> tuple[int, int]:
         return self.dataset.width, self.dataset.height
+
+    @property
+    def grid(self) -> Grid:
+        return Grid(self.size, self.dataset.transform, self.dataset.crs)
 
     def read(self, box: Box, size: tuple[int, int]) -> tuple[Image.Image, np.ndarray]:
         """The box as a picture of that size, and which of its pixels hold data."""

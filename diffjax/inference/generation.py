@@ -1,8 +1,6 @@
 """From a batch of features to tokens, in the way that the settings ask for."""
 
 import functools
-import operator
-import zlib
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,24 +8,18 @@ import jax
 import numpy as np
 
 from diffjax.devices import Copies, on_all_devices, on_cpu
-from diffjax.features.batches import pad_tokens
+from diffjax.features.encoder import Inputs
 from diffjax.features.normaliser import Normaliser, normalise
-from diffjax.features.pair_batches import Inputs
 from diffjax.inference.decoding.consensus import consensus, votes_no_change
 from diffjax.inference.decoding.retrieval import forecast
 from diffjax.inference.network import Findings, Network
-from diffjax.models.detector import CHANGED, UNCHANGED, DetectorConfig
+from diffjax.models.detector import DetectorConfig
 from diffjax.records import Weights
 from diffjax.runs.artifacts import Artifacts
 from diffjax.settings import Settings
-from diffjax.text.interface import Tokenizer
 
-FIRST_SAMPLES, _SAMPLES_FOR_CONFIDENCE = 32, 16
-
-
-def _row(batch: Any, row: int) -> Any:
-    """As a batch of one."""
-    return jax.tree.map(operator.itemgetter(slice(row, row + 1)), batch)
+_FIRST_SAMPLES, _SAMPLES_FOR_CONFIDENCE = 32, 16
+CERTAIN = 1e4  # the `change_bias` that makes a model describe a change
 
 
 def _padded(rows: np.ndarray, inputs: Inputs) -> np.ndarray:
@@ -54,23 +46,14 @@ class MemoryPredictor:
         grids = (normalise(self.normaliser, grid) for grid in (inputs.before, inputs.after))
         return Prediction(self.config.recall(self.weights, *grids))
 
-    def maps(self, inputs: Inputs, tokens: np.ndarray) -> None:
+    def maps(self, inputs: Inputs, tokens: np.ndarray) -> Any:
         return None
 
     def likelihood(self, inputs: Inputs, tokens: np.ndarray, row: int) -> None:
         return None
 
-
-@dataclass(frozen=True)
-class DetectorPredictor(MemoryPredictor):
-    """Says only what the change detector found."""
-
-    vocabulary: Tokenizer
-
-    def predict(self, inputs: Inputs, count: int, with_samples: bool) -> Prediction:
-        answers = [self.vocabulary.tokens_of(text)[1:] for text in (UNCHANGED, CHANGED)]
-        tokens = pad_tokens(answers, max(map(len, answers)))[(inputs.change_bias > 0).astype(int)]
-        return Prediction(tokens, tokens[:, None] if with_samples else None)
+    def opinion(self, pair: Inputs) -> None:
+        return None
 
 
 class NetworkPredictor:
@@ -84,7 +67,7 @@ class NetworkPredictor:
     ):
         self._network, self._fixed = network, Copies(network.fixed(params, artifacts.normaliser))
         self._settings, self.has_maps = settings, hasattr(network.template.outline, "locate")
-        self._retrieval = retrieval if settings.decoding == "calibrated" else None
+        self._retrieval = retrieval if settings.decoding == "retrieval" else None
         self.weights = params | (self._retrieval or {})
         self._vocabulary, self._phrase_counts = artifacts.vocabulary, artifacts.phrase_counts
         doubled = np.isin(self._vocabulary.words, self._phrase_counts.doubled)
@@ -93,15 +76,15 @@ class NetworkPredictor:
     def predict(self, inputs: Inputs, count: int, with_samples: bool) -> Prediction:
         """Only the first `count` pairs matter."""
         settings = self._settings
-        draws_many = settings.decoding in ("consensus", "calibrated")
+        draws_many = settings.decoding in ("consensus", "retrieval")
         if (self._network.is_pretrained or draws_many) and len(inputs.before) > 1 and on_cpu():
             # In a batch, every caption would cost as much as the longest.
             rows = on_all_devices(
-                lambda i: self.predict(_row(inputs, i), 1, with_samples), range(count)
+                lambda i: self.predict(inputs.rows([i]), 1, with_samples), range(count)
             )
             return jax.tree.map(lambda *own: _padded(np.concatenate(own), inputs), *rows)
         if draws_many:
-            drawn, (_, summary, chances) = self._draw(inputs, min(settings.samples, FIRST_SAMPLES))
+            drawn, (_, summary, chances) = self._draw(inputs, min(settings.samples, _FIRST_SAMPLES))
             chosen = [self._choose(inputs, i, drawn[i].tolist(), summary) for i in range(count)]
             tokens = _padded(np.array(chosen), inputs)
             return Prediction(tokens, drawn, chances) if with_samples else Prediction(tokens)
@@ -119,37 +102,40 @@ class NetworkPredictor:
         """Of one pair's caption, from a pretrained model. Its few samples would say less."""
         if not self._network.is_pretrained:
             return None
-        return float(self._network.likelihood(self._fixed.here(), *_row((inputs, tokens), row))[0])
+        pair = inputs.rows([row]), tokens[row : row + 1]
+        return float(self._network.likelihood(self._fixed.here(), *pair)[0])
+
+    def opinion(self, pair: Inputs) -> float | None:
+        """The model's own logit of a change, for a batch of one."""
+        logit = self._network.findings(self._fixed.here(), pair).change_logit
+        return None if logit is None else float(logit[0])
 
     def summary(self, inputs: Inputs) -> Any:
         return jax.device_get(self._network.findings(self._fixed.here(), inputs).summary)
 
     def _choose(self, inputs: Inputs, row: int, samples: list[list[int]], summary: Any) -> Any:
         words = list(map(self._vocabulary.decode, samples))
-        is_change = not votes_no_change(words, self._phrase_counts)
+        if inputs.change_bias is None:
+            is_change = not votes_no_change(words, self._phrase_counts)
+        else:
+            is_change = inputs.change_bias[row] > 0
         if is_change and self._retrieval:
             scores = forecast(self._retrieval, [part[row] for part in summary])
             return self._retrieval["tokens"][scores.argmax()]
         if is_change and (more := self._settings.samples - len(samples)):
             # Only a change is worth many samples. Alone, they need not wait for other pairs'.
-            alone = _row(inputs, row)
+            alone = inputs.rows([row])
             # In two halves side by side, since one does not keep two cores busy.
             halves = on_all_devices(functools.partial(self._draw, alone, -(-more // 2)), (1, 2))
             samples += np.concatenate([drawn for drawn, _ in halves], 1)[0, :more].tolist()
             words = list(map(self._vocabulary.decode, samples))
-        return samples[consensus(words, self._phrase_counts)]
+        return samples[consensus(words, self._phrase_counts, is_change)]
 
     def _draw(self, inputs: Inputs, count: int, turn: int = 0) -> tuple[np.ndarray, Findings]:
-        # Either way, a pair gets the same caption alone and in any batch. With the same draws for
-        # all pairs, a nearly identical one gets nearly the same samples, however its features
-        # were rounded.
-        is_shared = self._settings.shared_draws or self._settings.decoding == "calibrated"
-        seeds = [
-            zlib.crc32(b"" if is_shared else one.tobytes() + other.tobytes(), self._settings.seed)
-            ^ turn
-            for one, other in zip(inputs.before, inputs.after, strict=True)
-        ]
-        options = (count, np.array(seeds, np.uint32), self._may_double)
+        # With the same draws for all pairs, a pair gets the same caption alone and in any batch,
+        # and a nearly identical one gets nearly the same samples, however it was rounded.
+        seeds = np.full(len(inputs.before), self._settings.seed % 2**32 ^ turn, np.uint32)
+        options = (count, seeds, self._may_double)
         return jax.device_get(self._network.sample(self._fixed.here(), inputs, *options))
 
     def maps(self, inputs: Inputs, tokens: np.ndarray) -> Any:
@@ -165,9 +151,9 @@ def predictor_of(
     artifacts: Artifacts,
     settings: Settings,
     retrieval: Weights,
-) -> Predictor:
+) -> Predictor | None:
     if isinstance(config := settings.model_config, DetectorConfig):
-        return DetectorPredictor(config, params, artifacts.normaliser, artifacts.vocabulary)
+        return None
     if network is None:
         return MemoryPredictor(config, params, artifacts.normaliser)
     return NetworkPredictor(network, params, artifacts, settings, retrieval)

@@ -8,13 +8,15 @@ import numpy as np
 
 from diffjax.detection.detector import ChangeDetector
 from diffjax.errors import SettingsError
-from diffjax.features.pair_batches import Inputs
+from diffjax.features.encoder import Inputs
 from diffjax.inference.captioner import Captioner
-from diffjax.inference.generation import predictor_of
+from diffjax.inference.generation import MemoryPredictor
 from diffjax.inference.network import network_of
-from diffjax.inference.untrained import UntrainedCaptioner
+from diffjax.inference.trained import TrainedModel
+from diffjax.inference.untrained import UntrainedModel
 from diffjax.models.detector import DetectorConfig
 from diffjax.options import options_of
+from diffjax.records import Weights
 from diffjax.runs import RunFolder, names
 from diffjax.runs.artifacts import (
     Artifacts,
@@ -39,49 +41,55 @@ def with_chosen_decoding(settings: Settings, decoding: dict[str, Any]) -> Settin
     return replace(settings, **with_decoding({}, chosen))
 
 
-def restore(run: RunFolder, settings: Settings) -> Captioner:
-    artifacts = Artifacts.read(run, settings)
-    params, tuned = split_params(best_params(run, settings))
+def restore(run: RunFolder, settings: Settings) -> TrainedModel:
+    artifacts, checkpoint = Artifacts.read(run, settings), best_params(run, settings)
+    params, tuned = split_params(checkpoint)
     network = network_of(settings, len(artifacts.vocabulary))
-    retrieval = read_fitted(run, names.RETRIEVAL, params)
-    predictor = predictor_of(network, params, artifacts, settings, retrieval)
     if network is not None:
         require_shapes(run, network.template.shapes, params)
     elif isinstance(settings.model_config, DetectorConfig):
         if not run.has(names.arrays(names.DETECTOR)):
             raise run.missing(names.arrays(names.DETECTOR))
     else:
-        blank = np.zeros((1, *settings.features.shape), np.float32)
-        try:
-            artifacts.vocabulary.decode(predictor.predict(Inputs(blank, blank), 1, False)[0][0])
-        except (LookupError, ValueError, TypeError):
-            raise run.damaged(names.arrays(weights_name(settings))) from None
+        _require_sound_memory(run, settings, artifacts, params)
     detector = ChangeDetector.read(run, artifacts.normaliser, tuned)
-    return Captioner(settings, artifacts, predictor, tuned, detector)
+    retrieval = read_fitted(run, names.RETRIEVAL, params)
+    return TrainedModel.of(settings, artifacts, network, checkpoint, detector, retrieval)
+
+
+def _require_sound_memory(
+    run: RunFolder, settings: Settings, artifacts: Artifacts, memory: Weights
+) -> None:
+    blank = np.zeros((1, *settings.features.shape), np.float32)
+    predictor = MemoryPredictor(settings.model_config, memory, artifacts.normaliser)
+    try:
+        artifacts.vocabulary.decode(predictor.predict(Inputs(blank, blank), 1, False).tokens[0])
+    except (LookupError, ValueError, TypeError):
+        raise run.damaged(names.arrays(weights_name(settings))) from None
 
 
 def load(
     workdir: Path | str | None = None,
     *,
     language_model: Path | str | None = None,
-    cache_dir: Path | str | None = None,
     trust_code: bool = False,
     **decoding: Any,
 ) -> Captioner:
     """The best model of a run, of an export, or of an export's OWNER/NAME on the hub.
 
     Without one, a pretrained `language_model` as it is. For a run of --model=vlm, that says where
-    its own now lies. Nothing else is needed, and so no `cache_dir`. `decoding` replaces the run's
-    own: decode="beam", beam_size=3 and so on. `trust_code` allows importing a model or backbone
-    that the run names and that is not part of diffjax.
+    its own now lies. `decoding` replaces the run's own: decode="beam", beam_size=3 and so on.
+    `trust_code` allows importing a model or backbone that the run names, from outside diffjax.
     """
     moved: dict[str, Any] = {"language_model": language_model} if language_model else {}
     if workdir is None:
         if chosen := sorted(name for name, value in decoding.items() if value is not None):
             raise SettingsError(f"--{chosen[0]} needs a trained run; give its --workdir.")
-        return UntrainedCaptioner(Settings(model="vlm", **moved))
+        return Captioner(
+            UntrainedModel(language_model=Settings(model="vlm", **moved).language_model)
+        )
     run = run_or_download(workdir)
     settings = stored_settings(run, trust_code=trust_code, needs_data=False)
     if moved and "language_model" not in settings.options():
         raise SettingsError(f"{run.path} holds --model={settings.model}, with no language model.")
-    return restore(run, replace(with_chosen_decoding(settings, decoding), **moved))
+    return Captioner(restore(run, replace(with_chosen_decoding(settings, decoding), **moved)))

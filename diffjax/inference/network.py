@@ -9,8 +9,8 @@ import numpy as np
 from jax import Array
 
 from diffjax.errors import SettingsError
+from diffjax.features.encoder import Inputs
 from diffjax.features.normaliser import Normaliser, fit_normaliser, normalise
-from diffjax.features.pair_batches import Inputs
 from diffjax.inference.decoding.search import IMPOSSIBLE, Step, beam_search, greedy_search, sample
 from diffjax.layers.template import Template
 from diffjax.models.config import MemorisingConfig, PretrainedConfig
@@ -99,10 +99,10 @@ class Network:
 
     @functools.cached_property
     def decides_change(self) -> bool:
-        """Whether the model has a `change_logit`, and so listens to the detector."""
-        spec, framing = self.settings.features, self.settings.framing()
+        """Whether the model has a `change_logit`, which then has a say in the verdict."""
+        spec, propose = self.settings.features, self.settings.proposer
         pixels, grid = np.zeros((*spec.size, 3), np.uint8), np.zeros((1, *spec.shape), np.float16)
-        proposals = framing.propose(pixels, pixels)[None] if framing.propose else None
+        proposals = propose(pixels, pixels)[None] if propose else None
         fixed = self.fixed(self.template.shapes, fit_normaliser("none", [], spec.channels))
         found = jax.eval_shape(self.findings, fixed, Inputs(grid, grid, proposals))
         return found.change_logit is not None

@@ -1,29 +1,26 @@
 """A sentence without a run. A small language model describes one picture well and compares two
 badly, so the detector says where, and the model is only asked what is there before and after."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image, ImageChops, ImageFilter
 
-from diffjax.detection.changes import Comparer
-from diffjax.detection.regions import USUAL_THRESHOLD
-from diffjax.errors import SettingsError
-from diffjax.features.canvas import Window
-from diffjax.features.scenes import Framing, Scene, View
-from diffjax.images import Levels
-from diffjax.inference.captioner import Captioner
+from diffjax.detection.untrained import UntrainedDetector
+from diffjax.images.pair import ImagePair
 from diffjax.inference.naming import DESCRIBE, WHAT, name_of
+from diffjax.models.detector import UNCHANGED
 from diffjax.models.language.architecture import architecture_of
 from diffjax.models.language.cuts import Corners, around, cut
-from diffjax.models.language.source import digest_of
+from diffjax.models.language.source import USUAL, digest_of, pieces_of
 from diffjax.models.vlm.things import find_things
-from diffjax.records import Caption, Region
+from diffjax.records import Caption, Changes, Region
 from diffjax.settings import Settings
+from diffjax.text.interface import Tokenizer
 from diffjax.vocabulary import caption_words
 
-NO_CHANGE, _PLAIN, _GROUND = "no change", "a plain background", "only the background"
+_PLAIN, _GROUND = "a plain background", "only the background"
 _PLACES = (
     ("at the top left", "at the top", "at the top right"),
     ("on the left", "in the middle", "on the right"),
@@ -36,46 +33,34 @@ _LEAST_SHARE = 0.15  # of what stands out in both images
 _SURROUNDINGS, _LEAST_VIEW = 0.15, 0.5  # of a photograph's shorter side
 
 
-class _AtFullSize(Framing):
-    def view(self, before: Any, after: Any) -> View:
-        return View(before if before.size == after.size else before.resize(after.size), after)
-
-
-class UntrainedCaptioner(Captioner):
+@dataclass(frozen=True)
+class UntrainedModel(UntrainedDetector):
     """It has neither a confidence nor a change probability, since nothing has calibrated them."""
 
-    is_trained = has_attention = False
+    language_model: str = USUAL
+    pairs_at_once = 1
 
-    def __init__(self, settings: Settings):
-        self.settings, self._source = settings, settings.language_model
-        self._comparer = Comparer(False, 0, Levels(), "", USUAL_THRESHOLD)
+    @property
+    def settings(self) -> Settings:
+        return Settings(model="vlm", language_model=self.language_model)
+
+    @property
+    def vocabulary(self) -> Tokenizer:
+        return pieces_of(self.language_model)
 
     def identity(self) -> str:
-        return repr(("untrained", digest_of(self._source)))
-
-    def framing(self, align: bool | None = None, tile: int = 0) -> Framing:
-        return _AtFullSize(self._comparer.framing.spec, bool(align), tile)
-
-    def caption_each(self, *_: Any, **__: Any) -> list[Caption]:
-        raise SettingsError("Without a run, there is one sentence a pair; a ddla run has several.")
+        return repr(("untrained", digest_of(self.language_model)))
 
     def denies_change(self, caption: Caption) -> bool:
-        return caption.text == NO_CHANGE
+        return not caption.changed
 
-    def _captions(self, scenes: Iterable[Scene], features: Any, **_: bool) -> Iterator[Caption]:
-        if features:
-            raise SettingsError("Without a run, captions are made from images, not `features`.")
-        for scene in scenes:
-            before, after = scene.view[:2]
-            (found,) = self._comparer.compared(
-                iter([Window(scene.box, before, after, scene.measured)])
-            )
-            text, regions = NO_CHANGE, self._comparer.counted(found)
-            if regions:
-                boxes = [_corners(region, scene) for region in regions]
-                text = self._sentence(before, after, boxes, found.method == "pixels")
-            words = tuple(caption_words(text))
-            yield Caption(text, words, regions=regions, aligned=scene.aligned, untrained=True)
+    def describe(self, pair: ImagePair, changes: list[Changes]) -> list[Caption]:
+        (found,), text = changes, UNCHANGED
+        if found.changed:
+            boxes = [_corners(region, pair) for region in found.regions or ()]
+            before = pair.before.resize(pair.after.size)
+            text = self._sentence(before, pair.after, boxes, found.method == "pixels")
+        return [found.described(text, caption_words(text), change_probability=None, untrained=True)]
 
     def _sentence(
         self, before: Image.Image, after: Image.Image, boxes: list[Corners], is_steady: bool
@@ -105,13 +90,13 @@ class UntrainedCaptioner(Captioner):
             return _PLAIN
         if share < _LEAST_SHARE:
             return _GROUND
-        architecture = architecture_of(self._source)
+        architecture = architecture_of(self.language_model)
         side = architecture.tokens_a_side * architecture.token_pixels
-        return name_of(self._source, cut(image, box, side, side), question) or "something"
+        return name_of(self.language_model, cut(image, box, side, side), question) or "something"
 
 
-def _corners(region: Region, scene: Scene) -> Corners:
-    left, top = (round(region.box[axis] - scene.box[axis]) for axis in (0, 1))
+def _corners(region: Region, pair: ImagePair) -> Corners:
+    left, top = (round(region.box[axis] - pair.box[axis]) for axis in (0, 1))
     return left, top, left + round(region.box[2]), top + round(region.box[3])
 
 

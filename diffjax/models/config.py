@@ -30,6 +30,7 @@ class ModelConfig:
 
     # The largest image that is chosen without being asked: most models pay for every cell.
     most_pixels: ClassVar[int] = 224 * 224
+    obeys_verdict: ClassVar[bool] = False  # its sentence never contradicts `Caption.changed`
     makes_proposals: ClassVar[bool] = False
     proposes_at_full_size: ClassVar[bool] = False  # and not from the pixels that the backbone reads
 

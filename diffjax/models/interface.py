@@ -33,7 +33,7 @@ class Context:
     key: Array | None = None  # for random draws other than dropout; new in every step
     changed: Array | None = None  # [B], in training: whether each pair shows a change at all
     token_count: Array | None = None  # what a summed loss is divided by, if not this part's count
-    change_bias: Array | None = None  # [B], in inference: to be added to `Encoding.change_logit`
+    change_bias: Array | None = None  # [B], in inference: makes `Encoding.change_logit` the verdict
     proposals: Array | None = None  # [B, P, D], from `ModelConfig.proposals`
     proposal_rank: Array | None = None  # [B], in inference: describe the n-th likeliest, from 0
     pretrained: Weights | None = None  # from `PretrainedConfig.pretrained`
@@ -78,7 +78,7 @@ class Encoding:
     matching: Array | None = None  # [B, 2, N, N]
     losses: dict[str, Loss] = field(default_factory=dict)
     change_logit: Array | None = None  # [B], from a model that decides whether anything changed
-    summary: Summary | None = None  # from which --decode=calibrated may choose a known sentence
+    summary: Summary | None = None  # from which --decode=retrieval may choose a known sentence
     word_chances: Array | None = None  # [B, V]: a second opinion on which words a change calls for
 
 

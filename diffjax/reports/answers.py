@@ -1,93 +1,45 @@
-"""Captions and changes as plain values, for JSON and tables."""
+"""The last step, `show`: a result in a few words, and as a row of a table."""
 
 import codecs
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from diffjax.files.delimited import format_csv
-from diffjax.records import Caption, Region, Tile
+from diffjax.records import Caption, Result
 
-FIELDS = ("caption", "confidence", "change_probability", "unfamiliar", "alternatives", "regions")
-LATER_FIELDS = ("reversed",)  # which a table has after all the columns of earlier releases
 OUTPUT_KINDS = dict.fromkeys((".csv", ".jsonl", ".ndjson"), "table")
 OUTPUT_KINDS |= {".html": "page", ".geojson": "geojson"}
-
-
-class Verdict(NamedTuple):
-    """A result in brief."""
-
-    is_changed: bool
-    score: float | None
-    headline: str
-    facts: list[str]
-    is_stated: bool = True  # a caption may deny a change that the detector finds
 
 
 def output_kind(path: Path) -> str:
     return OUTPUT_KINDS[path.suffix.lower()]
 
 
-def count_of_regions(count: int) -> str:
+def headline_of(result: Result) -> str:
+    if isinstance(result, Caption):
+        return result.text or "(empty caption)"
+    count = len(result.regions or ())
     return f"{f'{count:,}' if count else 'No'} changed region{'s' * (count != 1)}"
 
 
-def region_values(regions: Iterable[Region]) -> list[dict[str, Any]]:
-    return [{"box": list(region.box), "score": region.score} for region in regions]
-
-
-def regions_of_values(values: Iterable[Mapping[str, Any]]) -> tuple[Region, ...]:
-    return tuple(Region(tuple(region["box"]), region["score"]) for region in values)
-
-
-def caption_values(caption: Caption) -> dict[str, Any]:
-    """`aligned` and `tiles` are there only if they were asked for, and `untrained` if so."""
-    values: dict[str, Any] = {
-        "caption": caption.text,
-        "confidence": caption.confidence,
-        "change_probability": caption.change_probability,
-        "unfamiliar": caption.unfamiliar,
-        "alternatives": list(caption.alternatives),
-        "regions": None if caption.regions is None else region_values(caption.regions),
-        "reversed": caption.reversed,
-    }
-    if caption.untrained:
-        values["untrained"] = True
-    if caption.aligned is not None:
-        values["aligned"] = caption.aligned
-    if caption.tiles is not None:
-        values["tiles"] = [{"box": list(t.box), **caption_values(t.caption)} for t in caption.tiles]
-    return values
-
-
-def caption_of(values: Mapping[str, Any]) -> Caption:
-    """Undoes `caption_values`, which keeps neither words nor attention."""
-    names = ("confidence", "change_probability", "unfamiliar", "reversed", "aligned")
-    plain: dict[str, Any] = {name: values.get(name) for name in names}
-    regions, tiles = values["regions"], values.get("tiles")
-    return Caption(
-        values["caption"],
-        alternatives=tuple(values["alternatives"]),
-        regions=None if regions is None else regions_of_values(regions),
-        tiles=tiles and tuple(Tile(tuple(tile["box"]), caption_of(tile)) for tile in tiles),
-        untrained=values.get("untrained", False),
-        **plain,
-    )
-
-
-def facts_of(caption: Caption) -> list[str]:
-    """What a picture or a page says beneath the caption."""
-    facts = [] if caption.confidence is None else [f"confidence {caption.confidence:.2f}"]
-    if caption.change_probability is not None:
-        facts.append(f"change probability {caption.change_probability:.2f}")
-    if caption.tiles:
-        facts.append(f"the surest of {len(caption.tiles):,} tiles")
-    if caption.untrained:
+def facts_of(result: Result) -> list[str]:
+    """What a picture or a page says beneath the headline."""
+    facts = ["changed" if result.changed else "unchanged"]
+    if not isinstance(result, Caption):
+        return [*facts, f"score {result.score:.2f}", f"compared by {result.method}"]
+    if result.confidence is not None:
+        facts.append(f"confidence {result.confidence:.2f}")
+    if result.change_probability is not None:
+        facts.append(f"change probability {result.change_probability:.2f}")
+    if result.tiles and result.tiles[1:]:
+        facts.append(f"the surest of {len(result.tiles):,} tiles")
+    if result.untrained:
         facts.append("from an untrained model")
-    if caption.reversed:
+    if result.reversed:
         facts.append("the reverse of the training changes")
-    return facts + ["unlike the training images"] * bool(caption.unfamiliar)
+    return facts + ["unlike the training images"] * bool(result.unfamiliar)
 
 
 class AnswerTable:

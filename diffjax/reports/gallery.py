@@ -13,7 +13,7 @@ from PIL import Image
 
 from diffjax.atomic import write_text
 from diffjax.records import AttentionMaps, Caption
-from diffjax.reports.answers import facts_of, region_values
+from diffjax.reports.answers import facts_of
 from diffjax.reports.heat import caption_heat, to_heat
 from diffjax.runs import names
 
@@ -69,7 +69,7 @@ def _pack(example: Example, allowance: int) -> dict[str, Any]:
         "facts": facts_of(caption),
         "alternatives": list(caption.alternatives),
         "size": example.size or example.after.size,
-        "regions": region_values(caption.regions or ()),
+        "regions": [region.to_dict() for region in caption.regions or ()],
     }
     if caption.attention is not None:
         entry["attention"] = _pack_attention(caption.words, caption.attention)

@@ -10,8 +10,7 @@ from xml.etree.ElementTree import Element
 from diffjax.errors import DiffjaxError
 from diffjax.images import Levels, load_image
 from diffjax.records import Box, Caption, Changes, Dataset, Pair
-from diffjax.reports.answers import caption_values as caption_values
-from diffjax.reports.answers import facts_of
+from diffjax.reports.answers import facts_of, headline_of
 from diffjax.reports.gallery import data_url
 from diffjax.reports.markup import element, fragment
 from diffjax.reports.tables import Table, to_html
@@ -77,12 +76,10 @@ def _pair(pair: Pair) -> Element:
 
 def _finding(found: Caption | Changes) -> Element:
     regions = found.regions or ()
+    title, facts = headline_of(found), facts_of(found)
     if isinstance(found, Caption):
-        title, facts = found.text or "(empty caption)", facts_of(found)
         facts += [f"or: {text}" for text in found.alternatives[:_CAPTIONS_SHOWN]]
-    else:
-        title, facts = f"Change score {found.score:.2f}", []
-    facts += [f"changed regions: {len(regions):,}"] if found.regions is not None else []
+        facts += [f"changed regions: {len(regions):,}"] if found.regions is not None else []
     node = element("div", element("strong", title), element("div", " · ".join(facts), style=_QUIET))
     if pictures := vars(found).get("_pictures"):
         node.append(_side_by_side(pictures, (), [region.box for region in regions]))

@@ -8,8 +8,8 @@ from contextlib import suppress
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from diffjax.records import Caption, Region
-from diffjax.reports.answers import facts_of
+from diffjax.records import Caption, Region, Result
+from diffjax.reports.answers import facts_of, headline_of
 from diffjax.reports.heat import PALETTE, caption_heat
 
 _PANEL_WIDTH, _TALLEST_PANEL = 560, 560
@@ -36,25 +36,25 @@ def overlay(image: Image.Image, heat: np.ndarray) -> Image.Image:
 
 
 def attention_figure(
-    before: Image.Image, after: Image.Image, caption: Caption, true_width: int = 0
+    before: Image.Image, after: Image.Image, result: Result, true_width: int = 0
 ) -> Image.Image:
     """The caption, the two images, and below them the attention summed over the caption's words.
 
     `true_width` is the one that the regions refer to, if `after` was shrunk.
     """
     panels = [_fit(before), _fit(after)]
-    labels = ("Before, aligned" if caption.aligned else "Before", "After")
-    marked = _with_regions(panels[1], caption.regions or (), true_width or after.width)
+    labels = ("Before, aligned" if result.aligned else "Before", "After")
+    marked = _with_regions(panels[1], result.regions or (), true_width or after.width)
     rows = [(labels, [panels[0], marked])]
-    if caption.attention is not None:
-        heat = caption_heat(caption.attention.words)
+    if attention := isinstance(result, Caption) and result.attention:
+        heat = caption_heat(attention.words)
         rows.append((("Where the model looked", ""), list(map(overlay, panels, heat))))
 
-    text = " ".join(caption.text.split()) or "(empty caption)"
+    text = " ".join(headline_of(result).split())
     font, label_font = _font_for(text), ImageFont.load_default(_LABEL_SIZE)
     lines = _wrap(text, font, 2 * _PANEL_WIDTH + _GAP)
     row_height = _LABEL_LINE + max(panel.height for panel in panels) + _GAP
-    facts = "   ·   ".join(facts_of(caption))
+    facts = "   ·   ".join(facts_of(result))
     top = _MARGIN + len(lines) * _CAPTION_LINE + bool(facts) * _LABEL_LINE + _GAP
     size = 2 * (_MARGIN + _PANEL_WIDTH) + _GAP, top + len(rows) * row_height - _GAP + _MARGIN
 
@@ -69,7 +69,7 @@ def attention_figure(
             x = _MARGIN + column * (_PANEL_WIDTH + _GAP)
             draw.text((x, y + 2), label, _QUIET_INK, label_font)
             figure.paste(image, (x, y + _LABEL_LINE), _rounded_mask(image.size))
-    if caption.attention is not None:
+    if attention:
         _draw_legend(figure, size[0] - _MARGIN, top + row_height + 2, label_font)
     return figure
 

@@ -13,11 +13,11 @@ from tqdm import tqdm
 
 from diffjax.datasets.tasks import Task
 from diffjax.errors import DataError
-from diffjax.features.canvas import Canvas
 from diffjax.images.boxes import Patch, around
+from diffjax.images.pair import ImagePair
 from diffjax.images.registration import CANNOT_ALIGN
-from diffjax.records import Box
-from diffjax.reports.answers import Verdict
+from diffjax.records import Box, Caption, Result
+from diffjax.reports.answers import facts_of, headline_of
 from diffjax.reports.markup import asset, caveat, element, note, render_page, section
 from diffjax.reports.patches import patches_of
 
@@ -27,39 +27,43 @@ _CLOSE_UPS, _CLOSE_UPS_OF_A_PAIR = 240, 24  # on the whole page, and at most
 _SMALL = 1 / 6  # of the picture's longer side; a smaller change gets a close-up
 _BINS = 20
 
-Result = dict[str, Any]
-CanvasOf = Callable[[Any, Any], Canvas]
+PairOf = Callable[[Any, Any], ImagePair]
 
 
 class _Line(NamedTuple):
     rank: tuple[float, int]  # the highest comes first
     name: str
-    verdict: Verdict
+    changed: bool
+    score: float | None
+    headline: str
 
 
 class PairsPage:
     """Keeps whole results only of the pairs that it will show."""
 
-    def __init__(self, verdict: Callable[[Result], Verdict], score_name: str):
-        self._verdict, self._score_name = verdict, score_name
+    def __init__(self) -> None:
         self._lines: list[_Line] = []
         self._shown: list[tuple[_Line, Task, Result]] = []
         self._errors: list[tuple[str, str]] = []
+        self._score_name = "score"
 
-    def add(self, task: Task, result: Result) -> None:
-        if "error" in result:
-            self._errors.append((task.name, result["error"]))
+    def add(self, task: Task, result: Result | DataError) -> None:
+        if isinstance(result, DataError):
+            self._errors.append((task.name, str(result)))
             return
-        verdict = self._verdict(result)
-        self._lines.append(_Line((verdict.score or 0, -len(self._lines)), task.name, verdict))
-        if verdict.is_changed:
+        if isinstance(result, Caption):
+            self._score_name = "change probability"
+        rank = result.score or 0, -len(self._lines)
+        line = _Line(rank, task.name, result.changed, result.score, headline_of(result))
+        self._lines.append(line)
+        if result.changed:
             push: Any = heapq.heappush if len(self._shown) < _MOST_SHOWN else heapq.heappushpop
-            push(self._shown, (self._lines[-1], task, result))
+            push(self._shown, (line, task, result))
 
-    def render(self, canvas_of: CanvasOf) -> str:
+    def render(self, pair_of: PairOf) -> str:
         lines = sorted(self._lines, reverse=True)
-        changed = [line for line in lines if line.verdict.is_changed]
-        unchanged = [line for line in lines if not line.verdict.is_changed]
+        changed = [line for line in lines if line.changed]
+        unchanged = [line for line in lines if not line.changed]
         counts = {"changed": len(changed), "unchanged": len(unchanged), "failed": len(self._errors)}
         tallies = (
             element(
@@ -78,9 +82,7 @@ class PairsPage:
             controls = element(
                 "div", element("label", boxes, " Show the regions"), hint, class_="controls"
             )
-            content.append(
-                section("Changed", controls, *(self._card(canvas_of, *x) for x in shown))
-            )
+            content.append(section("Changed", controls, *(self._card(pair_of, *x) for x in shown)))
         if rest := changed[_MOST_SHOWN:]:
             content.append(section("Also changed", self._listed(rest)))
         if unchanged:
@@ -99,12 +101,12 @@ class PairsPage:
         return render_page(title, element("style", asset("pairs_page.css")), *content)
 
     def _histogram(self) -> list[Element]:
-        scored = [line.verdict for line in self._lines if line.verdict.score is not None]
+        scored = [line for line in self._lines if line.score is not None]
         if len(scored) < _BINS / 2:
             return []
         counts = np.zeros((_BINS, 2), int)
-        for verdict in scored:
-            counts[min(int((verdict.score or 0) * _BINS), _BINS - 1), int(verdict.is_changed)] += 1
+        for line in scored:
+            counts[min(int((line.score or 0) * _BINS), _BINS - 1), int(line.changed)] += 1
         bars = (
             element(
                 "div",
@@ -123,29 +125,29 @@ class PairsPage:
 
     def _listed(self, lines: Sequence[_Line]) -> Element:
         rows = [
-            (name, verdict.headline, "" if verdict.score is None else f"{verdict.score:.2f}")
-            for _, name, verdict in lines
+            (line.name, line.headline, "" if line.score is None else f"{line.score:.2f}")
+            for line in lines
         ]
         return _table(("Pair", "Result", self._score_name.capitalize()), rows)
 
-    def _card(self, canvas_of: CanvasOf, line: _Line, task: Task, result: Result) -> Element:
+    def _card(self, pair_of: PairOf, line: _Line, task: Task, result: Result) -> Element:
         card = element(
             "article",
             element("p", line.name, class_="id"),
-            element("p", line.verdict.headline, class_="prediction", dir="auto"),
-            element("p", " · ".join(line.verdict.facts), class_="facts"),
+            element("p", line.headline, class_="prediction", dir="auto"),
+            element("p", " · ".join(facts_of(result)), class_="facts"),
         )
-        if result.get("aligned") is False:
+        if result.aligned is False:
             card.append(caveat(f"The images could not be aligned: {CANNOT_ALIGN}."))
-        patches = patches_of(result, self._verdict)
+        patches = patches_of(result)
         most = min(_CLOSE_UPS_OF_A_PAIR, max(3, _CLOSE_UPS // len(self._shown)))
         try:
-            canvas = canvas_of(*task.images)
-            card.append(_both(canvas, canvas.extent, _PICTURE_SIDE, patches, ("Before", "After")))
-            side = max(canvas.extent[2:])
+            pair = pair_of(*task.images)
+            card.append(_both(pair, pair.extent, _PICTURE_SIDE, patches, ("Before", "After")))
+            side = max(pair.extent[2:])
             small = [p for p in patches if max(around(p.boxes)[2:]) < _SMALL * side]
             if small and side > 5 * _LEAST_CLOSE_UP:
-                close_ups = (_close_up(canvas, patch) for patch in small[:most])
+                close_ups = (_close_up(pair, patch) for patch in small[:most])
                 card.append(element("div", *close_ups, class_="close-ups"))
                 if small[most:]:
                     card.append(note(f"Close-ups of {most} of the {len(small):,} small regions."))
@@ -166,22 +168,22 @@ def _table(names: Sequence[str], rows: Sequence[Sequence[str]]) -> Element:
     return element("div", element("table", head, *body), *rest, class_="scroll")
 
 
-def _close_up(canvas: Canvas, patch: Patch) -> Element:
+def _close_up(pair: ImagePair, patch: Patch) -> Element:
     x, y, width, height = around(patch.boxes)
-    side = int(min(*canvas.size, max(_LEAST_CLOSE_UP, 2 * width, 2 * height)))
-    left = min(max(0, x + (width - side) // 2), canvas.size[0] - side)
-    top = min(max(0, y + (height - side) // 2), canvas.size[1] - side)
-    pictures = _both(canvas, (left, top, side, side), _CLOSE_UP_SIDE, [patch])
+    side = int(min(*pair.size, max(_LEAST_CLOSE_UP, 2 * width, 2 * height)))
+    left = min(max(0, x + (width - side) // 2), pair.size[0] - side)
+    top = min(max(0, y + (height - side) // 2), pair.size[1] - side)
+    pictures = _both(pair, (left, top, side, side), _CLOSE_UP_SIDE, [patch])
     words = patch.properties.get("caption"), f"x {x}, y {y} · score {max(patch.scores):.2f}"
     lines = (element("span", text, dir="auto") for text in words if text)
     return element("figure", pictures, element("figcaption", *lines))
 
 
 def _both(
-    canvas: Canvas, box: Box, side: int, patches: Sequence[Patch], labels: Sequence[str] = ()
+    pair: ImagePair, box: Box, side: int, patches: Sequence[Patch], labels: Sequence[str] = ()
 ) -> Element:
     """Each picture is in the page once, and lies beneath the other's too."""
-    window = canvas.window(box, side)
+    shown = pair.crop(box, side)
     left, top, width, height = box
     marks = [
         element(
@@ -196,7 +198,7 @@ def _both(
         element("div", *own, class_=f"view {name}", role="img", aria_label=name, tabindex=0)
         for name, own in (("before", []), ("after", marks))
     )
-    before, after = (f"url({_data_url(image)})" for image in (window.before, window.after))
+    before, after = (f"url({_data_url(image)})" for image in (shown.before, shown.after))
     style = f"--before:{before};--after:{after};--shape:{width / height:.4f}"
     return element(
         "div", *(element("span", x) for x in labels), *frames, class_="both", style=style

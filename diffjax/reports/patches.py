@@ -1,25 +1,23 @@
 """A pair's result as separate changes, each with its own sentence."""
 
-from collections.abc import Callable
-from typing import Any
+from collections import Counter
 
 from diffjax.images.boxes import Patch, touching
-from diffjax.reports.answers import Verdict
+from diffjax.records import Result
 
-_PROPERTIES = ("caption", "change_probability", "confidence", "unfamiliar", "reversed", "method")
+_PROPERTIES = ("caption", "changed", "change_probability", "confidence", "unfamiliar", "reversed")
 
 
-def patches_of(result: dict[str, Any], verdict: Callable[[dict[str, Any]], Verdict]) -> list[Patch]:
+def patches_of(result: Result) -> list[Patch]:
     """The best first. One that crosses tiles is described by the tile that shows most of it."""
-    tiles = result.get("tiles") or [result]
-    owned = [(i, region) for i, tile in enumerate(tiles) for region in tile["regions"] or ()]
+    tiles = [tile.result for tile in result.tiles or ()] or [result]
+    owned = [(i, region) for i, tile in enumerate(tiles) for region in tile.regions or ()]
     patches = []
-    for group in touching([region["box"] for _, region in owned]):
-        boxes, scores = ([owned[i][1][name] for i in group] for name in ("box", "score"))
-        areas: dict[int, float] = {}
-        for i, box in zip(group, boxes, strict=True):
-            areas[owned[i][0]] = areas.get(owned[i][0], 0) + box[2] * box[3]
-        *_, chief = max((verdict(tiles[i]).is_stated, area, i) for i, area in areas.items())
-        properties = {name: tiles[chief][name] for name in _PROPERTIES if name in tiles[chief]}
-        patches.append(Patch(boxes, scores, properties))
+    for group in touching([region.box for _, region in owned]):
+        regions, areas = [owned[i][1] for i in group], Counter[int]()
+        for i, region in zip(group, regions, strict=True):
+            areas[owned[i][0]] += int(region.box[2] * region.box[3])
+        chief = tiles[areas.most_common(1)[0][0]].to_dict()
+        properties = {name: chief[name] for name in (*_PROPERTIES, "method") if name in chief}
+        patches.append(Patch([x.box for x in regions], [x.score for x in regions], properties))
     return sorted(patches, key=lambda patch: -max(patch.scores))

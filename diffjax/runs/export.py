@@ -35,7 +35,7 @@ def write_export(
     run: RunFolder, settings: Settings, card: str, output: Path, with_captions: bool
 ) -> None:
     artifacts, params = Artifacts.read(run, settings), best_params(run, settings)
-    is_chosen = settings.decoding == "calibrated"
+    is_chosen = settings.decoding == "retrieval"
     retrieves = is_chosen and bool(read_fitted(run, names.RETRIEVAL, split_params(params)[0]))
     if (retrieves or isinstance(settings.model_config, NearestConfig)) and not with_captions:
         raise RunError(

@@ -5,24 +5,34 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from diffjax.datasets import splitting
 from diffjax.datasets.own_pairs import SplittingConfig
 from diffjax.datasets.reading_rules import ReadingRules
 from diffjax.datasets.references import captioned_part
 from diffjax.files.columns import Columns, Header
 from diffjax.options import Values
-from diffjax.records import Dataset, Pair
+from diffjax.records import Dataset, Pair, Weights
 from diffjax.settings.combined import Settings
 
 # What runs did before these settings existed, where that is not the default.
-_BEFORE_THEY_EXISTED = {"repeat_guard": False, "shared_draws": False}
-_FORMER_SETTINGS = ("stable_splits", "captioned_only")  # which `_FirstRules` now holds
+_BEFORE_THEY_EXISTED = {"repeat_guard": False}
+_FORMER_RULES = ("stable_splits", "captioned_only")  # which `_FirstRules` now holds
+_FORMER_SETTINGS = (*_FORMER_RULES, "shared_draws")
 
 
 def migrated_values(config: dict[str, Any]) -> Values:
     """The settings in a config.json, as this release names them."""
     values = _BEFORE_THEY_EXISTED | config["settings"]
     return {name: value for name, value in values.items() if name not in _FORMER_SETTINGS}
+
+
+def migrated_detector(weights: Weights) -> Weights:
+    """Up to 758577a, only the threshold of the joint verdict was stored, and not its slope."""
+    if "verdict_offset" in weights:
+        weights = weights | {"verdict": np.array([1, weights["verdict_offset"] / 2], np.float32)}
+    return weights
 
 
 def with_own_rules(settings: Settings, config: dict[str, Any]) -> Settings:
@@ -33,7 +43,7 @@ def with_own_rules(settings: Settings, config: dict[str, Any]) -> Settings:
     is_present = stored.get("version") == ReadingRules.version
     if is_present or not isinstance(settings.data_config, SplittingConfig):
         return settings
-    rules = _FirstRules(**{name: stored.get(name, False) for name in _FORMER_SETTINGS})
+    rules = _FirstRules(**{name: stored.get(name, False) for name in _FORMER_RULES})
     return replace(settings, data_config=replace(settings.data_config, reading_rules=rules))
 
 

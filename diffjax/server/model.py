@@ -1,9 +1,10 @@
 """The service's captioner: loaded, compiled, and fed in batches."""
 
 import asyncio
+import io
 import math
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
@@ -11,11 +12,15 @@ from typing import Any
 import numpy as np
 
 from diffjax.devices import usable_devices
-from diffjax.features.pair_batches import pairs_at_once
-from diffjax.features.scenes import Framing
+from diffjax.errors import DataError
+from diffjax.images import Levels
+from diffjax.images.loading import with_levels_noted
+from diffjax.images.pair import ImagePair, Picture
 from diffjax.inference.captioner import Captioner
+from diffjax.inference.trained import TrainedModel
 from diffjax.records import Caption
 from diffjax.server.batcher import Batcher
+from diffjax.server.pictures import shown_pair
 from diffjax.threads import cores
 
 _MOST_READERS = 4  # each holds two whole photographs
@@ -23,47 +28,51 @@ _TIMED_BATCH = 8
 
 
 class WarmModel:
-    def __init__(self, captioner: Captioner, framing: Framing):
-        self.captioner, self.framing = captioner, framing
-        most, sample = pairs_at_once(framing.spec), _sample(captioner)
+    def __init__(self, captioner: Captioner, align: bool | None, tile: int):
+        model = captioner.model
+        assert isinstance(model, TrainedModel)
+        self.doubts, self._pipeline = captioner.doubts, captioner.pipeline(align, tile)
+        most = model.encoder.batch_size
 
         def seconds_for(pairs: int) -> float:
             start = time.perf_counter()
-            list(captioner.caption_scenes([sample] * pairs))
+            _rehearse(model, pairs)
             return time.perf_counter() - start
 
         fewest = smallest_worthwhile_batch(seconds_for, most)
         # As in `caption_many`, one thread prepares its batch while another's is computed.
         threads = max(2, len(usable_devices()))
-        self._batcher = Batcher(self._captions, fewest, 1 if framing.tile else most, threads)
+        self._batcher = Batcher(self._pipeline.results, fewest, 1 if tile else most, threads)
         self._readers = ThreadPoolExecutor(min(cores(), _MOST_READERS))
 
-    async def read(self, reader: Callable[..., Any], *arguments: Any) -> Any:
-        """Runs what decodes images, of which only a few may be under way at once."""
-        return await asyncio.wrap_future(self._readers.submit(reader, *arguments))
+    async def pictures(self, *pair: io.BytesIO) -> dict[str, Any]:
+        shown = self._readers.submit(lambda: shown_pair(self._pipeline.matched(*pair)))
+        return await asyncio.wrap_future(shown)
 
-    async def caption(self, *pair: Any) -> Caption:
-        # A scene in tiles holds its whole images, so it waits undecoded.
-        item = pair if self.framing.tile else await self.read(self.framing.scene, pair)
-        return await asyncio.wrap_future(self._batcher.submit(item))
+    async def caption(self, *pair: io.BytesIO) -> Caption:
+        """The images wait undecoded, so that a full queue takes little memory."""
+        result = await asyncio.wrap_future(self._batcher.submit(pair))
+        if isinstance(result, DataError):
+            raise result
+        assert isinstance(result, Caption)
+        return result
 
     def close(self) -> None:
         self._readers.shutdown()
         self._batcher.close()
 
-    def _captions(self, items: Sequence[Any]) -> Iterator[Caption]:
-        if tile := self.framing.tile:
-            return self.captioner.caption_many(items, align=self.framing.align, tile=tile)
-        return self.captioner.caption_scenes(items)
 
-
-def _sample(captioner: Captioner) -> Any:
-    """A scene of two unlike images, since some programs are compiled only for a change."""
-    plain: dict[str, Any] = {"bands": "", "value_range": ""}  # which these images would not fit
-    framing = replace(captioner.settings, **plain).framing(align=False)
-    spec = framing.spec
+def _rehearse(model: TrainedModel, pairs: int) -> None:
+    """Runs every program on so many pairs, of which some run only for a change."""
+    spec = model.spec
     shape = (*spec.size, 3) if spec.backbone.reads_pictures else spec.shape
-    return framing.scene(list(np.random.default_rng(0).integers(0, 256, (2, *shape), np.uint8)))
+    before, after = np.random.default_rng(0).integers(0, 256, (2, *shape), np.uint8)
+    # They are pictures already, which --bands and --value_range must leave as they are.
+    old, new = (
+        with_levels_noted(spec.backbone.picture(x, Levels()), spec.levels) for x in (before, after)
+    )
+    for batch in model.encode([ImagePair((Picture(old), Picture(new)), (before, after))] * pairs):
+        model.describe(batch, [replace(found, changed=True) for found in model.detect(batch)])
 
 
 def smallest_worthwhile_batch(seconds_for: Callable[[int], float], most: int) -> int:

@@ -2,38 +2,28 @@
 
 import base64
 import io
-from dataclasses import replace
 from typing import Any
 
 from PIL import Image
 
-from diffjax.features.canvas import Canvas, Pictures, Window
-from diffjax.features.scenes import Framing
+from diffjax.images.pair import ImagePair
 
 _LONGEST_SIDE = 4096
 _MOST_LOSSLESS_PIXELS = 2_200_000  # a screenshot's; PNG is slow for more
 _THUMBNAIL_SIDE = 128
 
 
-def shown_pair(framing: Framing, before: Any, after: Any) -> dict[str, Any]:
+def shown_pair(pair: ImagePair) -> dict[str, Any]:
     """Each side's `size` is its own, in which boxes are given, even if its picture is smaller."""
-    canvas = framing.canvas(before, after)
-    window, source = overview(canvas, _LONGEST_SIDE), canvas.source
-    own_size = source.before.size if isinstance(source, Pictures) else canvas.size
+    shown = pair.crop(longest_side=_LONGEST_SIDE)
     return {
-        "before": {"url": _data_url(window.before), "size": own_size},
-        "after": {"url": _data_url(window.after), "size": canvas.size},
+        "before": {"url": _data_url(shown.before), "size": pair.layers[0].size},
+        "after": {"url": _data_url(shown.after), "size": pair.size},
     }
 
 
-def thumbnail(framing: Framing, before: Any, after: Any) -> bytes:
-    canvas = replace(framing, align=False).canvas(before, after)
-    return _encoded(overview(canvas, _THUMBNAIL_SIDE).after, "jpeg")
-
-
-def overview(canvas: Canvas, longest_side: int) -> Window:
-    """All of it, for which a vast map is not read whole."""
-    return canvas.window((0, 0, *canvas.size), longest_side)
+def thumbnail(pair: ImagePair) -> bytes:
+    return _encoded(pair.crop(longest_side=_THUMBNAIL_SIDE).after, "jpeg")
 
 
 def _data_url(picture: Image.Image) -> str:

@@ -17,6 +17,7 @@ class Caption(BaseModel):
     """What `diffjax caption --json` prints. What the model cannot give is null."""
 
     caption: str
+    changed: bool = Field(description="The verdict.")
     confidence: float | None = Field(description="0 to 1, for ranking; it is no probability.")
     change_probability: float | None = Field(description="The probability that anything changed.")
     unfamiliar: bool | None = Field(description="An image is unlike the training images.")

@@ -12,11 +12,8 @@ from starlette.datastructures import FormData, UploadFile
 from starlette.requests import ClientDisconnect
 
 from diffjax.records import Caption
-from diffjax.reports.answers import caption_values
 from diffjax.server import schema
 from diffjax.server.access import Access
-from diffjax.server.doubts import doubts_of
-from diffjax.server.pictures import shown_pair
 from diffjax.server.web import application
 
 if TYPE_CHECKING:
@@ -63,8 +60,7 @@ def service_app(service: Service, access: Access) -> FastAPI:
     async def caption(request: Request) -> Response:
         async with service.admitted(request) as (model, images):
             found = await _while_wanted(request, model.caption(*images))
-        doubts = doubts_of(found, model.captioner.denies_change(found))
-        return JSONResponse(caption_values(found), headers={schema.DOUBTS: ",".join(doubts)})
+        return JSONResponse(found.to_dict(), headers={schema.DOUBTS: ",".join(model.doubts(found))})
 
     @app.get("/healthz", **schema.HEALTH)
     async def healthz() -> Response:
@@ -80,7 +76,7 @@ def service_app(service: Service, access: Access) -> FastAPI:
     @app.post("/page/pictures", include_in_schema=False)
     async def pictures(request: Request) -> Response:
         async with service.admitted(request) as (model, images):
-            return JSONResponse(await model.read(shown_pair, model.framing, *images))
+            return JSONResponse(await model.pictures(*images))
 
     schema.add_bearer_token(app)
     return app

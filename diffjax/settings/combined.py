@@ -8,7 +8,6 @@ from diffjax.datasets.config import DataConfig
 from diffjax.datasets.own_pairs import SplittingConfig
 from diffjax.errors import SettingsError
 from diffjax.features.proposals import Proposer
-from diffjax.features.scenes import Framing
 from diffjax.features.spec import FeatureSpec
 from diffjax.images import Levels
 from diffjax.models.config import ModelConfig, PretrainedConfig
@@ -75,7 +74,7 @@ class Settings(General):
         return {name: getattr(self, name) for name in self.options()}
 
     def _check(self) -> None:
-        self.framing()  # refuses bad --bands, --value_range and --align
+        self.features.require_pictures(self.align)  # `features` refuses bad --bands too
         if self.beam_size > 1 and self.decode not in ("auto", "beam"):
             raise SettingsError(
                 f"--beam_size={self.beam_size} does not go with --decode={self.decode}."
@@ -87,12 +86,11 @@ class Settings(General):
         size = (self.image_height, self.image_width)
         return FeatureSpec(self.backbone_config, *size, self.pool, levels)
 
-    def framing(self, align: bool | None = None, tile: int = 0) -> Framing:
-        """`align` is by default as in training."""
+    @property
+    def proposer(self) -> Proposer | None:
         model, spec = self.model_config, self.features
         proposes = model.makes_proposals and spec.backbone.reads_pictures
-        align = self.align if align is None else align
-        return Framing(spec, align, tile, Proposer(self.model, model, spec) if proposes else None)
+        return Proposer(self.model, model, spec) if proposes else None
 
     def room_for(self, words: int) -> int:
         """The `vocabulary_size` of a model for so many words."""
@@ -107,9 +105,9 @@ class Settings(General):
 
     @property
     def decoding(self) -> str:
-        """greedy, beam, sample or consensus."""
+        """greedy, beam, sample, consensus or retrieval."""
         usual = "beam" if self.beam_size > 1 else "greedy"
-        return usual if self.decode == "auto" else self.decode
+        return {"auto": usual, "calibrated": "retrieval"}.get(self.decode, self.decode)
 
     @property
     def beams(self) -> int:

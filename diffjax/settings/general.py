@@ -114,16 +114,15 @@ class Decoding:
 
     decode: str = option(
         "auto",
-        "How a caption is chosen. auto: beam if --beam_size is over 1, else greedy. calibrated: "
-        "consensus, or a choice among the training captions where that did better on validation.",
-        choices=("auto", "greedy", "beam", "sample", "consensus", "calibrated"),
+        "How a caption is chosen. auto: beam if --beam_size is over 1, else greedy. retrieval, or "
+        "calibrated: consensus, or a training caption where that did better on validation.",
+        choices=("auto", "greedy", "beam", "sample", "consensus", "retrieval", "calibrated"),
     )
     beam_size: int = option(1, "Beams; --decode=beam alone takes 5.", least=1, most=100)
     length_penalty: float = option(0.6, "Beam scores are divided by ((5 + length) / 6)^this.")
     samples: int = option(32, "consensus: how many captions are drawn.", least=2, most=1000)
     sample_temperature: float = option(0.7, "sample, consensus: lower is safer.", least=1e-3)
     repeat_guard: bool = option(True, "Never write a word or phrase twice in a row.")
-    shared_draws: bool = option(True, "Sample with the same random numbers for every pair.")
 
 
 @dataclass(frozen=True)

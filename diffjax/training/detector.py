@@ -14,11 +14,10 @@ import numpy as np
 
 from diffjax.backbones.weights import weights_digest
 from diffjax.detection.detector import ChangeDetector
-from diffjax.detection.fitting import FORMAT, Labelled, calibrated, fit_detector
+from diffjax.detection.fitting import FORMAT, Labelled, fit_detector, hearing_model
 from diffjax.devices import Copies, on_all_devices
 from diffjax.errors import RunError
-from diffjax.features.pair_batches import Inputs, feature_batches
-from diffjax.features.scenes import views_of
+from diffjax.features.encoder import Batch
 from diffjax.inference.network import Network
 from diffjax.metrics.changes import is_unchanged
 from diffjax.records import Pair, Weights
@@ -85,11 +84,9 @@ class DetectorFitting:
             kept.write_arrays(name, detector.weights)
         return detector
 
-    def beside(self, network: Network | None, params: Weights) -> ChangeDetector | None:
-        """None for a model that does not decide whether anything changed."""
-        if network is None or not network.decides_change:
-            return None
-        if "calibration" not in self.alone.weights:
+    def beside(self, network: Network | None, params: Weights) -> ChangeDetector:
+        """It also hears a model that decides whether anything changed."""
+        if network is None or not network.decides_change or "calibration" not in self.alone.weights:
             return self.alone
         if (key := weights_digest(params)) not in self._last:  # The last is often the best.
             self._last = {key: self._calibrated(network, params)}
@@ -99,15 +96,13 @@ class DetectorFitting:
         val = self._labelled(self._val)
         fixed = Copies(network.fixed(params, self.alone.normaliser))
 
-        def logits(batch: tuple[int, Inputs]) -> np.ndarray:
-            count, inputs = batch
-            # With a bias, it is the program that the retrieval needs too.
-            inputs = inputs._replace(change_bias=np.zeros(len(inputs.before), np.float32))
-            return np.asarray(network.findings(fixed.here(), inputs).change_logit)[:count]
+        def opinions(batch: Batch) -> list[float]:
+            """Pair by pair, which is the program that captioning runs."""
+            pairs = (batch.inputs.rows([row]) for row in range(batch.size))
+            return [float(network.findings(fixed.here(), x).change_logit[0]) for x in pairs]
 
-        views = views_of(self._training.store.scenes(self._val))
-        batches = feature_batches(views, val.features, self._training.settings.features)
-        return calibrated(self.alone, np.concatenate(list(on_all_devices(logits, batches))), val)
+        found = on_all_devices(opinions, self._training.batches(self._val, val.features))
+        return hearing_model(self.alone, np.concatenate(list(found)), val)
 
 
 def _known(split: Sequence[Pair]) -> list[Pair]:

@@ -9,11 +9,8 @@ import jax
 from diffjax.devices import on_cpu
 from diffjax.errors import SettingsError
 from diffjax.features.normaliser import normalise
-from diffjax.features.pair_batches import feature_batches
-from diffjax.features.scenes import View
-from diffjax.inference.captioner import Captioner
-from diffjax.inference.generation import predictor_of
 from diffjax.inference.network import Network
+from diffjax.inference.trained import TrainedModel
 from diffjax.runs import RunFolder, names
 from diffjax.runs.artifacts import best_params, split_params, write_fitted
 from diffjax.training import parallel
@@ -95,28 +92,24 @@ class Fitting:
     def _memorise(self) -> dict[str, Any]:
         training, normaliser = self._training, self._training.artifacts.normaliser
         config: Any = training.settings.model_config
-        views = (View(pair.before, pair.after) for pair in training.pairs)
         grids = (
-            [normalise(normaliser, grid[:count]) for grid in inputs[:2]]
-            for count, inputs in feature_batches(
-                views, training.features, training.settings.features
-            )
+            [normalise(normaliser, grid[: batch.size]) for grid in batch.inputs[:2]]
+            for batch in training.batches(training.pairs, training.features)
         )
         tokens = training.encode([pair.captions[0] for pair in training.pairs])
         if parallel.is_first_host():
             self._run.write_arrays(config.file, config.memorise(grids, tokens))
         return {"train_seconds": 0.0, "steps": 0, "best_step": 0, "parameters": 0}
 
-    def calibrate(self) -> Captioner:
-        """Leaves the best model's detector and retrieval in the run, and returns them all."""
-        settings, artifacts = self._training.settings, self._training.artifacts
-        params, tuned = split_params(best_params(self._run, settings))
-        fitting = DetectorFitting(self._training, tuned) if tuned else self._detector
-        detector = fitting.beside(self._network, params) or fitting.alone
+    def calibrate(self) -> TrainedModel:
+        """Completes the best model, and leaves what that adds in the run."""
+        training, network = self._training, self._network
+        checkpoint = best_params(self._run, training.settings)
+        params, tuned = split_params(checkpoint)
+        fitting = DetectorFitting(training, tuned) if tuned else self._detector
+        detector = fitting.beside(network, params)
         write_fitted(self._run, names.DETECTOR, detector.weights, tuned)
-        retrieval = {}
-        if self._network and settings.decoding == "calibrated":
-            retrieval = useful_retrieval(self._training, self._network, params, tuned)
+        if retrieval := useful_retrieval(training, network, checkpoint):
             write_fitted(self._run, names.RETRIEVAL, retrieval, params)
-        predictor = predictor_of(self._network, params, artifacts, settings, retrieval)
-        return Captioner(settings, artifacts, predictor, tuned, detector)
+        parts = network, checkpoint, detector, retrieval
+        return TrainedModel.of(training.settings, training.artifacts, *parts)

@@ -89,7 +89,7 @@ def plan_run(run: RunFolder, chosen: Values, trust_code: bool) -> Plan:
         training_devices(network)
     counts = " / ".join(f"{len(dataset.splits[split]):,}" for split in SPLITS)
     logger.info("%s: %s pairs (train / val / test). %s", dataset.name, counts, dataset.provenance)
-    store = FeatureStore(settings.framing(), settings.cache_dir)
+    store = FeatureStore(settings.features, settings.proposer, settings.align, settings.cache_dir)
     warnings = [*dataset.warnings, *training_warnings(dataset, settings, store, vocabulary)]
     if not stored:
         suggest_language_model(dataset, settings)

@@ -55,12 +55,11 @@ def prepare(run: RunFolder, plan: Plan) -> TrainingSet:
     """Fills the feature cache, and writes all that a captioner needs besides the model."""
     settings, dataset, store = plan.settings, plan.dataset, plan.store
     pairs = training_pairs(dataset, settings)
-    store.aligned(dataset.pairs)  # all at once, to warn only once
-    pairs = store.aligned(pairs)
-    dataset = replace(dataset, splits={k: store.aligned(x) for k, x in dataset.splits.items()})
+    store.matched(dataset.pairs)  # all at once, to warn only once
+    pairs = store.matched(pairs)
+    dataset = replace(dataset, splits={k: store.matched(x) for k, x in dataset.splits.items()})
     features = store.features(pairs + dataset.splits["val"] + dataset.splits["test"], plan.backbone)
-    if settings.model_config.proposal_recipe():  # all at once, and not a few in each step
-        store.scenes(pairs + dataset.pairs)
+    store.proposals(pairs + dataset.pairs)  # all at once, and not a few in each step
     stored = plan.stored if run.has(names.PHRASE_COUNTS) else None  # which the first runs lack
     artifacts = stored or _new_artifacts(plan, dataset, pairs, features)
     parallel.wait_for_all_hosts()

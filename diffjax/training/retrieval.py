@@ -1,23 +1,22 @@
-"""For --decode=calibrated: a retrieval of training captions, kept only if it beats the decoder."""
+"""For --decode=retrieval: a choice among the training captions, if that beats the decoder."""
 
 import logging
 import random
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from diffjax.devices import on_all_devices
 from diffjax.features.batches import pad_tokens
-from diffjax.features.pair_batches import Inputs, feature_batches
-from diffjax.features.scenes import views_of
+from diffjax.features.encoder import Batch, Inputs
 from diffjax.inference.decoding.retrieval import fit_retrieval, forecast
-from diffjax.inference.generation import FIRST_SAMPLES, NetworkPredictor
+from diffjax.inference.generation import CERTAIN, NetworkPredictor
 from diffjax.inference.network import Network
 from diffjax.metrics.changes import is_unchanged
 from diffjax.metrics.evaluation import cider_of
 from diffjax.records import Pair, Weights
+from diffjax.runs.artifacts import split_params
 from diffjax.training.training_set import TrainingSet
 from diffjax.vocabulary import UNKNOWN, Vocabulary, caption_words, sentence_of
 
@@ -25,14 +24,16 @@ logger = logging.getLogger(__name__)
 
 _MOST_PAIRS = {"train": 2000, "val": 200}
 _MOST_REFERENCES = 5
-_CERTAIN = 1e4  # a bias that makes the model describe a change
 
 
 def useful_retrieval(
-    training: TrainingSet, network: Network, params: Weights, tuned: Weights
+    training: TrainingSet, network: Network | None, checkpoint: Weights
 ) -> Weights:
     """Empty unless it gives the changed validation pairs a higher CIDEr than consensus does."""
     settings, artifacts = training.settings, training.artifacts
+    if network is None or settings.decoding != "retrieval":
+        return {}
+    params, tuned = split_params(checkpoint)
     train, val = (_changed(training, split) for split in _MOST_PAIRS)
     if not isinstance(vocabulary := artifacts.vocabulary, Vocabulary):
         return {}
@@ -46,21 +47,18 @@ def useful_retrieval(
     ]
     if not (sentences and val):
         return {}
-    quick = replace(settings, samples=min(settings.samples, FIRST_SAMPLES))
-    predictor = NetworkPredictor(network, params, artifacts, quick)
+    predictor = NetworkPredictor(network, params, artifacts, settings)
     features = training.store.features(train + val, artifacts.backbone | tuned)
 
     def each(pairs: Sequence[Pair], work: Callable[[Inputs, int], Any]) -> list[np.ndarray]:
         """The arrays that `work` gives, joined over the pairs."""
 
-        def of_batch(batch: tuple[int, Inputs]) -> list[np.ndarray]:
-            count, inputs = batch
-            bias = np.full(len(inputs.before), _CERTAIN, np.float32)
-            return [array[:count] for array in work(inputs._replace(change_bias=bias), count) or ()]
+        def of_batch(batch: Batch) -> list[np.ndarray]:
+            bias = np.full(len(batch.inputs.before), CERTAIN, np.float32)
+            arrays = work(batch.inputs._replace(change_bias=bias), batch.size)
+            return [array[: batch.size] for array in arrays or ()]
 
-        batches = feature_batches(
-            views_of(training.store.scenes(pairs)), features, settings.features
-        )
+        batches = training.batches(pairs, features)
         return list(map(np.concatenate, zip(*on_all_devices(of_batch, batches), strict=True)))
 
     of_train, of_val = (each(x, lambda inputs, _: predictor.summary(inputs)) for x in (train, val))

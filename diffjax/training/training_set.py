@@ -1,7 +1,7 @@
 """All that a model is trained from."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,8 +10,7 @@ import numpy as np
 from diffjax.errors import DataError
 from diffjax.features.batches import BatchPlan, ScenePlan, pad_tokens
 from diffjax.features.cache import CachedFeatures
-from diffjax.features.pair_batches import proposals_of
-from diffjax.features.scenes import views_of
+from diffjax.features.encoder import Batch, Features
 from diffjax.features.store import FeatureStore
 from diffjax.metrics.changes import is_unchanged
 from diffjax.models.config import PretrainedConfig
@@ -56,9 +55,12 @@ class TrainingSet:
         return np.array([not is_unchanged(pair, self.dataset.grammar) for pair in self.pairs])
 
     def proposals(self, numbers: np.ndarray) -> np.ndarray | None:
-        if not self.settings.model_config.makes_proposals:
-            return None
-        return proposals_of(views_of(self.store.scenes(self.pairs[i] for i in numbers.tolist())))
+        rows = self.store.proposals(self.pairs[i] for i in numbers.tolist())
+        return None if rows is None else np.stack(rows)
+
+    def batches(self, pairs: Sequence[Pair], features: Features) -> Iterator[Batch]:
+        """As captioning has them."""
+        return self.store.encoder(pairs, features)(self.store.image_pairs(pairs))
 
     @functools.cached_property
     def _tokens(self) -> np.ndarray:

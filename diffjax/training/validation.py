@@ -9,19 +9,19 @@ import jax
 import numpy as np
 
 from diffjax.features.batches import pad_tokens
+from diffjax.features.encoder import Features, Inputs
 from diffjax.features.extractor import Extractor
-from diffjax.features.pair_batches import Features, Inputs, feature_batches
-from diffjax.features.scenes import views_of
-from diffjax.inference.captioner import Captioner
-from diffjax.inference.generation import FIRST_SAMPLES, NetworkPredictor
 from diffjax.inference.network import Fixed, Network
+from diffjax.inference.trained import TrainedModel
 from diffjax.metrics.evaluation import cider_of
+from diffjax.pipeline import Pipeline
 from diffjax.records import Pair, Weights
 from diffjax.runs.artifacts import split_params
 from diffjax.training import parallel
 from diffjax.training.detector import DetectorFitting
 from diffjax.training.loop import Validate
 from diffjax.training.objectives import summed_cross_entropy
+from diffjax.training.retrieval import useful_retrieval
 from diffjax.training.training_set import TrainingSet
 from diffjax.vocabulary import PAD, sentence_of
 
@@ -36,26 +36,24 @@ def make_validation(training: TrainingSet, network: Network, fitting: DetectorFi
     vocabulary, pairs = artifacts.vocabulary, training.dataset.splits["val"]
     if 0 < settings.max_val_pairs < len(pairs):
         pairs = random.Random(0).sample(list(pairs), settings.max_val_pairs)
-    # Sooner; and one sample a pair would make the choice of the best model a matter of luck.
-    decode = "greedy" if settings.decode == "sample" else settings.decode
-    quick = replace(settings, decode=decode, samples=min(settings.samples, FIRST_SAMPLES))
 
     def features(tuned: Weights) -> Features:
         return (
             Extractor(settings.features, artifacts.backbone | tuned) if tuned else training.features
         )
 
-    def by_cider(params: Weights) -> tuple[float, dict[str, float]]:
-        params, tuned = split_params(params)
-        # Fine-tuning changes the features at every step, and the detector cannot follow.
-        detector = None if tuned else fitting.beside(network, params)
-        predictor = NetworkPredictor(network, params, artifacts, quick)
-        captioner = Captioner(quick, artifacts, predictor, tuned, detector)
+    def by_cider(checkpoint: Weights) -> tuple[float, dict[str, float]]:
+        params, tuned = split_params(checkpoint)
+        # The verdict cannot follow fine-tuning, which changes the features at every step.
+        needs_verdict = settings.model_config.obeys_verdict or network.decides_change
+        detector = fitting.beside(network, params) if needs_verdict and not tuned else None
+        retrieval = {} if tuned else useful_retrieval(training, network, checkpoint)
+        model = TrainedModel.of(settings, artifacts, network, checkpoint, detector, retrieval)
+        encoder = training.store.encoder(pairs, features(tuned))
+        pipeline = Pipeline(replace(model, encoder=encoder, confidence=False))
 
         def sentences(share: Sequence[Pair]) -> list[str]:
-            scenes = training.store.scenes(share)
-            captions = captioner.caption_scenes(scenes, features(tuned), confidence=False)
-            return [sentence_of(caption.words) for caption in captions]
+            return [sentence_of(x.words) for x in pipeline(training.store.image_pairs(share))]
 
         cider = cider_of(pairs, parallel.shared_among_hosts(sentences, pairs))
         return cider, {"val_cider": cider}
@@ -69,10 +67,9 @@ def make_validation(training: TrainingSet, network: Network, fitting: DetectorFi
     def by_loss(params: Weights) -> tuple[float, dict[str, float]]:
         params, tuned = split_params(params)
         total, count, remaining = 0.0, 0, iter(pairs)
-        views = views_of(training.store.scenes(pairs))
-        for real, inputs in feature_batches(views, features(tuned), settings.features):
+        for inputs, places in training.batches(pairs, features(tuned)):
             tokens = np.full((len(inputs.before), _CAPTIONS_IN_LOSS, settings.max_length + 2), PAD)
-            for row in tokens[:real]:
+            for row in tokens[: len(places)]:
                 texts = next(remaining).captions[:_CAPTIONS_IN_LOSS]
                 encoded = list(map(vocabulary.tokens_of, texts))
                 row[: len(texts)] = pad_tokens(encoded, row.shape[1])

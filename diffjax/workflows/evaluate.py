@@ -74,17 +74,17 @@ def evaluate(
     own = own if facts is None else _with_facts(own, facts)
     slow = SlowMetrics(meteor, spice, spice_jars)
     settings = with_chosen_decoding(own, decoding)
-    store = FeatureStore(settings.framing(), settings.cache_dir)
+    store = FeatureStore(settings.features, settings.proposer, settings.align, settings.cache_dir)
     dataset, is_foreign = _dataset(run, trained, settings, data, layout, split, store)
     dataset = data_for_model(dataset, settings)
-    captioner, pairs = restore(run, settings), dataset.splits[split]
+    model, pairs = restore(run, settings), dataset.splits[split]
     fingerprint = store.fingerprint(pairs)
     is_own_data = not is_foreign and fingerprint == other_data.recorded_fingerprint(run, split)
     data_folder = "" if is_own_data else f"{names.OTHER_DATA}/{fingerprint[:12]}"
     output = run.subfolder(data_folder).subfolder(_decoding_folder(own, settings))
     with run.locked():
         constants = other_data.constants_of(run, is_own_data)
-        results = Evaluator(captioner, dataset, store, output, constants).evaluate(split, slow)
+        results = Evaluator(model, dataset, store, output, constants).evaluate(split, slow)
         if is_foreign:
             results[split]["warnings"] += other_data.overlap_warnings(pairs, trained, store)
         output.write_json(names.RESULTS, output.results() | results)

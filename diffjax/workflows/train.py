@@ -48,10 +48,10 @@ def _train(run: RunFolder, chosen: Values, trust_code: bool, watch: Stopwatch) -
         if not parallel.is_first_host():
             return {}
 
-        captioner = fitting.calibrate()
+        model = fitting.calibrate()
         watch.finished("finder")
 
-        results = Evaluator(captioner, plan.dataset, plan.store, run).evaluate_new_model(slow)
+        results = Evaluator(model, plan.dataset, plan.store, run).evaluate_new_model(slow)
         watch.finished("scoring")
 
         results["run"] = effort | watch.times()

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from diffjax.features.batches import pad_tokens
-from diffjax.inference.decoding.consensus import consensus, mutual_cider
+from diffjax.inference.decoding.consensus import consensus, mutual_cider, votes_no_change
 from diffjax.metrics.cider import CiderReferences
 from diffjax.text.phrase_counts import PhraseCounts
 from diffjax.training.reward import CiderReward
@@ -35,7 +35,8 @@ def test_the_reward_and_the_agreement_are_cider(pairs, captions):
 
 
 def chosen(texts, **phrase_counts):
-    return texts[consensus([text.split() for text in texts], PhraseCounts(**phrase_counts))]
+    samples, counts = [text.split() for text in texts], PhraseCounts(**phrase_counts)
+    return texts[consensus(samples, counts, not votes_no_change(samples, counts))]
 
 
 def test_the_sample_that_shares_most_with_the_others_wins():

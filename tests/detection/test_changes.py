@@ -11,6 +11,7 @@ from diffjax.detection.pixels import pixel_regions
 from diffjax.records import Changes
 from tests import yards
 
+CALM = Changes(0.0, "pixels", changed=False, regions=())
 TOTAL, BUTTON, ICON = (40, 250, 130, 270), (40, 290, 160, 325), (440, 15, 450, 25)
 
 
@@ -78,12 +79,13 @@ def test_a_small_change_gets_one_box(edit, quality):
     options, corners = EDITS[edit]
     after = as_jpeg(page(**options), quality) if quality else page(**options)
     found = diffjax.changes(page(), after)
-    assert len(found.regions) == 1 and lies_at(found.regions[0], corners) and found.score > 0.5
+    assert len(found.regions) == 1 and lies_at(found.regions[0], corners)
+    assert found.changed and found.score > 0.5
 
 
 @pytest.mark.parametrize("nuisance", NUISANCES)
 def test_the_same_page_is_quiet(nuisance):
-    assert diffjax.changes(page(), NUISANCES[nuisance]()) == Changes(0.0, ())
+    assert diffjax.changes(page(), NUISANCES[nuisance]()) == CALM
 
 
 @pytest.mark.parametrize("tile", [0, 361])
@@ -98,7 +100,7 @@ def test_a_digit_is_found_anywhere_on_a_large_page(tile):
 @pytest.mark.parametrize("size", [(1, 1), (3, 70)])
 def test_tiny_images_are_compared(size):
     images = [Image.new("RGB", size, colour) for colour in ("black", "red")]
-    assert [diffjax.changes(image, image) for image in images] == [Changes(0.0, ())] * 2
+    assert [diffjax.changes(image, image) for image in images] == [CALM] * 2
 
 
 def test_a_page_whose_layout_moved_is_still_compared_by_pixels():
@@ -116,7 +118,9 @@ def test_a_threshold_drops_the_fainter_regions():
     button, digit = diffjax.changes(page(), after).regions
     between = (button.score + digit.score) / 2
     assert diffjax.changes(page(), after, threshold=between).regions == (button,)
-    assert diffjax.changes(page(), after, threshold=1) == Changes(button.score, ())
+    assert diffjax.changes(page(), after, threshold=1) == Changes(
+        button.score, "pixels", regions=()
+    )
 
 
 def test_a_change_that_crosses_tiles_is_one_region():

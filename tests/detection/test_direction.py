@@ -31,7 +31,7 @@ def fitted(changes, pairs=60):
 
 
 def marks(detector, change, order=1):
-    return {detector(*grids(number, change)[::order]).reversed for number in range(200, 220)}
+    return {detector(*grids(number, change)[::order], None).reversed for number in range(200, 220)}
 
 
 @pytest.mark.parametrize("changes", [[1], pytest.param([1, 0], marks=pytest.mark.slow)])

@@ -2,10 +2,12 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from PIL import Image
 
 from diffjax.detection.calibration import fit_calibration, probabilities
-from diffjax.detection.regions import MOST_REGIONS, placed, regions_of, tight_regions_of
-from diffjax.features.tiling import tiles_of
+from diffjax.detection.regions import MOST_REGIONS, placed, regions_of
+from diffjax.images.pair import ImagePair, Picture
+from diffjax.images.tiling import tile_boxes
 from diffjax.metrics.regions import region_iou
 from diffjax.records import Region
 
@@ -20,7 +22,7 @@ def painted(boxes, size):
 
 @given(arrays(float, (5, 6), elements=st.floats(0, 1), fill=st.nothing()))
 def test_boxes_cover_the_cells_above_the_threshold_and_come_best_first(scores):
-    regions = placed(regions_of(scores, 0.6), (0, 0, 60, 50))
+    regions = placed(regions_of(scores, scores > 0.6), (0, 0, 60, 50))
     covered = painted([region.box for region in regions], (60, 50))[5::10, 5::10] > 0
     assert len(regions) == MOST_REGIONS or covered[scores > 0.6].all()
     assert [r.score for r in regions] == sorted((r.score for r in regions), reverse=True)
@@ -29,24 +31,25 @@ def test_boxes_cover_the_cells_above_the_threshold_and_come_best_first(scores):
 def test_a_bent_road_gets_a_box_for_each_arm():
     scores = np.zeros((10, 10))
     scores[1, 1:9] = scores[2:9, 8] = 1
-    boxes = [region.box for region in placed(regions_of(scores, 0.5), (0, 0, 10, 10))]
+    boxes = [region.box for region in placed(regions_of(scores, scores > 0), (0, 0, 10, 10))]
     assert len(boxes) == 2 and np.array_equal(painted(boxes, (10, 10)), scores)
 
 
 def test_tight_boxes_leave_out_an_empty_corner_and_keep_the_largest_of_too_many():
     cells = np.zeros((20, 20), bool)
     cells[:6, :6], cells[:3, :3] = True, False
-    regions = placed(tight_regions_of(cells * 0.9, cells), (0, 0, 20, 20))
+    regions = placed(regions_of(cells * 0.9, cells), (0, 0, 20, 20))
     assert np.array_equal(painted([region.box for region in regions], (20, 20)), cells)
     scores = cells * 0.9
     scores[10::2, ::2] = 1
-    regions = placed(tight_regions_of(scores, scores > 0), (0, 0, 20, 20))
+    regions = placed(regions_of(scores, scores > 0), (0, 0, 20, 20))
     assert len(regions) == MOST_REGIONS and regions[-1].box == (0, 0, 6, 6)
 
 
 @given(st.tuples(st.integers(1, 300), st.integers(1, 300)), st.integers(32, 200))
 def test_tiles_are_of_one_size_and_cover_the_scene(size, side):
-    tiles = tiles_of(size, side)
+    picture = Picture(Image.new("RGB", size))
+    tiles = tile_boxes(ImagePair((picture, picture), (None, None)), (side, side))
     assert painted(tiles, size).all() and len({tile[2:] for tile in tiles}) == 1
 
 

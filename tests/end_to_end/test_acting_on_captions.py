@@ -39,7 +39,7 @@ def test_dense_learns_under_changing_light_in_any_language(yard_run):
 def test_captions_say_how_sure_and_where(captioner):
     captions = list(captioner.caption_many(pair[:2] for pair in UNSEEN))
     for caption, (*_, box) in zip(captions, UNSEEN, strict=True):
-        assert (caption.change_probability > 0.5) == bool(box)
+        assert caption.changed == (caption.change_probability > 0.5) == bool(box)
         assert covers(caption.regions, box) if box else caption.regions == ()
         assert 0 <= caption.confidence <= 1 and caption.reversed is False
         assert caption.text not in caption.alternatives
@@ -56,7 +56,7 @@ def test_a_hesitant_model_is_less_confident_and_offers_alternatives(yard_run, ca
 def test_a_shed_that_is_torn_down_counts_as_a_change_though_training_showed_none(captioner):
     captions = list(captioner.caption_many((b, a) for a, b, _, box in UNSEEN if box))
     assert all(caption.change_probability > 0.5 and caption.reversed for caption in captions)
-    assert all(c.confidence < 0.5 for c in captions if captioner.denies_change(c))
+    assert all(c.confidence < 0.5 for c in captions if captioner.model.denies_change(c))
 
 
 def test_the_command_warns_of_a_reversed_change(cli, yard_run, captioner, tmp_path):
@@ -121,7 +121,7 @@ def test_a_run_trained_with_align_aligns_when_it_captions(yard_run, tmp_path):
     assert "1 of 20 pairs could not be aligned (3)" in results["run"]["warnings"][-1]
     assert any("18.png: no such file" in warning for warning in results["test"]["warnings"])
     captioner = diffjax.load(tmp_path / "run")
-    (pair,) = FeatureStore(captioner.framing()).aligned(
+    (pair,) = FeatureStore(captioner.settings.features, align=True).matched(
         diffjax.load_dataset("pairs", table).splits["train"][1:2]
     )
     greys = [np.asarray(load_image(x).convert("L")).ravel() for x in (pair.before, pair.after)]
@@ -139,7 +139,7 @@ def test_changes_need_no_run(cli, tmp_path):
     found = json.loads(output)
     assert status == 0 and found["score"] > 0.5 and (tmp_path / "c.png").is_file()
     assert covers([diffjax.Region(**found["regions"][0])], (240, 60, 90, 90))
-    assert diffjax.changes(first, first) == diffjax.records.Changes(0.0, ())
+    assert found["changed"] and not diffjax.changes(first, first).changed
     assert "would replace an input" in cli("changes", first, second, f"--picture={first}")[2]
 
 

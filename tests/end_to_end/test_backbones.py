@@ -6,8 +6,8 @@ import diffjax
 from diffjax.backbones.catalog import BACKBONES
 from diffjax.backbones.ready_features import ReadyFeatures
 from diffjax.errors import DataError, SettingsError
+from diffjax.features.encoder import Inputs
 from diffjax.features.extractor import Extractor, backbone_features
-from diffjax.features.pair_batches import Inputs
 from diffjax.features.spec import FeatureSpec
 from diffjax.inference.network import Fixed, Network
 from diffjax.layers import products

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 from pyarrow import parquet
 
-from diffjax.detection.changes import Comparer
+from diffjax.detection.untrained import UntrainedDetector
 from diffjax.errors import RunError
 from diffjax.server.review.store import Store
 from tests.reports.test_browser import browser  # noqa: F401
@@ -41,7 +41,7 @@ def test_another_threshold_compares_nothing_again(cli, job, tmp_path, monkeypatc
     assert flagged(output.read_text("utf-8-sig")) == flagged(cli(*job)[1]) == [MARKUP, "faint.png"]
     rows = json.loads(cli("changes", "--data=out.csv", "--json")[1])
     assert [len(row["regions"]) for row in rows] == [1, 1, 0] and rows[0]["method"] == "pixels"
-    monkeypatch.setattr(Comparer, "compared", None)
+    monkeypatch.setattr(UntrainedDetector, "detect", None)
     assert cli(*job, "--output=out.csv", "--threshold=0.85")[0] == 0
     assert flagged(output.read_text("utf-8-sig")) == [MARKUP]
 
@@ -98,19 +98,19 @@ def test_images_inside_a_table_keep_their_names_and_outlive_the_cache(
 
 @pytest.mark.parametrize("name", ["out.csv", "link.csv"])
 def test_a_table_has_one_writer_under_any_name(cli, job, tmp_path, monkeypatch, name):
-    def compared_while_others_try(self, windows):
-        monkeypatch.setattr(Comparer, "compared", compared)
+    def compared_while_others_try(self, pair):
+        monkeypatch.setattr(UntrainedDetector, "detect", compared)
         with pytest.raises(RunError, match="is writing"), Store(tmp_path / name).opened():
             pass
         assert "is writing" in cli(*job, f"--output={name}")[2]
-        return compared(self, windows)
+        return compared(self, pair)
 
-    compared = Comparer.compared
+    compared = UntrainedDetector.detect
     (tmp_path / "link.csv").symlink_to("out.csv")
     with Store(tmp_path / name).opened():
         assert "is writing" in cli(*job, "--output=out.csv")[2]
-    monkeypatch.setattr(Comparer, "compared", compared_while_others_try)
-    assert cli(*job, "--output=out.csv")[0] == 0 and Comparer.compared is compared
+    monkeypatch.setattr(UntrainedDetector, "detect", compared_while_others_try)
+    assert cli(*job, "--output=out.csv")[0] == 0 and UntrainedDetector.detect is compared
     assert flagged((tmp_path / "out.csv").read_text("utf-8-sig")) == [MARKUP, "faint.png"]
 
 

@@ -38,7 +38,7 @@ def barely_trained(shared_folder):
 
     def train(folder):
         table = yards.write_yards(folder / "yards", 80)
-        flags = {"steps": 2000, "max_steps": 10, "max_length": 8, "decode": "calibrated"}
+        flags = {"steps": 2000, "max_steps": 10, "max_length": 8, "decode": "retrieval"}
         diffjax.train(folder / "run", data=table, **SMALLER, **flags)
 
     return shared_folder("barely trained", train) / "run"

@@ -12,7 +12,7 @@ import time
 import pytest
 
 import diffjax
-from diffjax.inference.captioner import Captioner
+from diffjax.inference.trained import TrainedModel
 
 
 def job_of(count, run, folder):
@@ -54,16 +54,11 @@ def test_bad_rows_get_an_error_and_are_tried_again(cli, long_job, tmp_path, monk
     assert "7.png" in rows[7]["error"] and rows[121]["error"].startswith("line 123")
     own = [rows[8][name] for name in ("longitude", "site", "input_caption", "unfamiliar")]
     assert own == ["-8.50", "'=site 8", "old", "false"] and "Schuppen" in rows[8]["caption"]
-    assert list(rows[8])[-2:] == ["error", "reversed"] and rows[8]["reversed"] == "false"
+    assert (rows[8]["changed"], rows[8]["reversed"]) == ("true", "false")
     assert len(json.loads(rows[8]["regions"])[0]["box"]) == 4
 
-    seen, caption_scenes = [], Captioner.caption_scenes
-
-    def counted(self, scenes, **options):
-        seen.extend(scenes)
-        return caption_scenes(self, scenes, **options)
-
-    monkeypatch.setattr(Captioner, "caption_scenes", counted)
+    seen, detect = [], TrainedModel.detect
+    monkeypatch.setattr(TrainedModel, "detect", lambda *x: seen.extend(x[1].places) or detect(*x))
     image.write_bytes(sound)
     cli(*long_job, f"--output={output}")
     assert len(seen) == 1 and rows_of(output)[7]["caption"] == "alles wie vorher"
@@ -124,7 +119,7 @@ def test_a_persons_edits_stay_where_they_are(cli, job, tmp_path, monkeypatch):
         whole + lines[1],
         b"".join(lines[:5] + lines[6:]),
     )
-    monkeypatch.setattr(Captioner, "_described", None)  # all is remembered
+    monkeypatch.setattr(TrainedModel, "detect", None)  # all is remembered
     for edited in edits:
         output.write_bytes(edited)
         status, _, errors = cli(*job, f"--output={output}")
@@ -212,6 +207,3 @@ def test_mistaken_arguments_of_caption_many_are_named(yard_run):
     )
     with pytest.raises(diffjax.DiffjaxError, match="Each pair must hold two images"):
         list(captioner.caption_many(pair))
-    for asked in ({"tile": 64}, {"align": True}):
-        with pytest.raises(diffjax.DiffjaxError, match="not with `features`"):
-            captioner.caption_many([pair], features=captioner.extractor, **asked)

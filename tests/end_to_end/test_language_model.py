@@ -96,7 +96,7 @@ def test_without_a_run_places_come_from_the_pixels(language_model):
     text = captioner.caption(sign("Go"), sign("Go", (340, 250))).text
     assert text.startswith("Before, at the top left: ") and "After, at the bottom right: " in text
     tiled = captioner.caption(sign(""), sign("Go", (340, 250)), tile=200)
-    assert [captioner.denies_change(tile.caption) for tile in tiled.tiles] == [True] * 3 + [False]
+    assert [tile.caption.text == "no change" for tile in tiled.tiles] == [True] * 3 + [False]
 
 
 def test_without_a_run_a_patterned_ground_is_not_named(language_model):

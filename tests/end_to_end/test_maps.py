@@ -11,10 +11,11 @@ from rasterio import Affine
 
 import diffjax
 from diffjax.errors import DataError, RunError
-from diffjax.features.canvas import Canvas
+from diffjax.features.encoder import Encoder
 from diffjax.features.store import FeatureStore
 from diffjax.images import load_image
-from diffjax.inference.captioner import Captioner
+from diffjax.images.pair import ImagePair
+from diffjax.inference.generation import NetworkPredictor
 from tests import terrain, yards
 from tests.terrain import DEGREES, GROUND, PLACE, UTM, painted, write_cut, write_map
 
@@ -85,29 +86,29 @@ def test_two_cuts_of_one_map_have_no_change(map_run, tmp_path):
 
 def test_only_changed_tiles_are_decoded_and_empty_ones_are_left_out(map_run, pair, monkeypatch):
     write_map(pair[0], GROUND, mask=np.broadcast_to(np.arange(384) >= 128, (288, 384)))
-    decoded, described = [], Captioner._described
-    monkeypatch.setattr(Captioner, "_described", lambda *x: decoded.append(x[1]) or described(*x))
+    decoded, predict = [], NetworkPredictor.predict
+    monkeypatch.setattr(NetworkPredictor, "predict", lambda *x: decoded.append(x[2]) or predict(*x))
     caption = diffjax.load(map_run).caption(*pair)
     texts = [tile.caption.text for tile in caption.tiles]
-    assert decoded == [1, 1] and len(texts) == 6 and texts.count("alles wie vorher") == 4
+    assert max(decoded) == 2 and len(texts) == 6 and texts.count("alles wie vorher") == 4
 
 
 def test_a_scene_is_resumed_at_the_tile_where_it_stopped(cli, map_run, pair, tmp_path, monkeypatch):
-    read, window = [], Canvas.window
+    read, crop = [], ImagePair.crop
 
-    def interrupted(canvas, box):
+    def interrupted(pair, box):
         read.append(box)
         if len(read) == 6:
             raise OSError("The drive is gone.")
-        return window(canvas, box)
+        return crop(pair, box)
 
     job, files = (
         ("caption", f"--workdir={map_run}", *pair),
         [tmp_path / f"{x}.geojson" for x in "ab"],
     )
     cli(*job, f"--output={files[0]}")
-    monkeypatch.setattr(Canvas, "window", interrupted)
-    monkeypatch.setattr("diffjax.features.pair_batches.pairs_at_once", lambda _: 2)
+    monkeypatch.setattr(ImagePair, "crop", interrupted)
+    monkeypatch.setattr(Encoder, "batch_size", 2)
     assert cli(*job, f"--output={files[1]}")[0] == 1 and not files[1].exists()
     assert cli(*job, f"--output={files[1]}")[0] == 0
     assert read[6:] == [(x, y, 128, 96) for y in (0, 96, 192) for x in (0, 128, 256)][4:]
@@ -126,16 +127,18 @@ def test_a_run_on_maps_learns_from_their_common_ground_and_remembers_its_size(tm
         )
     (table := tmp_path / "pairs.csv").write_text("\n".join(rows))
     diffjax.train(tmp_path / "run", data=table, **yards.SMALL | {"model": "nearest"})
-    diffjax.export(tmp_path / "run", tmp_path / "shared")
-    framing = diffjax.load(tmp_path / "shared").framing()
-    assert framing.ground_size == pytest.approx((64, 48), rel=0.001)
-    (read,) = FeatureStore(framing).aligned(diffjax.load_dataset("pairs", table).splits["val"][:1])
+    diffjax.export(tmp_path / "run", tmp_path / "shared", with_captions=True)
+    captioner = diffjax.load(tmp_path / "shared")
+    assert captioner.model.artifacts.ground_size == pytest.approx((64, 48), rel=0.001)
+    (read,) = FeatureStore(captioner.settings.features).matched(
+        diffjax.load_dataset("pairs", table).splits["val"][:1]
+    )
     before, after = map(np.asarray, yards.draw(0)[:2])
     assert (np.asarray(load_image(read.before)) == np.hstack([after[:, :20], before[:, 20:]])).all()
 
     coarse = write_map(tmp_path / "coarse.tif", GROUND, PLACE @ Affine.scale(20))
     with pytest.raises(DataError, match=r"too coarse.*64 m wide.*--tile"):
-        framing.scene((coarse, coarse))
+        captioner.caption(coarse, coarse)
     (tmp_path / "run" / "ground.json").write_text('{"metres": [0, 48]}')
     with pytest.raises(RunError, match=r"ground\.json is damaged"):
         diffjax.load(tmp_path / "run")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from diffjax.images.registration import find_motion, moved
+from diffjax.images.motion import find_motion, moved
 from tests.yards import ground, lit
 
 WORLD = lit(ground(0, (600, 600)), np.random.default_rng(0))

@@ -11,13 +11,17 @@ from rasterio import Affine
 import diffjax
 from diffjax.datasets.maps import ground_size, ground_warnings
 from diffjax.errors import DataError
-from diffjax.features.canvas import Canvas, on_common_ground
 from diffjax.images import Levels, level_warnings, load_image
-from diffjax.records import Changes, Pair
+from diffjax.images.reading import read_pair
+from diffjax.images.registration import matched_before
+from diffjax.records import Pair
 from tests import terrain
 from tests.terrain import GROUND, PLACE, painted, write_cut, write_map, write_projected
 
-CALM = Changes(0.0, ())
+
+def is_calm(*pair, **options):
+    found = diffjax.changes(*pair, **options)
+    return (found.changed, found.score, found.regions) == (False, 0, ())
 
 
 @pytest.fixture
@@ -38,7 +42,7 @@ def without_rasterio(monkeypatch):
 )
 @pytest.mark.parametrize("tile", [0, 100])
 def test_two_cuts_of_one_map_give_no_region(cuts, form, tile):
-    assert diffjax.changes(*map(form, cuts), tile=tile) == CALM
+    assert is_calm(*map(form, cuts), tile=tile)
 
 
 @pytest.mark.parametrize("crs", [terrain.UTM, None])
@@ -52,7 +56,7 @@ def test_boxes_are_in_the_after_images_pixels(tmp_path, crs):
 @pytest.mark.parametrize("zoom", [0.7, 3])
 def test_other_pixel_sizes_give_no_region(tmp_path, zoom):
     before = write_projected(tmp_path / "a.tif", GROUND, terrain.MERCATOR, zoom)
-    assert diffjax.changes(before, write_map(tmp_path / "b.tif", GROUND)) == CALM
+    assert is_calm(before, write_map(tmp_path / "b.tif", GROUND))
 
 
 def gapped(path, kind):
@@ -72,16 +76,14 @@ def test_no_data_is_never_a_change(tmp_path, kind):
         gapped(tmp_path / "a.tif", kind),
         write_map(tmp_path / "b.tif", painted((20, 20, 50, 50))),
     )
-    assert diffjax.changes(*pair) == diffjax.changes(*pair[::-1], tile=128) == CALM
-    trained_on = on_common_ground(*pair, Levels())
+    assert is_calm(*pair) and is_calm(*pair[::-1], tile=128)
+    trained_on, _ = matched_before(*pair, Levels(), align=False)
     assert load_image(trained_on).tobytes() == load_image(pair[1]).tobytes()
 
 
 def test_a_gap_does_not_make_two_seasons_pass_for_a_steady_scene(tmp_path):
-    from diffjax.detection.pixels import pixel_regions
-
     pair = gapped(tmp_path / "a.tif", 0), write_map(tmp_path / "b.tif", GROUND[::-1])
-    assert pixel_regions(*Canvas.of(*pair, Levels()).whole()[1:]) is None
+    assert diffjax.changes(*pair).method == "features"
 
 
 @pytest.mark.parametrize(
@@ -102,11 +104,11 @@ def test_a_gap_does_not_make_two_seasons_pass_for_a_steady_scene(tmp_path):
 )
 def test_a_window_looks_as_training_shows_that_part(tmp_path, values, options, levels):
     path = write_map(tmp_path / "a.tif", values, **options)
-    window = Canvas.of(path, path, levels).window((50, 60, 70, 80))
+    window = read_pair(path, path, levels).crop((50, 60, 70, 80))
     whole = np.asarray(load_image(path, levels), int)
-    for picture in window[1:3]:
+    for picture in (window.before, window.after):
         assert np.abs(load_image(picture, levels) - whole[60:140, 50:120]).mean() < 0.5
-    assert window.measured is None
+    assert window.valid is None
 
 
 @pytest.mark.parametrize(
@@ -120,7 +122,7 @@ def test_a_window_looks_as_training_shows_that_part(tmp_path, values, options, l
 )
 def test_maps_without_common_ground_are_refused(tmp_path, options):
     pair = write_map(tmp_path / "a.tif", GROUND, **options), write_map(tmp_path / "b.tif", GROUND)
-    for read in (diffjax.changes, lambda a, b: on_common_ground(b, a, Levels())):
+    for read in (diffjax.changes, lambda a, b: matched_before(b, a, Levels(), align=False)):
         with pytest.raises(DataError, match=r"\.tif and .*\.tif have no common ground"):
             read(*pair)
 
@@ -139,7 +141,7 @@ def test_a_map_that_is_cut_short_is_named(cuts):
 def test_without_the_extra_only_maps_of_one_grid_are_compared(tmp_path, cuts, without_rasterio):
     pair = gapped(tmp_path / "c.tif", 255), write_map(tmp_path / "d.tif", GROUND)
     without_rasterio()
-    assert diffjax.changes(*pair) == CALM
+    assert is_calm(*pair)
     with pytest.raises(DataError, match=r"a\.tif and .*b\.tif state different.*\[maps\]"):
         diffjax.changes(*cuts)
 

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from diffjax.features.encoder import Inputs
 from diffjax.features.normaliser import fit_normaliser
-from diffjax.features.pair_batches import Inputs
 from diffjax.inference.network import Fixed, Network
 from diffjax.models.catalog import MODELS
 from diffjax.models.config import MemorisingConfig, PretrainedConfig

@@ -5,8 +5,8 @@ import pytest
 from PIL import Image, ImageDraw
 
 from diffjax.errors import SettingsError
+from diffjax.features.encoder import Inputs
 from diffjax.features.normaliser import fit_normaliser
-from diffjax.features.pair_batches import Inputs
 from diffjax.inference.network import Network
 from diffjax.models.interface import Context
 from diffjax.models.language.cuts import best_grid, cut, grids_of

@@ -7,7 +7,11 @@ import sys
 
 import pytest
 
-REMOVED_FLAGS = {"stable_splits", "captioned_only"}  # The changelog has their upgrade steps.
+REMOVED_FLAGS = {
+    "stable_splits",
+    "captioned_only",
+    "shared_draws",
+}  # The changelog has their upgrade steps.
 
 
 def offered_flags(command, monkeypatch, capsys):

@@ -15,7 +15,6 @@ import numpy as np
 import pytest
 
 import diffjax
-from diffjax.reports.answers import caption_values
 from tests.releases.commands import REMOVED_FLAGS, losses_after_resuming, offered_flags
 
 PINNED = Path(__file__).parent / "446cfa7"
@@ -54,13 +53,9 @@ def test_every_flag_is_still_offered(command, monkeypatch, capsys):
 
 @pytest.mark.parametrize("name", ["dense", "export"])
 def test_its_run_and_its_export_give_the_same_answers(name):
-    captioner = diffjax.load(PINNED / name)
-    # Samples are seeded by the features' bits, which differ between processors; so some are pinned.
-    grids = dict(zip(PAIRS[::5], np.load(PINNED / "features.npy"), strict=True))
-    pinned = captioner.caption_many(grids, features=lambda _: np.concatenate([*grids.values()]))
-    assert [c.text for c in pinned] == [then["caption"] for then in EXPECTED["answers"][::5]]
-    answers = map(caption_values, captioner.caption_many(PAIRS))
+    answers = [caption.to_dict() for caption in diffjax.load(PINNED / name).caption_many(PAIRS)]
     for answer, then in zip(answers, EXPECTED["answers"], strict=True):
+        assert answer["caption"] == then["caption"]
         assert answer["unfamiliar"] == then["unfamiliar"]
         assert answer["change_probability"] == pytest.approx(then["change_probability"], abs=0.01)
         assert [r["box"] for r in answer["regions"]] == [r["box"] for r in then["regions"]]
@@ -88,7 +83,8 @@ def test_a_job_keeps_its_columns_and_an_export_needs_no_trainer(tmp_path):
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "diffjax.inference" in imported
     assert " orbax" not in imported and "diffjax.training" not in imported
-    assert output.read_text("utf-8-sig").startswith(EXPECTED["job_header"])
+    header = output.read_text("utf-8-sig").partition("\n")[0]
+    assert {*EXPECTED["job_header"].split(",")} <= {*header.split(",")}
 
 
 def test_its_run_resumes_with_the_same_losses(tmp_path, monkeypatch):

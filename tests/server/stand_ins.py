@@ -5,14 +5,15 @@ import contextlib
 import threading
 import time
 from pathlib import Path
-from types import SimpleNamespace
 
 import httpx
 
 from diffjax.errors import RunError
+from diffjax.images import Levels
+from diffjax.images.reading import read_pair
 from diffjax.records import Caption, Region
-from diffjax.reports.answers import caption_values
 from diffjax.server.access import Access
+from diffjax.server.pictures import shown_pair
 from diffjax.server.review.adviser import Brief
 from diffjax.server.review.app import review_app
 from diffjax.server.review.listing import folder_listing
@@ -20,7 +21,6 @@ from diffjax.server.review.session import Session
 from diffjax.server.review.store import Store
 from diffjax.server.review.table_paths import TablePaths
 from diffjax.server.web import Server
-from diffjax.settings import Settings
 from tests import boxes
 
 MARKUP = '<img src=x onerror=alert(1)> & "q"'
@@ -63,6 +63,7 @@ class Oracle:
         self.asked.append(number := int(Path(after).stem[:2]))
         caption = Caption(
             boxes.draw(number)[2],
+            changed=True,
             confidence=0.1 if number == 5 else 0.9,
             alternatives=(MARKUP,),
             regions=(Region(BOX, 0.8),),
@@ -70,9 +71,8 @@ class Oracle:
         doubts = ["unfamiliar"] * (number == 3)
         looks = bytes([number, 0])
         return {
-            "answer": caption_values(caption),
+            "answer": caption.to_dict(),
             "doubts": doubts,
-            "changed": True,
             "looks": looks,
         }
 
@@ -83,21 +83,22 @@ class Oracle:
 class Parrot:
     """In place of a `WarmModel`. It answers while `may_answer` is set."""
 
-    captioner = SimpleNamespace(denies_change=lambda caption: False)
-    framing = Settings().framing()
-
     def __init__(self):
         self.may_answer = threading.Event()
         self.may_answer.set()
 
-    async def read(self, reader, *arguments):
-        return reader(*arguments)
+    def doubts(self, caption):
+        return ["unfamiliar"]
+
+    async def pictures(self, *pair):
+        return shown_pair(read_pair(*pair, Levels()))
 
     async def caption(self, *pair):
-        self.framing.canvas(*pair)
+        read_pair(*pair, Levels())
         while not self.may_answer.is_set():
             await asyncio.sleep(0.01)
-        return Caption(MARKUP, confidence=0.5, unfamiliar=True, regions=(Region(BOX, 0.8),))
+        regions = (Region(BOX, 0.8),)
+        return Caption(MARKUP, changed=True, confidence=0.5, unfamiliar=True, regions=regions)
 
 
 @contextlib.contextmanager

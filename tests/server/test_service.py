@@ -4,16 +4,16 @@ import signal
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import httpx
 import pytest
 
+from diffjax.inference.captioner import Captioner
 from diffjax.records import Caption, Tile
-from diffjax.reports.answers import caption_values
 from diffjax.server import schema
 from diffjax.server.access import Access
 from diffjax.server.batcher import Batcher
-from diffjax.server.doubts import doubts_of
 from diffjax.server.model import smallest_worthwhile_batch
 from diffjax.server.service import Service, service_app
 from tests import yards
@@ -127,15 +127,17 @@ def test_the_description_has_the_request_and_every_field(client):
     form = operation["requestBody"]["content"]["multipart/form-data"]["schema"]
     assert form["required"] == ["before", "after"]
     assert "0.5 MB" in operation["responses"]["413"]["description"]
-    whole = caption_values(Caption("a", aligned=True, tiles=(Tile((0, 0, 1, 1), Caption("b")),)))
+    whole = Caption("a", aligned=True, tiles=(Tile((0, 0, 1, 1), Caption("b")),)).to_dict()
     assert schema.Caption(**whole).model_dump(exclude_unset=True) == whole
 
 
 def test_doubts():
-    assert doubts_of(Caption("", change_probability=0.9, reversed=True), True) == ["missed_change"]
-    assert doubts_of(Caption("", change_probability=0.2), False) == ["false_alarm"]
-    assert doubts_of(Caption("", aligned=False, reversed=True), False) == ["unaligned", "reversed"]
-    assert doubts_of(Caption("", change_probability=0.9), False) == []
+    doubts = Captioner(SimpleNamespace(denies_change=lambda x: x.text == "no change")).doubts
+    assert doubts(Caption("no change", changed=True, reversed=True)) == ["missed_change"]
+    assert doubts(Caption("a van came", changed=False)) == ["false_alarm"]
+    unaligned = Caption("a van came", changed=True, aligned=False, reversed=True)
+    assert doubts(unaligned) == ["unaligned", "reversed"]
+    assert doubts(Caption("a van came", changed=True)) == doubts(Caption("no change")) == []
 
 
 def test_what_waits_goes_together_and_a_bad_item_fails_alone():

@@ -8,7 +8,7 @@ NO_REFERENCES = (
     "a model's captions cannot score a model. Write some in `diffjax review`, or put `written` in "
     f"a column {STATUS} beside those that a person wrote or corrected"
 )
-_OF_A_JOB = {"caption", "confidence", "changeprobability", "unfamiliar", "alternatives"}
+OF_A_JOB = {"caption", "confidence", "changeprobability", "unfamiliar", "alternatives"}
 
 
 def is_by_a_model(row: Row, header: Header, column: str = "caption") -> bool:
@@ -20,4 +20,4 @@ def is_by_a_model(row: Row, header: Header, column: str = "caption") -> bool:
         return status == ACCEPTED
     # `review` keeps a job's columns, but moves its captions to model_caption.
     job_caption = "modelcaption" if "modelcaption" in cells else "caption"
-    return job_caption in used and cells.keys() >= _OF_A_JOB
+    return job_caption in used and cells.keys() >= OF_A_JOB

@@ -9,20 +9,21 @@ from tqdm import tqdm
 from diffjax import atomic
 from diffjax.images.boxes import Patch
 from diffjax.images.map_file import gdal_settings
-from diffjax.images.maps.ground import CommonGround
+from diffjax.images.pair import ImagePair
 
 _NOT_COMPARED = -1
 _BLOCK = 1024
 
 
-def write_score_map(path: Path, ground: CommonGround, patches: Iterable[Patch]) -> None:
+def write_score_map(path: Path, pair: ImagePair, patches: Iterable[Patch]) -> None:
     import rasterio
 
     scored = sorted(
-        pair for patch in patches for pair in zip(patch.scores, patch.boxes, strict=True)
+        both for patch in patches for both in zip(patch.scores, patch.boxes, strict=True)
     )
     boxes = np.reshape([box for _, box in scored], (-1, 4)).astype(int)
-    grid = ground.grid
+    grid = pair.ground
+    assert grid
     layout = {"tiled": True, "blockxsize": _BLOCK, "blockysize": _BLOCK, "bigtiff": "if_safer"}
     with atomic.replacing(path) as partial, gdal_settings():
         with rasterio.open(
@@ -42,7 +43,8 @@ def write_score_map(path: Path, ground: CommonGround, patches: Iterable[Patch]) 
                 for i in np.flatnonzero((ends > 0).all(1) & (starts < block[2:]).all(1)):
                     (left, top), (right, bottom) = starts[i].clip(min=0), ends[i]
                     scores[top:bottom, left:right] = scored[i][0]
-                scores[~ground.measured(block)] = _NOT_COMPARED
+                if (valid := pair.crop(block).valid) is not None:
+                    scores[~valid] = _NOT_COMPARED
                 file.write(scores, 1, window=window)
         # GDAL only logs a write that fails while it closes the file, as on a full disk.
         with rasterio.open(partial) as file:

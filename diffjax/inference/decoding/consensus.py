@@ -32,17 +32,27 @@ def mutual_cider(captions: Sequence[Words], phrase_counts: PhraseCounts) -> np.n
 
 
 def votes_no_change(samples: Sequence[Words], phrase_counts: PhraseCounts) -> bool:
+    """For a model that is not told the verdict.
+
+    Without this vote, "no change" would win most doubtful pairs, because its few wordings agree
+    fully and those of a change never do.
+    """
     return 2 * sum(phrase_counts.is_calm(" ".join(words)) for words in samples) > len(samples)
 
 
-def consensus(samples: Sequence[Words], phrase_counts: PhraseCounts) -> int:
-    """The index of the chosen sample.
+def usual_no_change(phrase_counts: PhraseCounts) -> Words:
+    """The wording that agrees best with the unchanged training pairs' captions, if any."""
+    wordings = [words for text in phrase_counts.unchanged if (words := text.split())]
+    if not wordings:
+        return ()
+    times = [min(phrase_counts.frequencies.get(x, 1) for x in phrases_of(own)) for own in wordings]
+    return wordings[int((mutual_cider(wordings, phrase_counts) @ times).round(9).argmax())]
 
-    The samples first vote on whether anything changed. Otherwise "no change" would win most
-    doubtful pairs, because its few wordings agree fully and those of a change never do.
-    """
-    texts, calm = [" ".join(words) for words in samples], votes_no_change(samples, phrase_counts)
-    side = [text for text in texts if phrase_counts.is_calm(text) == calm]
+
+def consensus(samples: Sequence[Words], phrase_counts: PhraseCounts, is_change: bool) -> int:
+    """The index of the chosen sample, among those that agree with `is_change` if any do."""
+    texts, calm = [" ".join(words) for words in samples], not is_change
+    side = [text for text in texts if phrase_counts.is_calm(text) == calm] or texts
     votes = Counter([text for text in side if calm and text in phrase_counts.unchanged] or side)
     firsts = [texts.index(text) for text in votes]
     agreement = mutual_cider([samples[i] for i in firsts], phrase_counts)

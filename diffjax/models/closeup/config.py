@@ -15,7 +15,7 @@ _PROPOSAL_FORMAT = 1  # raise it whenever `proposals` gives other values for the
 
 @dataclass(frozen=True)
 class CloseupConfig(CellWordsConfig):
-    makes_proposals = proposes_at_full_size = True
+    obeys_verdict = makes_proposals = proposes_at_full_size = True
 
     closeups: int = option(4, "How many places are looked at closely.", least=1, most=64)
     change_weight: float = option(

@@ -40,7 +40,7 @@ def cpu_minutes(training_pairs: int, scored_pairs: int) -> int:
 
 @dataclass(frozen=True)
 class VlmConfig(PretrainedConfig, NetworkConfig):
-    makes_proposals = proposes_at_full_size = True
+    obeys_verdict = makes_proposals = proposes_at_full_size = True
 
     language_model: str = option(USUAL, "A SmolVLM: OWNER/NAME on the hub, or a folder.", free=True)
     picture_tokens: int = option(24, "How many tokens show the change in each image.", least=1)

@@ -42,7 +42,7 @@ class Vlm(nnx.Module):
         )
 
     def encode(self, before: Array, after: Array, context: Context = INFERENCE) -> Encoding:
-        """The backbone's grids have their say through the detector's `change_bias` alone."""
+        """The backbone's grids have their say through the detector's verdict alone."""
         assert context.pretrained is not None and context.proposals is not None
         llama = llama_template(self.sizes).build(context.pretrained)
         chat, batch = Chat(llama, self.config.tokenizer(), self.adapters), len(before)
@@ -51,14 +51,13 @@ class Vlm(nnx.Module):
         if self.difference is None:
             prompt = chat.prompt([old, new], _QUESTION)
             return _Encoding(prompt, chat=chat, shortcut=jnp.zeros_like(old[:, 0]))
-        undecided = jnp.zeros(batch)
-        changed = (undecided if context.change_bias is None else context.change_bias) >= 0
+        changed = jnp.ones(batch, bool) if context.change_bias is None else context.change_bias >= 0
         # The language model learns from the truth, and so never learns to doubt what it is told.
         changed = changed if context.changed is None else context.changed
         noise = context.noise if self.config.dropout else None
         tokens, shortcut = self.difference(old, new, measures, changed, noise)
         prompt = chat.prompt([old, new], _QUESTION, tokens)
-        return _Encoding(prompt, change_logit=undecided, chat=chat, shortcut=shortcut)
+        return _Encoding(prompt, chat=chat, shortcut=shortcut)
 
     def score(self, encoding: Encoding, tokens: Array, context: Context = INFERENCE) -> Scores:
         assert isinstance(encoding, _Encoding)

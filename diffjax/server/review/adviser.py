@@ -16,13 +16,14 @@ from pathlib import Path
 from typing import Any
 
 from diffjax.errors import DiffjaxError, RunError
-from diffjax.features.scenes import Framing
+from diffjax.features.spec import FeatureSpec
+from diffjax.images.tiling import checked_tile
 from diffjax.runs import RunFolder
 from diffjax.runs.stored_settings import stored_settings
 from diffjax.settings import Settings
 
 Opinion = dict[str, Any]
-"""`answer`, `doubts`, `changed` and `looks`; or `error`."""
+"""`answer`, `doubts` and `looks`; or `error`."""
 
 # Training and the adviser share a GPU, of which JAX would take most at once.
 SHARED_GPU = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
@@ -52,8 +53,12 @@ class Brief:
         own = self.settings()
         return self.bands in ("", own.bands) and self.value_range in ("", own.value_range)
 
-    def framing(self) -> Framing:
-        return self.settings().framing(self.align, self.tile)
+    def reading(self) -> tuple[FeatureSpec, bool]:
+        """How images are read, and whether they are aligned."""
+        settings = self.settings()
+        align = settings.align if self.align is None else self.align
+        settings.features.require_pictures(align or checked_tile(self.tile))
+        return settings.features, align
 
     def identity(self) -> str:
         """Changes with anything that could change an opinion."""

@@ -7,6 +7,7 @@ from fastapi import Body, Depends, FastAPI, Header, HTTPException, Query, Respon
 from fastapi.responses import HTMLResponse, JSONResponse
 
 from diffjax.errors import DataError
+from diffjax.images.registration import match
 from diffjax.runs import names
 from diffjax.server.access import Access
 from diffjax.server.pictures import shown_pair, thumbnail
@@ -81,12 +82,13 @@ def _add_seeing(app: FastAPI, session: Session) -> None:
     @app.get("/api/pairs/{pair}/pictures")
     def pictures(pair: str) -> Response:
         version = session.version_of(images := images_of(pair))
-        return JSONResponse(shown_pair(opinions.framing, *images) | {"version": version})
+        shown = shown_pair(match(opinions.spec.read_pair(*images), opinions.align))
+        return JSONResponse(shown | {"version": version})
 
     @app.get("/api/pairs/{pair}/thumbnail")
     def small_picture(pair: str) -> Response:
         """The page adds the pair's version to the address, so the browser may keep the answer."""
-        content = thumbnail(opinions.framing, *images_of(pair))
+        content = thumbnail(opinions.spec.read_pair(*images_of(pair)))
         return Response(content, 200, {"Cache-Control": "private, max-age=600"}, "image/jpeg")
 
     @app.get("/api/opinions")

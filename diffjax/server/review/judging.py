@@ -1,36 +1,29 @@
 """What the adviser's process computes for a pair."""
 
 from collections.abc import Callable
-from dataclasses import replace
-from typing import Any
 
-from diffjax.detection.changes import changes
-from diffjax.inference.loading import load
-from diffjax.options import values_of
-from diffjax.reports.answers import caption_values, region_values
-from diffjax.server.doubts import doubts_of
+from diffjax.detection.untrained import UntrainedDetector
+from diffjax.pipeline import Pipeline
 from diffjax.server.review.adviser import Brief, Opinion
 from diffjax.server.review.looks import looks_of
 
 
 def judge(brief: Brief) -> Callable[[str, str], Opinion]:
-    framing = brief.framing()
-    levels, unaligned = framing.spec.levels, replace(framing, align=False)
-    how: dict[str, Any] = {"align": framing.align, "tile": framing.tile}
-    captioner = load(brief.workdir, trust_code=brief.trust_code) if brief.workdir else None
+    captioner, (spec, align) = None, brief.reading()
+    if brief.workdir:
+        from diffjax.inference.loading import load  # and with it JAX
+
+        captioner = load(brief.workdir, trust_code=brief.trust_code)
+    model = captioner.model if captioner else UntrainedDetector(spec.levels, brief.weights)
+    pipeline = Pipeline(model, align, brief.tile)
 
     def opinion_of(before: str, after: str) -> Opinion:
-        if captioner:
-            caption = captioner.caption(before, after, **how)
-            regions, changed = caption.regions, not captioner.denies_change(caption)
-            answer, doubts = caption_values(caption), doubts_of(caption, not changed)
-        else:
-            found = changes(before, after, **how, **values_of(levels), weights=brief.weights)
-            regions, changed = found.regions, bool(found.regions)
-            answer = {"score": found.score, "regions": region_values(regions)}
-            doubts = ["unaligned"] * (found.aligned is False)
-        box = regions[0].box if regions else None
-        looks = looks_of(unaligned.canvas(before, after), box)
-        return {"answer": answer, "doubts": doubts, "changed": changed, "looks": looks}
+        (result,) = pipeline([(before, after)])
+        doubts = (
+            captioner.doubts(result) if captioner else ["unaligned"] * (result.aligned is False)
+        )
+        box = result.regions[0].box if result.regions else None
+        looks = looks_of(spec.read_pair(before, after), box)
+        return {"answer": result.to_dict(), "doubts": doubts, "looks": looks}
 
     return opinion_of

@@ -11,10 +11,11 @@ from diffjax.datasets.image_columns import SIDES
 from diffjax.datasets.pairs import pairs_header
 from diffjax.datasets.tasks import Task, folder_tasks, table_tasks
 from diffjax.errors import DataError, SettingsError
+from diffjax.files.captions.authors import OF_A_JOB
+from diffjax.files.columns import APART_FROM_VERDICT, holds_a_verdict, plain
 from diffjax.files.delimited import split_loosely
 from diffjax.files.problems import printable, some
 from diffjax.files.text import read_text
-from diffjax.reports.answers import FIELDS
 from diffjax.server.review.table_paths import TablePaths
 
 STATUS, TIME = "diffjax_review", "diffjax_time"
@@ -108,7 +109,10 @@ def _read(table: Path, **layout: str) -> Listing:
         task.cells.update({k: _text(v) for k, v in task.cells.items() if not isinstance(v, str)})
     faults = [task.error for task in tasks if task.error]
     notes = [f"Not shown from {printable(table.name)}: {some(faults, 3)}."] if faults else []
-    return Listing(list({name: None for task in tasks for name in task.cells}), tasks, notes)
+    listing = Listing(list({name: None for task in tasks for name in task.cells}), tasks, notes)
+    if holds_a_verdict(listing.names):
+        _rename(listing, APART_FROM_VERDICT)
+    return listing
 
 
 def _text(value: Any) -> str:
@@ -120,7 +124,7 @@ def _text(value: Any) -> str:
 
 
 def _is_a_jobs_output(listing: Listing) -> bool:
-    return set(FIELDS) <= set(listing.names) and STATUS not in listing.names
+    return set(map(plain, listing.names)) >= OF_A_JOB and STATUS not in listing.names
 
 
 def _rename(listing: Listing, new: dict[str, str]) -> None:

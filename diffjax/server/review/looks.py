@@ -3,18 +3,18 @@
 import numpy as np
 from PIL import Image
 
-from diffjax.features.canvas import Canvas
+from diffjax.images.pair import ImagePair
 from diffjax.records import Box
-from diffjax.server.pictures import overview
 
 _SIDE = 512
 
 
-def looks_of(canvas: Canvas, box: Box | None) -> bytes:
+def looks_of(pair: ImagePair, box: Box | None) -> bytes:
     """The scene in 3 x 3 pixels, the `box` before and after likewise, and where that box is."""
-    _, before, after, _ = overview(canvas, _SIDE)
-    x, y, width, height = box or (0, 0, *canvas.size)
-    shares = np.clip(np.array([x, y, x + width, y + height]) / (canvas.size * 2), 0, 1)
+    shown = pair.crop(longest_side=_SIDE)
+    before, after = shown.before, shown.after
+    x, y, width, height = box or (0, 0, *pair.size)
+    shares = np.clip(np.array([x, y, x + width, y + height]) / (pair.size * 2), 0, 1)
 
     def small(picture: Image.Image, corners: np.ndarray) -> bytes:
         left, top, right, bottom = corners * (picture.size * 2)

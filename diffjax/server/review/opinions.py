@@ -56,10 +56,10 @@ class Opinions:
 
     def use(self, brief: Brief) -> None:
         """Starts over with this model."""
-        framing, identity = brief.framing(), brief.identity()
+        (spec, align), identity = brief.reading(), brief.identity()
         with self._news:
             earlier, self._adviser = self._adviser, self._adviser_of(brief)
-            self.brief, self.framing, self.identity = brief, framing, identity
+            self.brief, self.spec, self.align, self.identity = brief, spec, align, identity
             self.gists: dict[str, Gist] = {}
             self.failure = ""  # why there are no opinions at all
             self._backlog: list[Entry] | None = None
@@ -172,4 +172,4 @@ def _gist(opinion: Opinion, looks: bytes) -> Gist:
         return Gist(error=opinion["error"])
     answer = opinion["answer"]
     caption, confidence = answer.get("caption", ""), answer.get("confidence")
-    return Gist(caption, opinion["changed"], confidence, tuple(opinion["doubts"]), looks)
+    return Gist(caption, answer["changed"], confidence, tuple(opinion["doubts"]), looks)

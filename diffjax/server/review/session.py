@@ -107,7 +107,7 @@ class Session:
             stamps = [(facts.st_size, facts.st_mtime_ns) for facts in map(os.stat, images)]
         except (OSError, ValueError):  # Reading them will say what is wrong.
             stamps = []
-        return _digest(self.project, stamps, self.opinions.framing.spec.levels)
+        return _digest(self.project, stamps, self.opinions.spec.levels)
 
     def train(self) -> None:
         with self.store.current() as sheet:
@@ -115,8 +115,7 @@ class Session:
             if obstacle := self.store.problem or readiness(labels)["obstacle"]:
                 raise DataError(obstacle)
             table = sheet.labelled_text(self.trainer.folder)
-        framing = self.opinions.framing
-        seen = values_of(framing.spec.levels) | {"align": framing.align}
+        seen = values_of(self.opinions.spec.levels) | {"align": self.opinions.align}
         flags = [f"--{name}={value}" for name, value in seen.items() if value]
         self.trainer.start(table, ["--nometeor", *flags, *self._train_flags])
 
@@ -134,7 +133,7 @@ class Session:
         """Such as of 12-bit images that come out black."""
         pairs = itertools.islice(self._pairs(), _SURVEYED_PAIRS)
         images = [Path(image) for entry in pairs for image in entry.images]
-        self.store.notes += self.opinions.framing.spec.warnings(images)
+        self.store.notes += self.opinions.spec.warnings(images)
 
 
 def _digest(*facts: object) -> str:

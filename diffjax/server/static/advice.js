@@ -63,13 +63,15 @@ export class Advice {
 
   #draw() {
     const { name, failure } = this.#model;
-    const { answer, doubts = [], changed, error } = this.#opinions[this.#pair.id] ?? {};
+    const { answer, doubts = [], error } = this.#opinions[this.#pair.id] ?? {};
     // A table's caption waits for the model's, or Enter could accept one that has just been replaced.
     const isSettled = !name || answer || error || failure;
     const said = [answer?.caption, ...(isSettled ? this.#pair.offered : []), ...(answer?.alternatives ?? [])];
     this.sentences = [...new Set(said.filter(Boolean))].slice(0, 4);
     const [best, ...others] = this.sentences;
-    this.editor.suggest(best ? { text: best, changed: answer?.caption ? changed : null } : null);
+    // A label goes by its sentence, which a paper's model may write against the verdict.
+    const agrees = answer?.caption && !doubts.some((name) => ["missed_change", "false_alarm"].includes(name));
+    this.editor.suggest(best ? { text: best, changed: agrees ? answer.changed : null } : null);
     this.showRegions();
 
     const edit = { type: "button", onclick: () => this.take(0) };

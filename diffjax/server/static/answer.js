@@ -19,8 +19,9 @@ export function meters(answer) {
   const percent = (value) => `${Math.round(100 * value)}%`;
   return element(
     "div.meters",
+    element("span.pill", { title: "The verdict." }, answer.changed ? "Changed" : "Unchanged"),
     meter("Confidence", answer.confidence, plain, "It ranks captions, and is no probability."),
-    meter("Changed", answer.change_probability, percent, "The probability that anything changed."),
+    meter("Probability", answer.change_probability, percent, "The probability that anything changed."),
     meter("Difference", answer.score, plain, "How much the most changed parts differ, from 0 to 1."),
   );
 }

@@ -15,9 +15,9 @@ import numpy as np
 
 from diffjax.backbones.catalog import Dinov2Small, ResNet101, SiglipBase
 from diffjax.features.batches import BatchPlan
+from diffjax.features.encoder import Inputs
 from diffjax.features.extractor import Extractor
 from diffjax.features.normaliser import fit_normaliser
-from diffjax.features.pair_batches import Inputs
 from diffjax.features.spec import FeatureSpec
 from diffjax.inference.network import Fixed, Network
 from diffjax.layers.template import random_weights

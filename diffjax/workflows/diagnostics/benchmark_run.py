@@ -42,17 +42,19 @@ def second_seed(flags: dict[str, Any], folder: Path) -> dict[str, float]:
 def warm_caption(flags: dict[str, Any], folder: Path) -> dict[str, float]:
     """One validation pair at a time, from its files; and the backbone alone, from its pixels."""
     from diffjax.inference.loading import load
+    from diffjax.inference.trained import TrainedModel
 
     captioner = load(folder / "first")
     pairs = data.read_dataset(captioner.settings).splits["val"]
     images = [(pair.before, pair.after) for pair in pairs[:: -(-len(pairs) // _PAIRS_CAPTIONED)]]
     for pair in images:
         captioner.caption(*pair)
-    whole, alone = [], []
+    whole, alone, model = [], [], captioner.model
+    assert isinstance(model, TrainedModel)
     for pair in images:
         whole.append(_seconds(captioner.caption, *pair))
         pixels = list(map(captioner.settings.features.read, pair))
-        alone.append(_seconds(captioner.extractor.of_pixels, pixels))
+        alone.append(_seconds(model.encoder.features, pixels))
     return {
         "caption_s": statistics.mean(whole),
         "caption_longest_s": max(whole),

@@ -12,6 +12,7 @@ from diffjax.datasets.references import with_references_only
 from diffjax.errors import RunError
 from diffjax.features.store import FeatureStore
 from diffjax.inference.captioner import Captioner
+from diffjax.inference.trained import TrainedModel
 from diffjax.metrics.changes import is_unchanged
 from diffjax.metrics.constant_baseline import best_constant_caption
 from diffjax.metrics.evaluation import (
@@ -26,6 +27,7 @@ from diffjax.metrics.regions import region_overlaps
 from diffjax.metrics.statistics import scores_of
 from diffjax.metrics.verdict import verdict
 from diffjax.models.detector import DetectorConfig
+from diffjax.pipeline import Pipeline
 from diffjax.records import Caption, Dataset, Pair, images_of
 from diffjax.reports.gallery import GALLERY_SIZE, Example, save_gallery
 from diffjax.runs import RunFolder, names
@@ -46,14 +48,14 @@ class Evaluator:
 
     def __init__(
         self,
-        captioner: Captioner,
+        model: TrainedModel,
         dataset: Dataset,
         store: FeatureStore,
         output: RunFolder,
         constants: Mapping[str, str | None] | None = None,
     ):
         self._constants = constants or {}
-        self._captioner, self._settings = captioner, captioner.settings
+        self._model, self._settings = model, model.settings
         self._dataset, self._store, self._output = dataset, store, output
         self._describes = not isinstance(self._settings.model_config, DetectorConfig)
 
@@ -72,7 +74,7 @@ class Evaluator:
         results = {}
         for name, test in tests.items():
             if test.split == split:
-                test = replace(test, pairs=self._store.aligned(with_references_only(test.pairs)))
+                test = replace(test, pairs=self._store.matched(with_references_only(test.pairs)))
                 evaluation, findings = self._score(name, test, slow)
                 results[name] = evaluation.summary
                 if name == "test":
@@ -80,10 +82,9 @@ class Evaluator:
         return results
 
     def _captions(self, pairs: Sequence[Pair], attention: bool = False) -> Iterator[Caption]:
-        features = self._store.features(pairs, self._captioner.backbone)
-        return self._captioner.caption_scenes(
-            self._store.scenes(pairs), features, attention=attention
-        )
+        encoder = self._store.encoder(pairs, self._store.features(pairs, self._model.backbone))
+        pipeline = Pipeline(replace(self._model, encoder=encoder, attention=attention))
+        return pipeline(self._store.image_pairs(pairs))
 
     def _changed(self, pairs: Sequence[Pair]) -> list[Pair]:
         return [pair for pair in pairs if not is_unchanged(pair, self._dataset.grammar)]
@@ -176,7 +177,7 @@ class Evaluator:
         rest = [i for i in range(len(pairs)) if i not in chosen]
         order = sorted(chosen | set(_spread(rest, GALLERY_SIZE - len(chosen))))
         captions: Iterable[Caption] = (findings[i] for i in order)
-        if self._captioner.has_attention:
+        if self._model.predictor and self._model.predictor.has_maps:
             captions = self._captions([pairs[i] for i in order], attention=True)
         examples = []
         for i, caption in zip(order, captions, strict=True):
@@ -199,7 +200,7 @@ class Evaluator:
             # One by one, which also leaves that program compiled for `diffjax caption`.
             {
                 "image_id": pair.id,
-                "caption": self._captioner.caption(pair.before, pair.after).text,
+                "caption": Captioner(self._model).caption(pair.before, pair.after).text,
                 "reference": " ".join(next(iter(pair.captions), "").split()),
             }
             for pair in pairs

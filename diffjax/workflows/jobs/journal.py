@@ -5,18 +5,18 @@ import json
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from diffjax.errors import RunError
-from diffjax.records import Box
+from diffjax.records import Box, Caption, Changes, Region, Result, Tile
 
 _SECONDS_BETWEEN_COMMITS = 1.0
 
 
 class Journal:
-    """Findings by key, and the bytes that were written."""
+    """Results by key, and the bytes that were written."""
 
     def __init__(self, connection: sqlite3.Connection):
         self._connection, self._committed = connection, time.monotonic()
@@ -27,12 +27,12 @@ class Journal:
             "CREATE TABLE IF NOT EXISTS written (start INTEGER PRIMARY KEY, line BLOB)"
         )
 
-    def get(self, key: bytes) -> dict[str, Any] | None:
+    def get(self, key: bytes) -> Result | None:
         row = self._connection.execute("SELECT finding FROM found WHERE key = ?", [key]).fetchone()
-        return row and json.loads(row[0])
+        return row and _restored(json.loads(row[0]))
 
-    def put(self, key: bytes, finding: dict[str, Any]) -> None:
-        row = key, json.dumps(finding)
+    def put(self, key: bytes, result: Result) -> None:
+        row = key, json.dumps(asdict(result))
         self._connection.execute("INSERT OR REPLACE INTO found VALUES (?, ?)", row)
         if time.monotonic() > self._committed + _SECONDS_BETWEEN_COMMITS:
             self.commit()
@@ -58,16 +58,26 @@ class Journal:
         self._committed = time.monotonic()
 
 
+def _restored(values: dict[str, Any]) -> Result:
+    """Undoes `asdict`."""
+    values = {name: tuple(x) if isinstance(x, list) else x for name, x in values.items()}
+    if regions := values["regions"]:
+        values["regions"] = tuple(Region(tuple(x["box"]), x["score"]) for x in regions)
+    if tiles := values["tiles"]:
+        values["tiles"] = tuple(Tile(tuple(x["box"]), _restored(x["result"])) for x in tiles)
+    return Caption(**values) if "text" in values else Changes(**values)
+
+
 @dataclass(frozen=True)
 class TileMemory:
     journal: Journal
     key: bytes  # of the pair
 
-    def get(self, box: Box) -> dict[str, Any] | None:
+    def get(self, box: Box) -> Result | None:
         return self.journal.get(self.key + repr(box).encode())
 
-    def __setitem__(self, box: Box, finding: dict[str, Any]) -> None:
-        self.journal.put(self.key + repr(box).encode(), finding)
+    def __setitem__(self, box: Box, result: Result) -> None:
+        self.journal.put(self.key + repr(box).encode(), result)
 
 
 @contextlib.contextmanager

@@ -5,6 +5,7 @@ import hashlib
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
@@ -15,22 +16,28 @@ from diffjax.errors import DataError
 from diffjax.files.locks import sole_writer
 from diffjax.images import image_key
 from diffjax.images.maps import geojson
-from diffjax.images.maps.ground import required_ground
+from diffjax.images.maps.ground import located_pair
 from diffjax.images.maps.score_map import write_score_map
+from diffjax.images.pair import ImagePair
+from diffjax.records import Result
 from diffjax.reports.answers import AnswerTable, output_kind
 from diffjax.reports.pairs_page import PairsPage
 from diffjax.reports.patches import patches_of
 from diffjax.workflows.jobs.journal import Journal, TileMemory, journal_of
 from diffjax.workflows.jobs.table import TableFile, edited, foreign
-from diffjax.workflows.jobs.work import Result, Work
+from diffjax.workflows.jobs.work import Work
 
-Row = tuple[Task, Result]
+Row = tuple[Task, Result | DataError]
 
 _SIGNATURE, _HEAD = b"Written by diffjax", 2**16
+_FORMAT = 2  # of the remembered results
+
+
+def values_of_row(result: Result | DataError) -> dict[str, Any]:
+    return {"error": str(result)} if isinstance(result, DataError) else result.to_dict()
 
 
 def rows_of(work: Work, tasks: Sequence[Task], journal: Journal | None = None) -> Iterator[Row]:
-    """Each task with its result, which may be only an `error`."""
     job, size = work.identity() if journal else "", work.rows_at_once
     with tqdm(total=len(tasks), unit="row", disable=None if tasks[1:] else True) as bar:
         for first in range(0, len(tasks), size):
@@ -39,25 +46,27 @@ def rows_of(work: Work, tasks: Sequence[Task], journal: Journal | None = None) -
             if journal:
                 found = _remembered(work, pairs, job, journal)
             else:
-                found = dict(zip(pairs, work.findings(pairs, lambda _: {}), strict=True))
+                found = dict(zip(pairs, work.pipeline.results(pairs), strict=True))
             for task in batch:
-                finding = found.get(task.images, {"error": task.error})
-                yield task, finding if "error" in finding else work.result(finding)
+                result = found.get(task.images) or DataError(task.error)
+                yield task, result if isinstance(result, DataError) else work.finish(result)
             bar.update(len(batch))
 
 
 def _remembered(
     work: Work, pairs: list[tuple[str, ...]], job: str, journal: Journal
-) -> dict[tuple[str, ...], Result]:
+) -> dict[tuple[str, ...], Result | DataError]:
     """Errors are not remembered, so the same command tries those rows again."""
     keys = {pair: _key(job, pair) for pair in pairs}
-    known = {pair: finding for pair, key in keys.items() if (finding := journal.get(key))}
+    known: dict[tuple[str, ...], Result | DataError] = {
+        pair: result for pair, key in keys.items() if (result := journal.get(key))
+    }
     missing = [pair for pair in pairs if pair not in known]
-    fresh = work.findings(missing, lambda pair: TileMemory(journal, keys[pair]))
-    for pair, finding in zip(missing, fresh, strict=True):
-        known[pair] = finding
-        if "error" not in finding:
-            journal.put(keys[pair], finding)
+    fresh = work.pipeline.results(missing, lambda pair: TileMemory(journal, keys[pair]))
+    for pair, found in zip(missing, fresh, strict=True):
+        known[pair] = found
+        if not isinstance(found, DataError):
+            journal.put(keys[pair], found)
     return known
 
 
@@ -67,7 +76,7 @@ def _key(job: str, images: Sequence[str]) -> bytes:
     for image in images:
         with contextlib.suppress(DataError):  # Reading it will say what is wrong.
             digests.append(image_key(Path(image)))
-    return hashlib.sha256(ascii((job, digests)).encode()).digest()
+    return hashlib.sha256(ascii((_FORMAT, job, digests)).encode()).digest()
 
 
 def write_job(
@@ -98,10 +107,15 @@ def write_job(
         yield from rows
 
 
+def _located(work: Work, task: Task) -> ImagePair:
+    before, after = task.images
+    return located_pair(before, after, work.pipeline.model.spec.levels)
+
+
 def _of_maps(work: Work, task: Task) -> Task:
     try:
         if task.images:
-            required_ground(task.images, work.framing.spec.levels)
+            _located(work, task)
     except DataError as error:
         return task._replace(images=(), error=str(error))
     return task
@@ -126,9 +140,9 @@ def _into_table(
     table, folder = AnswerTable(path, own_names, work.fields), path.parent.resolve()
     images = KeptImages(path)
 
-    def line_of(task: Task, result: Result) -> bytes:
+    def line_of(task: Task, result: Result | DataError) -> bytes:
         kept = task._replace(files={name: images.kept(file) for name, file in task.files.items()})
-        return table.line(kept.cells_from(folder), result)
+        return table.line(kept.cells_from(folder), values_of_row(result))
 
     with path.open("a+b") as opened:
         file = TableFile(path, opened, journal)
@@ -142,9 +156,10 @@ def _into_table(
 def _into_geojson(work: Work, rows: Iterable[Row], path: Path, journal: Journal) -> Iterator[Row]:
     features, folder, is_sound = [], path.parent.resolve(), False
     for task, result in rows:
-        is_sound |= "error" not in result
-        if "error" not in result and (patches := patches_of(result, work.verdict)):
-            grid = required_ground(task.images, work.framing.spec.levels).grid
+        is_sound |= not isinstance(result, DataError)
+        if not isinstance(result, DataError) and (patches := patches_of(result)):
+            grid = _located(work, task).ground
+            assert grid
             features += [geojson.feature(p, grid, task.cells_from(folder)) for p in patches]
         yield task, result
     if is_sound:  # An empty collection would say that nothing has changed.
@@ -156,18 +171,17 @@ def _into_geojson(work: Work, rows: Iterable[Row], path: Path, journal: Journal)
 
 
 def _into_page(work: Work, rows: Iterable[Row], path: Path, journal: Journal) -> Iterator[Row]:
-    page = PairsPage(work.verdict, work.score_name)
+    page = PairsPage()
     for task, result in rows:
         page.add(task, result)
         yield task, result
     journal.commit()
-    content = page.render(work.framing.canvas).encode("utf-8", "backslashreplace")
+    content = page.render(work.pipeline.matched).encode("utf-8", "backslashreplace")
     atomic.write_bytes(path.resolve(), content)
 
 
 def _into_score_map(work: Work, rows: Iterable[Row], path: Path) -> Iterator[Row]:
     for task, result in rows:
-        if "error" not in result:
-            ground = required_ground(task.images, work.framing.spec.levels)
-            write_score_map(path.resolve(), ground, patches_of(result, work.verdict))
+        if not isinstance(result, DataError):
+            write_score_map(path.resolve(), _located(work, task), patches_of(result))
         yield task, result

@@ -102,7 +102,7 @@ def _batch(before: np.ndarray, after: np.ndarray, proposals: Any = None) -> Batc
 
 def _proposals(settings: Settings) -> np.ndarray | None:
     """For a box that appears, at another place in each pair."""
-    if not (propose := settings.framing().propose):
+    if not (propose := settings.proposer):
         return None
     before, after = np.full((2, _PAIRS, *settings.features.size, 3), 200, np.uint8)
     for number, image in enumerate(after):

@@ -1,0 +1,201 @@
+"""A run's backbone, change detector and decoder, as the pipeline's steps."""
+
+import functools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from diffjax.backbones.weights import weights_digest
+from diffjax.detection.detector import ChangeDetector
+from diffjax.detection.regions import placed
+from diffjax.devices import on_all_devices, usable_devices
+from diffjax.features.batches import pad_tokens
+from diffjax.features.encoder import Batch, Encoder, Inputs
+from diffjax.features.extractor import Extractor
+from diffjax.features.spec import FeatureSpec
+from diffjax.images.pair import ImagePair
+from diffjax.images.tiling import tile_of_metres
+from diffjax.inference.confidence import Confidence
+from diffjax.inference.decoding.consensus import usual_no_change
+from diffjax.inference.generation import CERTAIN, Predictor, predictor_of
+from diffjax.inference.network import Network
+from diffjax.models.detector import CHANGED, UNCHANGED
+from diffjax.records import AttentionMaps, Caption, Changes, Result, Weights
+from diffjax.runs.artifacts import Artifacts, split_params
+from diffjax.settings import Settings
+from diffjax.text.interface import Tokenizer
+from diffjax.vocabulary import Vocabulary, caption_words
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    """A `pipeline.Model`. `encoder` may be replaced by one that has the features at hand."""
+
+    settings: Settings
+    artifacts: Artifacts
+    backbone: Weights  # after any fine-tuning
+    encoder: Encoder
+    detector: ChangeDetector | None  # which a run lacks until its training has ended
+    predictor: Predictor | None  # which a run of the detector alone lacks
+    with_confidence: Confidence
+    no_change: str  # the training captions' usual words for it, if they have any
+    attention: bool = False
+    confidence: bool = True
+    always_pads: bool = False  # so that a result does not depend on the pairs around it
+
+    @classmethod
+    def of(
+        cls,
+        settings: Settings,
+        artifacts: Artifacts,
+        network: Network | None,
+        params: Weights,
+        detector: ChangeDetector | None,
+        retrieval: Weights,
+    ) -> "TrainedModel":
+        """`params` are a checkpoint's."""
+        (params, tuned), spec = split_params(params), settings.features
+        backbone, reads_pixels = artifacts.backbone | tuned, spec.backbone.reads_pictures
+        extractor = functools.cache(lambda: Extractor(spec, backbone))
+
+        def features(images: Any) -> np.ndarray:
+            return extractor().of_pixels(images) if reads_pixels else extractor()(images)
+
+        encoder = Encoder(spec, features, settings.proposer, reads_pixels)
+        predictor = predictor_of(network, params, artifacts, settings, retrieval)
+        no_change = artifacts.vocabulary.sentence(usual_no_change(artifacts.phrase_counts))
+        rating = Confidence(artifacts)
+        return cls(settings, artifacts, backbone, encoder, detector, predictor, rating, no_change)
+
+    @property
+    def spec(self) -> FeatureSpec:
+        return self.encoder.spec
+
+    @property
+    def vocabulary(self) -> Tokenizer:
+        return self.artifacts.vocabulary
+
+    @property
+    def obeys_verdict(self) -> bool:
+        """The papers' models do not: they describe the whole pair, as their authors' do."""
+        if self.detector is None:
+            return False
+        return self.settings.model_config.obeys_verdict or self.detector.hears_model
+
+    @property
+    def pairs_at_once(self) -> int:
+        """So many keep all devices busy."""
+        return self.encoder.batch_size * len(usable_devices())
+
+    def identity(self) -> str:
+        options = self.settings.options()
+        values = {k: v for k, v in self.settings.values().items() if not options[k].free}
+        parts = (part.weights if part else {} for part in (self.predictor, self.detector))
+        digests = map(weights_digest, (self.backbone, *parts))
+        return repr((values, self.vocabulary.words, self.artifacts.ground_size, *digests))
+
+    def tile_for(self, pair: ImagePair) -> tuple[int, int] | None:
+        return (metres := self.artifacts.ground_size) and tile_of_metres(pair, metres)
+
+    def encode(self, pairs: Iterable[ImagePair]) -> Iterator[Batch]:
+        return self.encoder(pairs, self.always_pads)
+
+    def map(self, work: Callable[[Any], Any], batches: Iterable[Any]) -> Iterator[Any]:
+        return on_all_devices(work, batches)
+
+    def detect(self, batch: Batch) -> list[Changes]:
+        """Pair by pair, so that its batch cannot change the rounding."""
+        if (detector := self.detector) is None:
+            return [Changes()] * len(batch.places)
+        found = []
+        for row, place in enumerate(batch.places):
+            pair = batch.inputs.rows([row])
+            opinion = (
+                self.predictor.opinion(pair) if self.predictor and detector.hears_model else None
+            )
+            changes = detector(pair.before[0], pair.after[0], opinion)
+            regions = placed(changes.regions or (), place.box, place.valid)
+            found.append(replace(changes, regions=regions))
+        return found
+
+    def describe(self, batch: Batch, changes: list[Changes]) -> list[Caption]:
+        # Most tiles of a large pair are unchanged, and decoding is slow.
+        may_skip = self.obeys_verdict or (self.detector and self.no_change)
+        rows = [
+            row
+            for row, place in enumerate(batch.places)
+            if changes[row].changed or not (place.is_tile and may_skip)
+        ]
+        captions = dict(zip(rows, self._decoded(batch.inputs, rows, changes), strict=False))
+        written = [captions.get(row) or self._plain(own) for row, own in enumerate(changes)]
+        return self._with_attention(batch.inputs, written) if self.attention else written
+
+    def describe_each(self, pair: ImagePair, most: int) -> list[Caption]:
+        """A sentence for each of the pair's proposals."""
+        (batch,) = self.encoder([pair.loaded()])
+        (changes,), proposals = self.detect(batch), batch.inputs.proposals[0]
+        count = max(1, min(most, int(proposals.any(-1).sum())))
+        inputs = batch.inputs.rows([0], count)._replace(proposal_rank=np.arange(count))
+        each = [replace(changes, regions=None)] * count
+        captions = self.describe(Batch(inputs, batch.places * count), each)
+        return list({caption.text: caption for caption in reversed(captions)}.values())[::-1]
+
+    def denies_change(self, caption: Caption) -> bool:
+        reader = self.artifacts.phrase_counts.reader
+        return reader.denies_change(" ".join(caption.words) or caption.text)
+
+    def _plain(self, changes: Changes) -> Caption:
+        """The verdict in words."""
+        text = CHANGED if changes.changed else self.no_change or UNCHANGED
+        certainty = 1.0 if changes.score is None else round(abs(2 * changes.score - 1), 4)
+        return changes.described(text, caption_words(text), confidence=certainty)
+
+    def _decoded(
+        self, inputs: Inputs, rows: list[int], changes: list[Changes]
+    ) -> Iterator[Caption | None]:
+        """None where the sentence would contradict a verdict that it should obey."""
+        if not (rows and (predictor := self.predictor)):
+            return
+        inputs = self._told(inputs, changes).rows(rows, len(inputs.before))
+        tokens, samples, chances = predictor.predict(inputs, len(rows), self.confidence)
+        for i, row in enumerate(rows):
+            written = tokens[i].tolist()
+            words = self.vocabulary.decode(written)
+            caption = changes[row].described(self.vocabulary.text_of(written), words)
+            if self.obeys_verdict and (not words or self.denies_change(caption) == caption.changed):
+                yield None
+                continue
+            if self.detector is None:
+                caption = replace(caption, changed=not self.denies_change(caption))
+            if self.confidence:
+                drawn, own = (None if x is None else x[i] for x in (samples, chances))
+                caption = self.with_confidence(
+                    caption, drawn, own, predictor.likelihood(inputs, tokens, i)
+                )
+            yield caption
+
+    def _told(self, inputs: Inputs, found: Sequence[Result]) -> Inputs:
+        """With the verdicts, for a model that obeys them."""
+        bias = np.zeros(len(inputs.before), np.float32)
+        bias[: len(found)] = [CERTAIN if each.changed else -CERTAIN for each in found]
+        return inputs._replace(change_bias=bias) if self.obeys_verdict else inputs
+
+    def _with_attention(self, inputs: Inputs, captions: list[Caption]) -> list[Caption]:
+        predictor, vocabulary, grid = self.predictor, self.vocabulary, self.spec.grid
+        if not (predictor and predictor.has_maps and isinstance(vocabulary, Vocabulary)):
+            return captions
+        padded = captions + captions[-1:] * (len(inputs.before) - len(captions))
+        length = self.settings.max_length
+        tokens = pad_tokens([vocabulary.encode(x.words)[1:] for x in padded], length)
+        maps = predictor.maps(self._told(inputs, captions), tokens)
+
+        def maps_of(row: int) -> AttentionMaps:
+            words = maps[0][row, : len(captions[row].words)].reshape(-1, 2, *grid).copy()
+            heads, matching = (None if x is None else x[row].copy() for x in maps[1:])
+            return AttentionMaps(
+                words, None if heads is None else heads.reshape(-1, *grid), matching
+            )
+
+        return [replace(caption, attention=maps_of(row)) for row, caption in enumerate(captions)]

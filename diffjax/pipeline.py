@@ -1,0 +1,179 @@
+"""The one path from two images to a result.
+
+    read       two files, arrays or maps  ->  ImagePair  the pixels, which count, and the ground
+    match      ImagePair                  ->  ImagePair  with the before image laid over the after
+    detect     ImagePair                  ->  Changes    the verdict, and where
+    describe   ImagePair, Changes         ->  Caption    unless only the changes are wanted
+    show       Changes, Caption           ->  `to_dict`, and the tables, maps and pages of `reports`
+
+A large pair is cut into tiles after matching, and their results are joined. `changes`, `caption`,
+jobs, validation, `evaluate`, `serve` and `review` all run this, so what is scored is what ships.
+"""
+
+import collections
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Protocol, runtime_checkable
+
+from diffjax.detection.regions import joined_tiles
+from diffjax.errors import DataError
+from diffjax.features.spec import FeatureSpec
+from diffjax.images.pair import ImagePair, no_common_ground
+from diffjax.images.registration import match
+from diffjax.images.tiling import checked_tile, tile_boxes, tiles_at
+from diffjax.records import Box, Caption, Changes, Result, Tile
+from diffjax.threads import cores, in_order
+
+_MOST_READERS = 4  # each holds two whole photographs
+
+
+class Model(Protocol):
+    """A trained run, or what stands in for one. A batch is whatever `encode` makes of pairs."""
+
+    @property
+    def spec(self) -> FeatureSpec:
+        """How images are read."""
+
+    def identity(self) -> str:
+        """Changes with anything that could change a result."""
+
+    def tile_for(self, pair: ImagePair) -> tuple[int, int] | None:
+        """The width and height of tiles, for a pair that is too large to be seen whole."""
+
+    def encode(self, pairs: Iterable[ImagePair]) -> Iterator[Any]: ...
+
+    def map(self, work: Callable[[Any], Any], batches: Iterable[Any]) -> Iterator[Any]:
+        """Like `map`, on as many devices as the model uses."""
+
+    def detect(self, batch: Any) -> list[Changes]: ...
+
+
+@runtime_checkable
+class Describer(Protocol):
+    """A model that also has words."""
+
+    def describe(self, batch: Any, changes: list[Changes]) -> list[Caption]: ...
+
+
+class Memory(Protocol):
+    """What an earlier attempt found in the tiles of one pair. A dict is one."""
+
+    def get(self, box: Box, /) -> Result | None: ...
+
+    def __setitem__(self, box: Box, result: Result, /) -> None: ...
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    """A `tile` of 0 leaves it to the model whether a pair is tiled."""
+
+    model: Model
+    align: bool = False
+    tile: int = 0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "tile", checked_tile(self.tile))
+        self.model.spec.require_pictures(self.align or self.tile)
+
+    def __call__(self, pairs: Iterable[Any]) -> Iterator[Any]:
+        """Like `results`, but a pair that cannot be read raises its error."""
+        for result in self.results(pairs):
+            if isinstance(result, DataError):
+                raise result
+            yield result
+
+    def results(
+        self, pairs: Iterable[Any], memory_of: Callable[[Any], Memory] = lambda _: {}
+    ) -> Iterator[Result | DataError]:
+        """For each (before, after), or each `ImagePair` that is matched already."""
+        # Batches run across pairs, so the model reads ahead of the results.
+        unfinished: collections.deque[_Progress] = collections.deque()
+        expected: collections.deque[tuple[_Progress, Box | None]] = collections.deque()
+
+        def tiles() -> Iterator[ImagePair]:
+            readers = min(cores(), _MOST_READERS)
+            for given, pair, boxes in in_order(self._opened, pairs, readers):
+                unfinished.append(progress := _Progress(memory_of(given)))
+                for tile in progress.tiles_to_examine(pair, boxes):
+                    expected.append((progress, tile.part))
+                    yield tile
+
+        for results in self.model.map(self._examined, self.model.encode(tiles())):
+            for result in results:
+                progress, box = expected.popleft()
+                progress.add(box, result)
+            while unfinished and unfinished[0].is_done:
+                yield unfinished.popleft().result()
+        yield from (progress.result() for progress in unfinished)
+
+    def matched(self, before: Any, after: Any) -> ImagePair:
+        """Read and match: the two images as they are compared."""
+        return match(self.model.spec.read_pair(before, after), self.align)
+
+    def _opened(self, given: Any) -> tuple[Any, ImagePair | DataError, list[Box]]:
+        """The pair, with its tiles' boxes if it is not taken whole."""
+        if isinstance(given, ImagePair):
+            return given, given, []
+        try:
+            pair = self.matched(*_two_images(given))
+            pair.warn_of_stretching()
+            size = (self.tile, self.tile) if self.tile else self.model.tile_for(pair)
+            return (given, pair, tile_boxes(pair, size)) if size else (given, pair.loaded(), [])
+        except DataError as error:
+            return given, error, []
+
+    def _examined(self, batch: Any) -> Sequence[Result]:
+        """Detect and describe."""
+        changes = self.model.detect(batch)
+        return self.model.describe(batch, changes) if isinstance(self.model, Describer) else changes
+
+
+@dataclass
+class _Progress:
+    """Of one pair. It holds no pixels, so that many can wait for their batch."""
+
+    memory: Memory
+    found: dict[Box | None, Result | None] = field(default_factory=dict)  # None: the whole pair
+    error: DataError | None = None
+    names: str = ""
+    aligned: bool | None = None
+    _awaited: int = 0
+    _is_read: bool = False
+
+    def tiles_to_examine(
+        self, pair: ImagePair | DataError, boxes: list[Box]
+    ) -> Iterator[ImagePair]:
+        try:
+            if isinstance(pair, DataError):
+                raise pair
+            self.names, self.aligned = pair.names, pair.aligned
+            self.found = {box: self.memory.get(box) for box in boxes}
+            left = [box for box in boxes if self.found[box] is None]
+            for tile in tiles_at(pair, left, len(boxes)) if boxes else [pair]:
+                self._awaited += 1
+                yield tile
+        except DataError as error:
+            self.error = error
+        self._is_read = True
+
+    def add(self, box: Box | None, result: Result) -> None:
+        self.found[box], self._awaited = result, self._awaited - 1
+        if box:
+            self.memory[box] = result
+
+    @property
+    def is_done(self) -> bool:
+        return self._is_read and not self._awaited
+
+    def result(self) -> Result | DataError:
+        tiles = [Tile(box, result) for box, result in self.found.items() if box and result]
+        if self.error or not (result := joined_tiles(tiles) if tiles else self.found.get(None)):
+            return self.error or no_common_ground(self.names)
+        return replace(result, aligned=self.aligned)
+
+
+def _two_images(pair: Any) -> tuple[Any, Any]:
+    if isinstance(pair, str | bytes) or not hasattr(pair, "__len__") or len(pair) != 2:
+        raise DataError("Each pair must hold two images, as in [(before, after), (before, after)].")
+    before, after = pair
+    return before, after
