@@ -5,9 +5,7 @@ import statistics
 from collections.abc import Sequence
 
 from diffjax.errors import DataError
-from diffjax.images.geotiff import read_tags
-from diffjax.images.levels import Levels
-from diffjax.images.map_file import INSTALL_MAPS, MapFile, can_read_maps
+from diffjax.images import INSTALL_MAPS, Levels, MapFile, can_read_maps, read_tags
 from diffjax.records import Pair
 
 _MOST_SAMPLES = 32

@@ -1,14 +1,13 @@
 """What a TIFF's own tags say of its place on the ground. Reading them needs no rasterio."""
 
 import re
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from diffjax.images.formats import is_file, is_tiff, opened_image
 from diffjax.images.problems import Unusable
-from diffjax.images.tiff import main_page, no_data_of, opened_tiff
 
+_MATRIX, _SCALE, _TIE = "ModelTransformationTag", "ModelPixelScaleTag", "ModelTiepointTag"
 _SYSTEM_KEYS = ("ProjectedCSTypeGeoKey", "GeographicTypeGeoKey")
 _USER_DEFINED = 32767
 # The words by which WKT and PROJ name a file. Web Mercator's grid "@null" is none.
@@ -36,40 +35,12 @@ class Tags(NamedTuple):
     may_lack_data: bool = False
 
 
-def read_tags(image: Any) -> Tags:
-    """Of an image in any form; only a TIFF file has some."""
-    if not is_file(image):
-        return Tags()
-    with opened_image(image) as file:
-        if not is_tiff(file):
-            return Tags()
-        with opened_tiff(file) as tiff:
-            page = main_page(tiff)
-            placement = _placement(page)
-            is_float = page.dtype is not None and page.dtype.kind == "f"
-            is_masked = placement and (
-                any(page.extrasamples) or any(other.aspage().is_mask for other in tiff.pages)
-            )
-            return Tags(placement, bool(is_float or is_masked or no_data_of(page) is not None))
+def is_placed(page: Any) -> bool:
+    return _MATRIX in page.tags or (_SCALE in page.tags and _TIE in page.tags)
 
 
-def require_own_coordinate_system(file: BinaryIO) -> None:
-    """GDAL hands a system that is spelled out in WKT to PROJ, which opens the files it names."""
-    with opened_tiff(file) as tiff:
-        for tag in tiff.pages.first.tags.getall("GeoAsciiParamsTag") or ():
-            file.seek(tag.valueoffset)  # as bytes, whichever type the tag claims
-            text = file.read(tag.valuebytecount).replace(b"\0", b"").lower()
-            if _NAMES_A_FILE.search(text.partition(b"esri pe string")[2]):
-                raise Unusable(
-                    "has a coordinate system that names another file, such as a grid; assign one "
-                    "by its code with `gdal_translate -a_srs EPSG:CODE`"
-                )
-
-
-def _placement(page: Any) -> Placement | None:
-    matrix, scale, tie = map(
-        page.tags.valueof, ("ModelTransformationTag", "ModelPixelScaleTag", "ModelTiepointTag")
-    )
+def placement_of(page: Any) -> Placement | None:
+    matrix, scale, tie = map(page.tags.valueof, (_MATRIX, _SCALE, _TIE))
     if scale and tie:
         (column, row, _, x, y), (wide, high) = tie[:5], scale[:2]
         to_map = wide, 0, x - column * wide, 0, -high, y + row * high
@@ -82,3 +53,16 @@ def _placement(page: Any) -> Placement | None:
     definition = sorted((k, repr(v)) for k, v in keys.items() if "Citation" not in k)
     size = page.imagewidth, page.imagelength
     return Placement(size, to_map, definition if code == _USER_DEFINED else code)
+
+
+def require_own_coordinate_system(page: Any) -> None:
+    """GDAL hands a system that is spelled out in WKT to PROJ, which opens the files it names."""
+    file = page.parent.filehandle
+    for tag in page.tags.getall("GeoAsciiParamsTag") or ():
+        file.seek(tag.valueoffset)  # as bytes, whichever type the tag claims
+        text = file.read(tag.valuebytecount).replace(b"\0", b"").lower()
+        if _NAMES_A_FILE.search(text.partition(b"esri pe string")[2]):
+            raise Unusable(
+                "has a coordinate system that names another file, such as a grid; assign one "
+                "by its code with `gdal_translate -a_srs EPSG:CODE`"
+            )

@@ -2,31 +2,38 @@
 
 import hashlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from PIL import Image
 
-from diffjax.images.formats import (
-    is_file,
-    opened,
-    opened_image,
-    read_picture,
-    read_raster,
-    read_size,
-    require_readable,
-)
+from diffjax.images.files import head_of, is_file, opened
+from diffjax.images.geotiff import Tags
 from diffjax.images.levels import DEFAULT_LEVELS, Levels
 from diffjax.images.memory import array_raster, is_deep, pillow_values
+from diffjax.images.pillow_file import PillowFile
 from diffjax.images.problems import ImageError, explained
-from diffjax.images.raster import Raster, upright, upright_rgb
+from diffjax.images.raster import Raster, upright_rgb
+from diffjax.images.tiff import SIGNATURES, Tiff, opened_tiff
 from diffjax.records import ImageRef, ImageSource
 
 ImageLike = ImageRef | str | bytes | BinaryIO | Image.Image | np.ndarray
 
 _APPLIED = "diffjax_levels"  # in a picture's `info`, so that loading it again changes nothing
+
+
+@contextmanager
+def open_image(image: Any) -> Iterator[Tiff | PillowFile]:
+    """A file's reader, chosen by its content. No pixel is decoded until it is asked for."""
+    with opened(image) as file:
+        if head_of(file).startswith(SIGNATURES):
+            with opened_tiff(file) as tiff:
+                yield Tiff(file, tiff)
+        else:
+            yield PillowFile(file)
 
 
 def load_image(image: ImageLike, levels: Levels = DEFAULT_LEVELS) -> Image.Image:
@@ -37,18 +44,28 @@ def load_image(image: ImageLike, levels: Levels = DEFAULT_LEVELS) -> Image.Image
     elif isinstance(image, ImageSource):
         return image.load()
     elif is_file(image):
-        with opened_image(image) as file:
-            picture = read_picture(file, levels)
+        with open_image(image) as file:
+            picture = file.picture(levels)
     else:
         with explained("the image array"):
             picture = array_raster(np.asarray(image), levels).picture(levels)
     return with_levels_noted(picture, levels)
 
 
-def valid_pixels(image: ImageLike, levels: Levels) -> np.ndarray:
-    with opened_image(image) as file:
-        raster = read_raster(file, levels)
-    return np.asarray(upright(Image.fromarray(raster.measured_pixels(levels)), raster.orientation))
+def read_tags(image: ImageLike) -> Tags:
+    """From the header alone. Only a TIFF file has some."""
+    if not is_file(image):
+        return Tags()
+    with open_image(image) as file:
+        return file.tags
+
+
+def valid_pixels(image: ImageLike, levels: Levels = DEFAULT_LEVELS) -> np.ndarray:
+    """[height, width]: which pixels of `load_image`'s picture hold data. Only a TIFF lacks some."""
+    if not is_file(image):
+        return np.ones(load_image(image, levels).size[::-1], bool)
+    with open_image(image) as file:
+        return file.valid_pixels(levels)
 
 
 def image_key(ref: ImageRef) -> str:
@@ -63,8 +80,8 @@ def image_size(ref: ImageRef) -> tuple[int, int]:
     """The width and height that `load_image` gives, under any levels."""
     if not isinstance(ref, str | os.PathLike):
         return ref.load().size
-    with opened(ref) as file:
-        return read_size(file)
+    with open_image(ref) as file:
+        return file.size
 
 
 def check_images(refs: Iterable[ImageRef], levels: Levels = DEFAULT_LEVELS) -> dict[ImageRef, str]:
@@ -73,8 +90,8 @@ def check_images(refs: Iterable[ImageRef], levels: Levels = DEFAULT_LEVELS) -> d
     for ref in dict.fromkeys(refs):
         if isinstance(ref, Path):
             try:
-                with opened(ref) as file:
-                    require_readable(file, levels)
+                with open_image(ref) as file:
+                    file.require_readable(levels)
             except ImageError as error:
                 problems[ref] = error.problem
     return problems

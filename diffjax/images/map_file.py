@@ -1,4 +1,4 @@
-"""A GeoTIFF that is read window by window, through rasterio."""
+"""A GeoTIFF that is read window by window. GDAL decodes it, and `Tiff` says what it means."""
 
 import importlib.util
 import itertools
@@ -11,14 +11,13 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from diffjax.images.formats import name_of, opened_image
+from diffjax.images.files import name_of, opened
 from diffjax.images.geotiff import require_own_coordinate_system
 from diffjax.images.levels import Levels
 from diffjax.images.loading import with_levels_noted
 from diffjax.images.maps.grid import Grid
 from diffjax.images.problems import explained, require_size
-from diffjax.images.raster import Raster, white_of
-from diffjax.images.tiff import is_transparency
+from diffjax.images.tiff import Tiff, opened_tiff
 from diffjax.records import Box
 
 INSTALL_MAPS = "run `pip install '.[maps]'` in your clone of diffjax"
@@ -49,67 +48,41 @@ class MapFile:
         import rasterio
 
         self.name, self._levels = name_of(image), levels
-        with self._reading():
-            with opened_image(image) as file:
-                require_own_coordinate_system(file)
+        with self._reading(), opened(image) as file, opened_tiff(file) as tiff:
+            require_own_coordinate_system(tiff.pages.first)
+            if isinstance(image, str | os.PathLike):
+                source = Path(file.name).absolute()
+            else:
                 file.seek(0)
-                if isinstance(image, str | os.PathLike):
-                    source = Path(os.path.expanduser(image)).absolute()  # noqa: PTH111
-                else:
-                    self._content = rasterio.MemoryFile(file.read())
-                    source = self._content.name
-            self.dataset = rasterio.open(source, driver="GTiff")
+                self._content = rasterio.MemoryFile(file.read())
+                source = self._content.name
+            dataset = rasterio.open(source, driver="GTiff")
             # GDAL would open that file as soon as it is asked for a mask or a reduced size.
-            if self.dataset.get_tag_item("OVERVIEW_FILE", "OVERVIEWS") is not None:
-                self.dataset = rasterio.open(source, driver="GTiff", OVERVIEW_LEVEL="NONE")
-            self._read_meaning()
-
-    @property
-    def size(self) -> tuple[int, int]:
-        return self.dataset.width, self.dataset.height
-
-    @property
-    def grid(self) -> Grid:
-        return Grid(self.size, self.dataset.transform, self.dataset.crs)
+            if dataset.get_tag_item("OVERVIEW_FILE", "OVERVIEWS") is not None:
+                dataset = rasterio.open(source, driver="GTiff", OVERVIEW_LEVEL="NONE")
+            self._dataset, self._tiff = dataset, Tiff(file, tiff)
+            self.size: tuple[int, int] = dataset.width, dataset.height
+            self.grid = Grid(self.size, dataset.transform, dataset.crs)
+            self._palette, values = _palette_of(dataset), self._sampled_values()
+            self._opacity = self._tiff.opacity_band(values, levels)
+            self.sample = self._tiff.interpreted(values, self._opacity, self._palette)
+            self.sample.require_scale(levels)
 
     def read(self, box: Box, size: tuple[int, int]) -> tuple[Image.Image, np.ndarray]:
         """The box as a picture of that size, and which of its pixels hold data."""
-        from rasterio.enums import Resampling
+        from rasterio.enums import MaskFlags, Resampling
         from rasterio.windows import Window
 
-        part = {"window": Window(*box), "out_shape": size[::-1]}
+        dataset, part = self._dataset, {"window": Window(*box), "out_shape": size[::-1]}
         with self._reading():
-            require_size(*size, self.dataset.count)
+            require_size(*size, dataset.count)
             smoothing = Resampling.average if self._palette is None else Resampling.nearest
-            values = np.moveaxis(self.dataset.read(resampling=smoothing, **part), 0, 2)
-            raster = self._raster(values)
-            measured = raster.measured_pixels(self._levels)
-            if self._opacity is not None:
-                measured &= values[..., self._opacity] > white_of(values.dtype) / 2
-            if self._is_masked:
-                measured &= self.dataset.read_masks(1, **part) > 0
-            return with_levels_noted(raster.unchecked_picture(self._levels), self._levels), measured
-
-    def _read_meaning(self) -> None:
-        dataset = self.dataset
-        kinds = [kind.name for kind in dataset.colorinterp]
-        self._is_inverted = dataset.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE") == "YES"
-        self._palette = None
-        if kinds[0] == "palette" and not (self._is_inverted and dataset.dtypes[0] != "uint8"):
-            entries = dataset.colormap(1)
-            self._palette = np.array([entries[i][:3] for i in range(len(entries))], np.uint8)
-        values = self._sampled_values()
-        self._opacity = kinds.index("alpha") if "alpha" in kinds[1:] else None
-        if self._opacity == 3 and (self._levels.bands or not is_transparency(values[..., 3])):
-            self._opacity = None
-        is_rgb = kinds[:3] == ["red", "green", "blue"] or len(kinds) == 3
-        self._colours = 3 if is_rgb else int(len(kinds) == 1 or kinds[1:] == ["alpha"])
-        flags = {flag.name for flag in dataset.mask_flag_enums[0]}
-        self._is_masked = flags == {"per_dataset"} or (
-            self._palette is not None and "nodata" in flags
-        )
-        self.sample = self._raster(values)
-        self.sample.require_scale(self._levels)
+            values = np.moveaxis(dataset.read(resampling=smoothing, **part), 0, 2)
+            raster = self._tiff.interpreted(values, self._opacity, self._palette)
+            valid = raster.valid_pixels(self._levels)
+            if dataset.mask_flag_enums[0] == [MaskFlags.per_dataset]:
+                valid &= dataset.read_masks(1, **part) > 0
+            return with_levels_noted(raster.unchecked_picture(self._levels), self._levels), valid
 
     def _sampled_values(self) -> np.ndarray:
         """Patches from all over it, one above the other. A small file is taken whole."""
@@ -121,15 +94,8 @@ class MapFile:
             for length, side in zip(self.size, sides, strict=True)
         )
         corners = sorted(itertools.product(*starts), key=lambda corner: corner[1])
-        patches = [self.dataset.read(window=Window(*corner, *sides)) for corner in corners]
+        patches = [self._dataset.read(window=Window(*corner, *sides)) for corner in corners]
         return np.moveaxis(np.concatenate(patches, axis=1), 0, 2)
-
-    def _raster(self, values: np.ndarray) -> Raster:
-        no_data = self.dataset.nodata
-        if self._palette is not None:
-            return Raster(self._palette[values[..., 0]] * (values[..., :1] != no_data), 3)
-        alpha: Any = "straight" if self._opacity == self._colours else ""
-        return Raster(values, self._colours, alpha, no_data=no_data, inverted=self._is_inverted)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
@@ -140,3 +106,11 @@ class MapFile:
                 yield
             except RasterioIOError as error:  # whose own text only points to its cause
                 raise ValueError(error.__cause__ or error) from None
+
+
+def _palette_of(dataset: Any) -> np.ndarray | None:
+    """GDAL makes one up where 0 is white, which would cut deep values to 8 bits."""
+    is_made_up = dataset.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE") == "YES"
+    if dataset.colorinterp[0].name != "palette" or (is_made_up and dataset.dtypes[0] != "uint8"):
+        return None
+    return np.array(list(dataset.colormap(1).values()), np.uint8)[:, :3]

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
-from diffjax.images.formats import opened, palette_entries, read_raster
+from diffjax.images.files import head_of, opened
 from diffjax.images.levels import DEFAULT_LEVELS
+from diffjax.images.loading import open_image
 from diffjax.images.problems import ImageError
-from diffjax.images.raster import upright, white_of
+from diffjax.images.raster import upright_mask, white_of
 
 _JPEG, _JPEG_NOISE = b"\xff\xd8\xff", 127
 _MOST_MARKED = 0.9
@@ -18,17 +18,17 @@ _MOST_MARKED = 0.9
 def read_mask(path: Path) -> np.ndarray:
     """[height, width]: true where the mask is not 0, and neither transparent nor without data."""
     with opened(path) as file:
-        noise = _JPEG_NOISE if file.read(len(_JPEG)) == _JPEG else 0
-        entries = palette_entries(file)
-        if entries and not _shows_black(entries):  # such as a colour map, whose 0 is purple
-            return np.asarray(entries) > 0
-        raster = read_raster(file, DEFAULT_LEVELS)
+        noise = _JPEG_NOISE if head_of(file).startswith(_JPEG) else 0
+    with open_image(path) as image:
+        raster = image.raster(DEFAULT_LEVELS)
     values = raster.values[..., : raster.colours or None]
+    if raster.entries is not None and values.any(axis=2).all():
+        return raster.entries > 0  # a palette that shows no black, as a colour map's 0 is purple
     levels = white_of(values.dtype) - values if raster.inverted else values
-    marked = ((levels > noise) & raster.measured(values)).any(axis=2)
+    marked = ((levels > noise) & raster.valid(values)).any(axis=2)
     if raster.alpha:
         marked &= raster.values[..., raster.colours] > 0
-    return np.asarray(upright(Image.fromarray(marked), raster.orientation))
+    return upright_mask(marked, raster.orientation)
 
 
 def mask_warnings(masks: Iterable[Path]) -> list[str]:
@@ -46,7 +46,3 @@ def mask_warnings(masks: Iterable[Path]) -> list[str]:
         f"as {path}. A mask must be 0 where nothing changed, or the regions' score will be wrong."
         for path in full[:1]
     ]
-
-
-def _shows_black(entries: Image.Image) -> bool:
-    return not np.asarray(entries.convert("RGB")).any(axis=2).all()

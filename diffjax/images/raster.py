@@ -24,6 +24,8 @@ class Raster:
     white: int | None = None  # replaces the default of the values' type
     doubt: str = ""  # what may be misread unless --bands is given
     inverted: bool = False  # 0 is white
+    mask: np.ndarray | None = None  # [height, width]: false where the file says it has no data
+    entries: np.ndarray | None = None  # [height, width]: each pixel's place in a palette
 
     @classmethod
     def plain(cls, values: np.ndarray, orientation: int = 1, white: int | None = None) -> "Raster":
@@ -46,16 +48,17 @@ class Raster:
             )
         return self.values[..., chosen or slice(self.colours)]
 
-    def measured(self, values: np.ndarray) -> np.ndarray:
+    def valid(self, values: np.ndarray) -> np.ndarray:
         """Where `values` holds a measurement, and no mark for a missing one."""
         finite = np.isfinite(values)
         with np.errstate(over="ignore"):
             return finite if self.no_data is None else finite & (values != self.no_data)
 
-    def measured_pixels(self, levels: Levels) -> np.ndarray:
+    def valid_pixels(self, levels: Levels) -> np.ndarray:
         """[height, width]. One band alone may hold the mark by chance, as pure red holds 255."""
         shown = self.shown_bands(levels)
-        return self.measured(shown).any(axis=2) & np.isfinite(shown).all(axis=2)
+        valid = self.valid(shown).any(axis=2) & np.isfinite(shown).all(axis=2)
+        return valid if self.mask is None else valid & self.mask
 
     def given_scale(self, levels: Levels) -> tuple[float, float] | None:
         """A range that 8 bits cannot hold is meant for the data set's deeper images only."""
@@ -81,7 +84,7 @@ class Raster:
         colour = _to_bytes(shown, *scale, high_byte)
         colour = 255 - colour if self.inverted else colour
         if self.no_data is not None:
-            colour = colour * self.measured(shown).any(axis=2, keepdims=True)
+            colour = colour * self.valid(shown).any(axis=2, keepdims=True)
         layers = [colour]
         mode = "RGB" if shown.shape[2] == 3 else "L"
         if self.alpha and not levels.bands:
@@ -98,12 +101,12 @@ class Raster:
         shown, white = self.shown_bands(levels), self.scale(levels)[1]
         if self.given_scale(levels) or shown.dtype in (bool, np.uint8, np.uint16):
             return
-        measured = self.measured(shown)
-        if not measured.any():
+        valid = self.valid(shown)
+        if not valid.any():
             return
-        low, high = float(shown[measured].min()), float(shown[measured].max())
-        far = measured & ((shown < -0.02 * max(min(high, white), 1)) | (shown > 2.0 * white))
-        if far.any(axis=2).sum() > max(1, measured.any(axis=2).sum() / 10):
+        low, high = float(shown[valid].min()), float(shown[valid].max())
+        far = valid & ((shown < -0.02 * max(min(high, white), 1)) | (shown > 2.0 * white))
+        if far.any(axis=2).sum() > max(1, valid.any(axis=2).sum() / 10):
             raise Unusable(
                 f"has values from {low:g} to {high:g}, but 0 is black and {white:g} is white; "
                 f"give the range of all your images, such as {range_flag(low, high)}"
@@ -132,6 +135,10 @@ def upright(image: Image.Image, orientation: int) -> Image.Image:
         image.getexif()[ExifTags.Base.Orientation] = orientation
         ImageOps.exif_transpose(image, in_place=True)
     return image
+
+
+def upright_mask(mask: np.ndarray, orientation: int) -> np.ndarray:
+    return np.asarray(upright(Image.fromarray(mask), orientation))
 
 
 def upright_rgb(image: Image.Image) -> Image.Image:

@@ -9,8 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from PIL import Image
 
-from diffjax.images import Levels, image_key
-from diffjax.images.geotiff import read_tags
+from diffjax.images import Levels, image_key, read_tags
 from diffjax.images.motion import Motion, find_motion, moved
 from diffjax.images.pair import ImagePair, Picture
 from diffjax.images.reading import read_pair

@@ -8,9 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from diffjax.images.formats import opened, read_raster
-from diffjax.images.geotiff import read_tags
 from diffjax.images.levels import DEFAULT_LEVELS, Levels, range_flag
+from diffjax.images.loading import open_image
 from diffjax.images.map_file import MapFile, can_read_maps
 from diffjax.images.problems import ImageError
 from diffjax.images.raster import Raster
@@ -83,8 +82,12 @@ def _sample(refs: Iterable[ImageRef], levels: Levels) -> Iterator[_Reading]:
     pixels = 0
     for count, path in enumerate(chosen, 1):
         try:
-            with opened(path) as file:
-                raster = _large_map_sample(path, levels) or read_raster(file, levels)
+            with open_image(path) as file:
+                placement = file.tags.placement
+                if placement and math.prod(placement.size) > _ENOUGH_PIXELS and can_read_maps():
+                    raster = MapFile(path, levels).sample
+                else:
+                    raster = file.raster(levels)
                 reading = _measure(path, raster, levels)
         except ImageError:
             continue  # `check_images` reports it
@@ -92,13 +95,6 @@ def _sample(refs: Iterable[ImageRef], levels: Levels) -> Iterator[_Reading]:
         pixels += raster.values[..., 0].size
         if count >= _FEWEST_FILES and pixels > _ENOUGH_PIXELS:
             return
-
-
-def _large_map_sample(path: Path, levels: Levels) -> Raster | None:
-    placement = read_tags(path).placement
-    if placement and math.prod(placement.size) > _ENOUGH_PIXELS and can_read_maps():
-        return MapFile(path, levels).sample
-    return None
 
 
 def _measure(path: Path, raster: Raster, levels: Levels) -> _Reading:
@@ -112,7 +108,7 @@ def _measure(path: Path, raster: Raster, levels: Levels) -> _Reading:
     else:
         step = int(np.ceil(np.sqrt(shown.size / _MOST_VALUES_PER_FILE)))
         thinned = shown[::step, ::step]
-        values = thinned[raster.measured(thinned)].astype(np.float64)
+        values = thinned[raster.valid(thinned)].astype(np.float64)
         # Neither an empty background nor a few hot pixels say which scale the rest is on.
         signal = values[values != 0] if values.any() else np.zeros(1)
         bulk_high = np.quantile(signal, 0.999, method="lower")

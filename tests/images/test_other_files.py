@@ -6,8 +6,7 @@ import rasterio
 import tifffile
 
 from diffjax.errors import DataError
-from diffjax.images import Levels, load_image
-from diffjax.images.map_file import MapFile
+from diffjax.images import Levels, MapFile, load_image
 from diffjax.images.masks import read_mask
 from diffjax.images.tiff import opened_tiff
 from tests.terrain import write_map
@@ -21,8 +20,8 @@ def flat(value, side):
 
 
 def reduced(image):
-    picture, measured = MapFile(image, Levels()).read((0, 0, 256, 256), (64, 64))
-    return set(np.ravel(picture)), measured.all()
+    picture, valid = MapFile(image, Levels()).read((0, 0, 256, 256), (64, 64))
+    return set(np.ravel(picture)), valid.all()
 
 
 def write_spelled_out(path, wkt):

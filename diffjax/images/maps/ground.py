@@ -7,8 +7,7 @@ import numpy as np
 from PIL import Image
 
 from diffjax.errors import DataError
-from diffjax.images.formats import name_of
-from diffjax.images.geotiff import read_tags
+from diffjax.images import name_of, read_tags
 from diffjax.images.levels import Levels
 from diffjax.images.loading import with_levels_noted
 from diffjax.images.map_file import INSTALL_MAPS, MapFile, can_read_maps, gdal_settings
