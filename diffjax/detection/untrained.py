@@ -11,11 +11,11 @@ import numpy as np
 
 from diffjax.backbones.catalog import Dinov2Small
 from diffjax.detection.distance import distant_regions
-from diffjax.detection.pixels import pixel_regions
-from diffjax.detection.regions import joined_tiles, placed
+from diffjax.detection.regions import best_first, joined_tiles, placed
 from diffjax.errors import SettingsError
 from diffjax.features.spec import FeatureSpec
 from diffjax.images import Levels, image_key
+from diffjax.images.comparison import RENDERING, PixelChanges, compare_pixels
 from diffjax.images.pair import ImagePair
 from diffjax.records import Changes, Region, Tile, Weights
 
@@ -62,8 +62,9 @@ class UntrainedDetector:
         return map(work, batches)
 
     def detect(self, pair: ImagePair) -> list[Changes]:
-        regions = pixel_regions(pair.before.resize(pair.after.size), pair.after, pair.valid)
-        if regions is not None:
+        before, after = np.asarray(pair.before.resize(pair.after.size)), np.asarray(pair.after)
+        if (pixels := compare_pixels(before, after, RENDERING, pair.valid)).steadiness:
+            regions = _regions_of(pixels)
             method, score = "pixels", regions[0].score if regions else 0.0
         else:
             method, (score, regions) = "features", self._by_features(pair)
@@ -85,6 +86,22 @@ def decided(found: Changes, threshold: float) -> Changes:
     scores = {x: x.score if found.method == "pixels" else found.score for x in found.regions or ()}
     regions = tuple(region for region, score in scores.items() if (score or 0) >= threshold)
     return replace(found, changed=bool(regions), regions=regions)
+
+
+def _regions_of(pixels: PixelChanges) -> tuple[Region, ...]:
+    """In shares of the image. Each shrinks to the pixels that differ, since blurring spreads it."""
+
+    def gaps(block: Any) -> np.ndarray:
+        return np.abs(np.subtract(*(x[block] for x in pixels.images), dtype=np.int16)).max(-1)
+
+    plain_gap = max(RENDERING.noise_level, 2 * np.quantile(gaps(np.s_[::4, ::4]), 0.95))
+    size, regions = pixels.images[1].shape[1::-1], []
+    for patch in pixels.patches:
+        own, peak = gaps(patch.block) * patch.mask, float(patch.strength[patch.mask].max())
+        points = np.argwhere(own >= min(plain_gap, own.max() / 4))[:, ::-1] + patch.box[:2]
+        box = *points.min(0) / size, *(np.ptp(points, axis=0) + 1) / size
+        regions.append(Region(box, peak / (1 + peak)))
+    return best_first(regions)
 
 
 @functools.cache

@@ -1,44 +1,128 @@
-"""How much two images' pixels differ, beyond what light, noise and a shaken camera explain."""
+"""The one comparison of two images' pixels, and the list of changes that it gives.
+
+`changes` turns that list into regions, `closeup` into close-ups, and `vlm` and the untrained
+captioner into cut-outs. They differ only in what they tolerate.
+"""
 
 import functools
 import math
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-_MOST_PIXELS = 1024**2
-_SHAKE = 3  # pixels by which a fixed camera may have moved
-_LEAST_DIFFERENCE = 16  # of 255: more than noise and compression leave
+from diffjax.images.rendering import CELL, beyond_rendering
+
+Corners = tuple[int, int, int, int]
+"""Left, top, right and bottom, in pixels."""
+
+_MOST_PATCHES = 100
+_CHANGED = 0.25  # the strength from which a pixel belongs to a patch
+_UNTOUCHED_SHARE = 0.3  # of the levels; so many stay as they are only under the same exposure
 
 
-def comparable(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """At one size, which is the after image's unless that is very large, and in one light."""
+@dataclass(frozen=True)
+class Tolerance:
+    """What is no change. The defaults suit a fixed camera, and a run stores its own."""
+
+    shake: int = 3  # pixels by which the whole image may have moved
+    jitter: int = 2  # pixels by which any edge may have; 0: only as another rendering moves it
+    noise_level: int = 16  # of 255
+    gap: float = 1 / 60  # of the longer side: so near, differing pixels are one change
+    gain: float = math.inf  # by how much the exposure may differ, as a share
+    tint: float = math.inf  # and that of the three channels from each other
+    most_pixels: float = 1024**2  # a larger pair is shrunk
+
+
+RENDERING = Tolerance(0, 0, 10, 0, gain=0.15, tint=0.06, most_pixels=math.inf)
+"""For screenshots, where one digit of small print counts."""
+
+
+class Patch(NamedTuple):
+    """Differing pixels that lie close together."""
+
+    box: Corners
+    mask: np.ndarray  # of the box: those pixels, and the ones among them
+    strength: np.ndarray  # of the box: how far each exceeds the tolerance
+
+    @property
+    def block(self) -> tuple[slice, slice]:
+        left, top, right, bottom = self.box
+        return slice(top, bottom), slice(left, right)
+
+    @property
+    def amount(self) -> float:
+        return float(self.strength[self.mask].sum())
+
+
+class PixelChanges(NamedTuple):
+    images: tuple[np.ndarray, np.ndarray]  # before and after, at one size and in one light
+    patches: list[Patch]  # the most changed first
+    steadiness: float  # 1 for a steady scene, and near 0 where light or season alter every pixel
+
+
+def compare_pixels(
+    before: np.ndarray, after: np.ndarray, tolerance: Tolerance, valid: np.ndarray | None = None
+) -> PixelChanges:
+    """Of uint8 [height, width, 3]. Only the `valid` pixels say how steady the scene is."""
     import cv2
 
-    zoom = min(1, math.sqrt(_MOST_PIXELS / (after.shape[0] * after.shape[1])))
+    zoom = min(1, math.sqrt(tolerance.most_pixels / (after.shape[0] * after.shape[1])))
     size = [max(1, round(side * zoom)) for side in after.shape[1::-1]]
     before, after = (cv2.resize(x, size, interpolation=cv2.INTER_AREA) for x in (before, after))
-    return _matched(before, after), after
+    gain = _gain(before, after, valid, tolerance)
+    before = _unshaken(cv2.transform(before, np.diag(gain)), after, tolerance.shake)
+    if tolerance.jitter:
+        strength, steadiness = _beyond_jitter(before, after, tolerance)
+        reach = max(2, round(tolerance.gap * max(size)))
+        return PixelChanges((before, after), _patches(strength, _CHANGED, reach), steadiness)
+    # What was too bright for the before image to hold cannot be compared.
+    after = cv2.min(after, (*np.rint(255 * gain), 0))
+    if (of_cells := beyond_rendering(before, after, valid)) is None:
+        return PixelChanges((before, after), [], 0)
+    patches = [_in_pixels(patch, size) for patch in _patches(of_cells, 1, 1)]
+    return PixelChanges((before, after), patches, 1)
 
 
-def _matched(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """`before` under the light of `after`, and moved by the few pixels that fit it best."""
+def _gain(
+    before: np.ndarray, after: np.ndarray, valid: np.ndarray | None, tolerance: Tolerance
+) -> np.ndarray:
+    """The factor for each channel that brings `before` into the light of `after`."""
+    counted = slice(None) if valid is None else valid[::4, ::4].ravel()
+    old, new = (x[::4, ::4].reshape(-1, 3)[counted].T for x in (before, after))
+    gain = np.array(list(map(_channel_gain, old, new))).clip(1 - tolerance.gain, 1 + tolerance.gain)
+    # White took no part in the fit, and may refute it.
+    errors = [np.abs((x[:, None] * old).clip(max=255) - new).sum() for x in (gain, np.ones(3))]
+    return gain if errors[0] < errors[1] and np.ptp(gain) <= tolerance.tint else np.ones(3)
+
+
+def _channel_gain(old: np.ndarray, new: np.ndarray) -> float:
+    is_held = np.maximum(old, new) < 255
+    old, new = old[is_held], new[is_held]
+    # Each level counts once, or one large button of a new colour would pass for other light.
+    counts = np.bincount(old)
+    if ((old == new) / counts[old]).sum() >= _UNTOUCHED_SHARE * np.count_nonzero(counts):
+        return 1
+    return float(np.median((new + 8.0) / (old + 8.0)))
+
+
+def _unshaken(before: np.ndarray, after: np.ndarray, shake: int) -> np.ndarray:
+    """Moved by the few pixels that fit it best."""
     import cv2
 
-    gain = np.median((after[::4, ::4] + 8.0) / (before[::4, ::4] + 8.0), (0, 1))
-    padded = np.pad(before, [(_SHAKE, _SHAKE), (_SHAKE, _SHAKE), (0, 0)], "edge")
-    padded = cv2.transform(padded, np.diag(gain))
-    height, width = after.shape[:2]
-    offsets = sorted(
-        np.ndindex(2 * _SHAKE + 1, 2 * _SHAKE + 1), key=lambda o: math.dist(o, [_SHAKE] * 2)
-    )
+    padded = np.pad(before, [(shake, shake), (shake, shake), (0, 0)], "edge")
+    (height, width), side = after.shape[:2], 2 * shake + 1
+    offsets = sorted(np.ndindex(side, side), key=lambda offset: math.dist(offset, [shake] * 2))
     moved = [padded[y : y + height, x : x + width] for y, x in offsets]
     errors = np.array([cv2.norm(each, after, cv2.NORM_L1) for each in moved])
     # On a plain ground, a shift would only hide a part of the change.
     return moved[int(errors.argmin()) if errors.min() < 0.8 * errors[0] else 0]
 
 
-def difference_of(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, float]:
-    """From 0 to 1, highest where not even two pixels of jitter explain it; and the steadiness."""
+def _beyond_jitter(
+    before: np.ndarray, after: np.ndarray, tolerance: Tolerance
+) -> tuple[np.ndarray, float]:
+    """From 0 to 1: how far a pixel lies outside the other image's values nearby; and steadiness."""
     import cv2
 
     def outside(one: np.ndarray, other: np.ndarray, jitter: int) -> np.ndarray:
@@ -47,9 +131,34 @@ def difference_of(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, fl
         gaps = cv2.max(above, cv2.subtract(cv2.erode(other, near), one))
         return functools.reduce(cv2.max, cv2.split(gaps))  # NumPy is slow along so short an axis
 
-    gaps = [np.maximum(outside(before, after, n), outside(after, before, n)) for n in (1, 2)]
+    jitters = range(1, tolerance.jitter + 1)
+    gaps = [np.maximum(outside(before, after, n), outside(after, before, n)) for n in jitters]
     # Where light or season alter every pixel, little stands out, and that is as it should be.
-    least = max(_LEAST_DIFFERENCE, 3 * float(np.quantile(gaps[0][::2, ::2], 0.75)))
+    least = max(tolerance.noise_level, 3 * float(np.quantile(gaps[0][::2, ::2], 0.75)))
     # Beyond a plain difference, contrast counts no further, so a thing is found as a whole.
     levels = [((gap.astype(np.float32) - least) / least).clip(0, 1) for gap in gaps]
-    return cv2.blur((levels[0] + levels[1]) / 2, (3, 3)), (_LEAST_DIFFERENCE / least) ** 2
+    return cv2.blur(np.mean(levels, 0), (3, 3)), (tolerance.noise_level / least) ** 2
+
+
+def _patches(strength: np.ndarray, least: float, reach: int) -> list[Patch]:
+    import cv2
+
+    near = cv2.dilate((strength > least).astype(np.uint8), np.ones((2 * reach + 1,) * 2, np.uint8))
+    _, labels, facts, _ = cv2.connectedComponentsWithStats(near)
+    amounts, patches = np.bincount(labels.ravel(), strength.ravel())[1:], []
+    for label in np.argsort(-amounts, kind="stable")[:_MOST_PATCHES] + 1:
+        left, top, width, height = facts[label, :4].tolist()
+        block, box = np.s_[top : top + height, left : left + width], (left, top)
+        patches.append(
+            Patch((*box, left + width, top + height), labels[block] == label, strength[block])
+        )
+    return patches
+
+
+def _in_pixels(patch: Patch, size: list[int]) -> Patch:
+    """From a grid of cells."""
+    left, top, right, bottom = np.minimum(np.multiply(patch.box, CELL), size * 2).tolist()
+    mask, strength = (
+        x.repeat(CELL, 0).repeat(CELL, 1)[: bottom - top, : right - left] for x in patch[1:]
+    )
+    return Patch((left, top, right, bottom), mask, strength)

@@ -8,13 +8,14 @@ import numpy as np
 from PIL import Image, ImageChops, ImageFilter
 
 from diffjax.detection.untrained import UntrainedDetector
+from diffjax.images.comparison import Corners, Tolerance, compare_pixels
 from diffjax.images.pair import ImagePair
 from diffjax.inference.naming import DESCRIBE, WHAT, name_of
 from diffjax.models.detector import UNCHANGED
 from diffjax.models.language.architecture import architecture_of
-from diffjax.models.language.cuts import Corners, around, cut
+from diffjax.models.language.cuts import around, cut
 from diffjax.models.language.source import USUAL, digest_of, pieces_of
-from diffjax.models.vlm.things import find_things
+from diffjax.models.vlm.subjects import subjects_of
 from diffjax.records import Caption, Changes, Region
 from diffjax.settings import Settings
 from diffjax.text.interface import Tokenizer
@@ -65,12 +66,12 @@ class UntrainedModel(UntrainedDetector):
     def _sentence(
         self, before: Image.Image, after: Image.Image, boxes: list[Corners], is_steady: bool
     ) -> str:
-        images, size = [np.asarray(before), np.asarray(after)], after.size
+        images, size = (np.asarray(before), np.asarray(after)), after.size
         shown, shares = [_together(boxes)] * 2, (0.5, 0.5)
         # The pixels also tell where a thing was from where it is now.
-        if is_steady and (things := find_things(*images)).is_local:
-            zoom = size[0] / things.images[1].shape[1]
-            shown, shares = [_scaled(_together(x), zoom) for x in things.parts], things.shares
+        if is_steady and (subjects := subjects_of(compare_pixels(*images, Tolerance()))).is_local:
+            zoom = size[0] / subjects.images[1].shape[1]
+            shown, shares = [_scaled(_together(x), zoom) for x in subjects.parts], subjects.shares
         views = shown if is_steady else [_square_around(box, size) for box in shown]
         old, new = map(self._name, images, views, shares, [WHAT if is_steady else DESCRIBE] * 2)
         first, second = (_place(box, size) for box in shown)

@@ -16,8 +16,14 @@ from diffjax.options import Values
 from diffjax.records import Dataset, Pair, Weights
 from diffjax.settings.combined import Settings
 
-# What runs did before these settings existed, where that is not the default.
-_BEFORE_THEY_EXISTED = {"repeat_guard": False}
+# What runs did before these settings existed, whatever their defaults become.
+_BEFORE_THEY_EXISTED = {
+    "repeat_guard": False,
+    "shake": 3,
+    "jitter": 2,
+    "noise_level": 16,
+    "gap": 1 / 60,
+}
 _FORMER_RULES = ("stable_splits", "captioned_only")  # which `_FirstRules` now holds
 _FORMER_SETTINGS = (*_FORMER_RULES, "shared_draws")
 

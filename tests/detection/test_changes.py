@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, ImageChops, ImageDraw, ImageFont
 
 import diffjax
-from diffjax.detection.pixels import pixel_regions
+from diffjax.images.comparison import RENDERING, compare_pixels
 from diffjax.records import Changes
 from tests import yards
 
@@ -104,13 +104,14 @@ def test_tiny_images_are_compared(size):
 
 
 def test_a_page_whose_layout_moved_is_still_compared_by_pixels():
-    assert pixel_regions(page(), ImageChops.offset(page(), 0, 13))
+    found = diffjax.changes(page(), ImageChops.offset(page(), 0, 13))
+    assert found.changed and found.method == "pixels"
 
 
 def test_photographs_that_differ_everywhere_are_left_to_the_features():
     one, other = (Image.fromarray(yards.ground(x).clip(0, 255).astype(np.uint8)) for x in (0, 1))
-    assert pixel_regions(one, other) is None
-    assert pixel_regions(one, noisy(one, 5, 1.1)) == ()
+    assert not compare_pixels(np.asarray(one), np.asarray(other), RENDERING).steadiness
+    assert diffjax.changes(one, noisy(one, 5, 1.1)) == CALM
 
 
 def test_a_threshold_drops_the_fainter_regions():

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from diffjax.models.closeup.proposals import CROP, MEASURES, find_proposals
+from diffjax.images.comparison import Tolerance, compare_pixels
+from diffjax.models.closeup.proposals import CROP, MEASURES, proposals_of
 from diffjax.models.closeup.reader import place_code
 from tests.yards import ground
 
@@ -14,7 +15,7 @@ SCENE = ground(0, (160, 120)).clip(0, 200).astype(np.uint8)
 
 
 def found(before, after, most=4):
-    rows = find_proposals(before, after, most).astype(float)
+    rows = proposals_of(compare_pixels(before, after, Tolerance()), most).astype(float)
     assert np.isfinite(rows).all()
     return rows[rows[:, 2] > 0]
 

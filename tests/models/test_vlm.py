@@ -7,11 +7,16 @@ from PIL import Image, ImageDraw
 from diffjax.errors import SettingsError
 from diffjax.features.encoder import Inputs
 from diffjax.features.normaliser import fit_normaliser
+from diffjax.images.comparison import Tolerance, compare_pixels
 from diffjax.inference.network import Network
 from diffjax.models.interface import Context
 from diffjax.models.language.cuts import best_grid, cut, grids_of
-from diffjax.models.vlm.things import MEASURES, find_things
+from diffjax.models.vlm.subjects import MEASURES, subjects_of
 from diffjax.settings import Settings
+
+
+def find_subjects(before, after):
+    return subjects_of(compare_pixels(before, after, Tolerance()))
 
 
 def scene(*boxes):
@@ -22,8 +27,8 @@ def scene(*boxes):
 
 
 def test_a_thing_that_moved_is_found_where_it_was_and_where_it_is():
-    things = find_things(scene((10, 10, 30, 24)), scene((150, 120, 170, 134)))
-    np.testing.assert_allclose(things.boxes, [(10, 10, 31, 25), (150, 120, 171, 135)], atol=4)
+    subjects = find_subjects(scene((10, 10, 30, 24)), scene((150, 120, 170, 134)))
+    np.testing.assert_allclose(subjects.boxes, [(10, 10, 31, 25), (150, 120, 171, 135)], atol=4)
 
 
 def test_the_measures_tell_kinds_of_change_apart_wherever_they_happen():
@@ -32,7 +37,7 @@ def test_the_measures_tell_kinds_of_change_apart_wherever_they_happen():
         edits = [[], [box], [np.add(box, [0, 30, 0, 30])], [np.add(box, [-5, -3, 5, 3])]]
         old, *new = (scene(*map(tuple, boxes)) for boxes in edits[1:] + edits[:1])
         pairs = [*((old, x) for x in new), (new[-1], old)]
-        return np.stack([find_things(*pair).measures for pair in pairs])
+        return np.stack([find_subjects(*pair).measures for pair in pairs])
 
     here, there = measures(15, 12), measures(150, 100)
     assert here.shape == (4, MEASURES)
@@ -46,9 +51,9 @@ def test_any_pair_gives_finite_measures_and_a_picture(shape):
     dotted = np.zeros_like(noise[0])
     dotted[:3, :3] = 255
     for pair in (noise, noise[[0, 0]], (0 * dotted, dotted)):
-        things = find_things(*pair)
-        assert np.isfinite(things.measures.astype(np.float16)).all()
-        assert cut(things.images[0], things.boxes[0], 32, 64).shape == (32, 64, 3)
+        subjects = find_subjects(*pair)
+        assert np.isfinite(subjects.measures.astype(np.float16)).all()
+        assert cut(subjects.images[0], subjects.boxes[0], 32, 64).shape == (32, 64, 3)
 
 
 def test_the_picture_takes_the_shape_of_what_changed():

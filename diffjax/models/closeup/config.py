@@ -6,17 +6,16 @@ from typing import Any
 import numpy as np
 
 from diffjax.datasets.sizes import DataSize, usual_steps
-from diffjax.models.closeup.proposals import PROPOSAL_SIZE, find_proposals
+from diffjax.models.closeup.proposals import PROPOSAL_SIZE, proposals_of
+from diffjax.models.comparing import ComparingConfig
 from diffjax.models.config import CellWordsConfig
 from diffjax.options import Values, option
 
-_PROPOSAL_FORMAT = 1  # raise it whenever `proposals` gives other values for the same pair
+_PROPOSAL_FORMAT = 2  # raise it whenever `proposals` gives other values for the same pair
 
 
 @dataclass(frozen=True)
-class CloseupConfig(CellWordsConfig):
-    obeys_verdict = makes_proposals = proposes_at_full_size = True
-
+class CloseupConfig(ComparingConfig, CellWordsConfig):
     closeups: int = option(4, "How many places are looked at closely.", least=1, most=64)
     change_weight: float = option(
         0.5, "Weight of the loss on whether anything changed.", least=1e-6
@@ -25,10 +24,11 @@ class CloseupConfig(CellWordsConfig):
     cell_dropout: float = option(0.5, "How often training hides the cells.", most=1)
 
     def proposals(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        return find_proposals(before, after, self.closeups)
+        return proposals_of(self.compare(before, after), self.closeups)
 
     def proposal_recipe(self) -> Values:
-        return {"shape": (self.closeups, PROPOSAL_SIZE), "version": _PROPOSAL_FORMAT}
+        shape = self.closeups, PROPOSAL_SIZE
+        return {"shape": shape, "version": _PROPOSAL_FORMAT, "tolerance": repr(self.tolerance)}
 
     def recipe(self, preset: str) -> Values:
         decoding = {"decode": "consensus", "samples": 64, "sample_temperature": 1.0}

@@ -1,52 +1,42 @@
-"""Where two images' pixels differ: a few places, each measured and cut out of both images."""
+"""The strongest few changes of a pair's pixels, each measured and cut out of both images."""
 
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
-from diffjax.images.comparison import comparable, difference_of
+from diffjax.images.comparison import Patch, PixelChanges
 
 CROP = 36  # pixels a side; the network reads a little less, so that training can shift it
 # The first four are the box's centre and size, in shares of the image. The last is the same in all
 # of a pair's rows: 1 for a steady scene, and near 0 where light or season alter every pixel.
 MEASURES = 21
 PROPOSAL_SIZE = MEASURES + CROP * CROP * 6
-_LEAST_PEAK = 0.15
-_OF_PEAK = 0.6  # the difference down to which pixels belong to a patch
+_OF_PEAK = 0.6  # the strength down to which a patch's pixels are measured
 _SURROUNDINGS, _SMALLEST_VIEW = 1.6, 28
 
 
-def find_proposals(before: np.ndarray, after: np.ndarray, most: int) -> np.ndarray:
+def proposals_of(changes: PixelChanges, most: int) -> np.ndarray:
     """[most, PROPOSAL_SIZE], the strongest first, and then empty ones."""
-    before, after = comparable(before, after)
-    size = list(after.shape[1::-1])
-    both, rows = np.dstack([before, after]), np.zeros((most, PROPOSAL_SIZE), np.float16)
-    difference, rows[:, MEASURES - 1] = difference_of(before, after)
-    for row, (inside, strength) in zip(rows, _patches(difference), strict=False):
-        points, colours = np.argwhere(inside)[:, ::-1], both[inside] / 127.5 - 1
+    both, rows = np.dstack(changes.images), np.zeros((most, PROPOSAL_SIZE), np.float16)
+    size, rows[:, MEASURES - 1] = list(both.shape[1::-1]), changes.steadiness
+    for row, patch in zip(rows, sorted(changes.patches, key=_salience, reverse=True), strict=False):
+        core = patch.mask & (patch.strength >= _OF_PEAK * patch.strength[patch.mask].max())
+        points = np.argwhere(core)[:, ::-1] + patch.box[:2]
+        colours = both[patch.block][core] / 127.5 - 1
         contrast = np.abs(colours[:, 3:] - colours[:, :3]).mean() / 2
-        row[: MEASURES - 1] = *_geometry(points, size), 2 * strength - 1, contrast, *colours.mean(0)
+        looks = 2 * _salience(patch) - 1, contrast, *colours.mean(0)
+        row[: MEASURES - 1] = *_geometry(points, size), *looks
         row[MEASURES:] = _crop(both, points).ravel() / 127.5 - 1
     return rows
 
 
-def _patches(difference: np.ndarray) -> Iterator[tuple[np.ndarray, float]]:
-    """Masks and their strengths, peak by peak, so that a ragged edge joins no two of them."""
+def _salience(patch: Patch) -> float:
+    """Its peak, and a little more for a broad one, so that a long ragged edge does not win."""
     import cv2
 
-    reach = np.ones((2 * max(2, round(max(difference.shape) / 80)) + 1,) * 2, np.uint8)
-    difference = difference.copy()
-    strengths = cv2.GaussianBlur(difference, (0, 0), 1) + cv2.blur(difference, (15, 15)) / 10
-    while True:
-        peak = np.unravel_index((strengths * (difference > 0)).argmax(), difference.shape)
-        if difference[peak] < _LEAST_PEAK:
-            return
-        high = difference >= _OF_PEAK * difference[peak]
-        _, labels = cv2.connectedComponents(cv2.dilate(high.astype(np.uint8), reach))
-        around = labels == labels[peak]
-        yield around & high, float(strengths[peak])
-        difference[cv2.dilate(around.astype(np.uint8), reach) > 0] = 0
+    strength, beyond = patch.strength * patch.mask, cv2.BORDER_CONSTANT
+    peaks = cv2.GaussianBlur(strength, (0, 0), 1, borderType=beyond)
+    return float((peaks + cv2.blur(strength, (15, 15), borderType=beyond) / 10).max())
 
 
 def _geometry(points: np.ndarray, size: list[int]) -> list[float]:

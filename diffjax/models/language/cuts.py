@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-Corners = tuple[int, int, int, int]
-"""Left, top, right and bottom, in pixels."""
+from diffjax.images.comparison import Corners
 
 _MOST_STRETCH, _MOST_ZOOM = 1.5, 6
 

@@ -9,19 +9,20 @@ import numpy as np
 
 from diffjax.datasets.sizes import DataSize
 from diffjax.errors import SettingsError
+from diffjax.models.comparing import ComparingConfig
 from diffjax.models.config import DEEPEST, NetworkConfig, PretrainedConfig
 from diffjax.models.language.architecture import architecture_of
 from diffjax.models.language.cuts import best_grid, cut, grids_of
 from diffjax.models.language.pieces import Pieces
 from diffjax.models.language.source import USUAL, digest_of, pieces_of
-from diffjax.models.vlm.things import MEASURES, find_things
+from diffjax.models.vlm.subjects import MEASURES, subjects_of
 from diffjax.options import Values, option
 from diffjax.records import Weights
 
 if TYPE_CHECKING:
     from diffjax.settings import Settings
 
-_PROPOSAL_FORMAT = 1  # raise it whenever `proposals` gives other values for the same pair
+_PROPOSAL_FORMAT = 2  # raise it whenever `proposals` gives other values for the same pair
 
 # On 2 cores without bfloat16, for a pair: the tower, one visit in training, and a caption.
 _SECONDS = 1.0, 0.5, 3.0
@@ -39,13 +40,11 @@ def cpu_minutes(training_pairs: int, scored_pairs: int) -> int:
 
 
 @dataclass(frozen=True)
-class VlmConfig(PretrainedConfig, NetworkConfig):
-    obeys_verdict = makes_proposals = proposes_at_full_size = True
-
+class VlmConfig(ComparingConfig, PretrainedConfig, NetworkConfig):
     language_model: str = option(USUAL, "A SmolVLM: OWNER/NAME on the hub, or a folder.", free=True)
     picture_tokens: int = option(24, "How many tokens show the change in each image.", least=1)
     difference_tokens: int = option(4, "How many tokens compare the two; 0: none.", most=64)
-    rank: int = option(8, "The rank of the adapters.", least=1, most=DEEPEST)
+    rank: int = option(8, "The rank of LoRA's matrices.", least=1, most=DEEPEST)
 
     def __post_init__(self) -> None:
         if self.language_model and (folder := Path(self.language_model).expanduser()).is_dir():
@@ -63,23 +62,24 @@ class VlmConfig(PretrainedConfig, NetworkConfig):
         return digest_of(self.language_model)
 
     def proposals(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
-        """One row: the measures, and then the tower's tokens of both things."""
+        """One row: the measures, and then the tower's tokens of both cut-outs."""
         from diffjax.models.language.tower import look_at
 
-        things, pixels = (
-            find_things(before, after),
+        subjects, pixels = (
+            subjects_of(self.compare(before, after)),
             architecture_of(self.language_model).token_pixels,
         )
-        size = [pixels * side for side in best_grid(self._grids(), things.boxes)]
-        pictures = [cut(*x, *size) for x in zip(things.images, things.boxes, strict=True)]
+        size = [pixels * side for side in best_grid(self._grids(), subjects.boxes)]
+        pictures = [cut(*x, *size) for x in zip(subjects.images, subjects.boxes, strict=True)]
         tokens = look_at(self.language_model, pictures)
-        return np.r_[things.measures, tokens.ravel()][None].astype(np.float16)
+        return np.r_[subjects.measures, tokens.ravel()][None].astype(np.float16)
 
     def proposal_recipe(self) -> Values:
         width = architecture_of(self.language_model).llama.width
         return {
             "shape": (1, MEASURES + 2 * self.picture_tokens * width),
             "version": _PROPOSAL_FORMAT,
+            "tolerance": repr(self.tolerance),
             "tower_sha256": self.pretrained_digest(),
         }
 
@@ -94,7 +94,7 @@ class VlmConfig(PretrainedConfig, NetworkConfig):
 
     def check_settings(self, settings: "Settings") -> None:
         refusals = {
-            "--fine_tune: it trains adapters, and only its detector reads --backbone": (
+            "--fine_tune: it trains LoRA, and only its detector reads --backbone": (
                 settings.fine_tune
             ),
             "--self_critical_steps: that reward counts whole words": settings.self_critical_steps,

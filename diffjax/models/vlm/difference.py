@@ -9,7 +9,7 @@ from diffjax.layers.basic import Linear, embedding
 from diffjax.layers.difference_attention import DifferenceAttention
 from diffjax.layers.noise import Noise, dropout
 from diffjax.models.vlm.config import VlmConfig
-from diffjax.models.vlm.things import MEASURES
+from diffjax.models.vlm.subjects import MEASURES
 
 _LIKENESSES = 4
 _TOKEN_SIZE = 0.3  # at the start; about that of a word's embedding

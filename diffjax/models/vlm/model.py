@@ -17,7 +17,7 @@ from diffjax.models.language.chat import Chat
 from diffjax.models.language.llama import Adapter, llama_template
 from diffjax.models.vlm.config import VlmConfig
 from diffjax.models.vlm.difference import DifferenceTokens
-from diffjax.models.vlm.things import MEASURES
+from diffjax.models.vlm.subjects import MEASURES
 
 _QUESTION = "What changed?"
 

@@ -1,26 +1,27 @@
-"""What stands in each of two images where their pixels differ, and how those two things compare.
+"""The subjects of a change: what stands in each image where they differ, and how the two compare.
 
 A few hundred sentences cannot teach a network to see that something has moved, grown or gone,
 but that can be measured.
 """
 
 import math
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from diffjax.images.comparison import comparable, difference_of
-from diffjax.models.language.cuts import Corners, around
+from diffjax.images.comparison import Corners, PixelChanges
+from diffjax.models.language.cuts import around
 
 MEASURES = 43
-_CHANGED = 0.25  # of the difference's range
+_MOST_PATCHES = 16
 _LEAST_SHARE = 0.1  # of the largest patch's difference; less is noise
 _LEAST_STEADINESS = 0.1
 _STANDING_OUT = 0.35  # of the highest contrast with the ground
 _THUMBNAIL = 24
 
 
-class Things(NamedTuple):
+class Subjects(NamedTuple):
     """Each pair of values is (before, after)."""
 
     images: tuple[np.ndarray, np.ndarray]
@@ -34,22 +35,24 @@ class Things(NamedTuple):
         return list(map(around, self.parts))
 
 
-def find_things(before: np.ndarray, after: np.ndarray) -> Things:
+def subjects_of(changes: PixelChanges) -> Subjects:
     """Where light or season alter every pixel, or nothing differs, all of it counts."""
-    images = comparable(before, after)
-    difference, steadiness = difference_of(*images)
-    height, width = difference.shape
-    patches = _patches(difference)
-    if steadiness < _LEAST_STEADINESS or not patches:
+    images, steadiness = changes.images, changes.steadiness
+    height, width = images[1].shape[:2]
+    if steadiness < _LEAST_STEADINESS or not changes.patches:
         whole, measures = (0, 0, width, height), np.zeros(MEASURES)
         measures[0] = steadiness
-        return Things(images, ([whole], [whole]), measures, False)
-    area = np.any(patches, 0)
+        return Subjects(images, ([whole], [whole]), measures, False)
+    least = _LEAST_SHARE * changes.patches[0].amount
+    patches = [patch for patch in changes.patches[:_MOST_PATCHES] if patch.amount >= least]
+    area = np.zeros((height, width), bool)
+    for patch in patches:
+        area[patch.block] |= patch.mask
     contrasts = _contrasts(images, area)
-    amounts = np.array([[contrast[patch].sum() for patch in patches] for contrast in contrasts])
+    amounts = np.array([[x[patch.block][patch.mask].sum() for patch in patches] for x in contrasts])
     # What has moved stands in one patch before, and in another afterwards.
-    holds = amounts >= 0.4 * amounts.max(0)
-    old, new = (list(map(_box, [patches[i] for i in np.flatnonzero(x)] or patches)) for x in holds)
+    boxes, holds = [patch.box for patch in patches], amounts >= 0.4 * amounts.max(0)
+    old, new = (list(compress(boxes, own)) or boxes for own in holds)
     shares = amounts[1] / (amounts.sum(0) + 1e-6)
     sizes = amounts.sum(0) / (amounts.sum() + 1e-6)
     overall = [
@@ -60,19 +63,7 @@ def find_things(before: np.ndarray, after: np.ndarray) -> Things:
     ]
     measures = np.array([*overall, *_compared(images, contrasts)], np.float32)
     of_after = float(sizes @ shares)
-    return Things(images, (old, new), measures, shares=(1 - of_after, of_after))
-
-
-def _patches(difference: np.ndarray) -> list[np.ndarray]:
-    """Masks of the changed pixels that lie close together, with the pixels among them."""
-    import cv2
-
-    reach = 2 * max(2, round(max(difference.shape) / 60)) + 1
-    near = cv2.dilate((difference > _CHANGED).astype(np.uint8), np.ones((reach, reach), np.uint8))
-    _, labels = cv2.connectedComponents(near)
-    amounts = np.bincount(labels.ravel(), difference.ravel())[1:]
-    largest = np.argsort(-amounts)[:16]
-    return [labels == i + 1 for i in largest if amounts[i] >= _LEAST_SHARE * amounts.max()]
+    return Subjects(images, (old, new), measures, shares=(1 - of_after, of_after))
 
 
 def _contrasts(images: tuple[np.ndarray, np.ndarray], area: np.ndarray) -> np.ndarray:
@@ -91,11 +82,6 @@ def _contrasts(images: tuple[np.ndarray, np.ndarray], area: np.ndarray) -> np.nd
     contrasts *= (area & (cv2.dilate(differs, np.ones((5, 5), np.uint8)) > 0))[None]
     highest = max(1.0, float(np.quantile(contrasts.max(0)[area], 0.97)))
     return (2 * (contrasts / highest - _STANDING_OUT / 2)).clip(0, 1)
-
-
-def _box(mask: np.ndarray) -> Corners:
-    rows, columns = (np.flatnonzero(mask.any(axis)) for axis in (1, 0))
-    return int(columns[0]), int(rows[0]), int(columns[-1]) + 1, int(rows[-1]) + 1
 
 
 class _Shape(NamedTuple):
