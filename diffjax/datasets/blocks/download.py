@@ -1,14 +1,13 @@
 """Fetching BLOCKS from its authors' site, so that a failure never leaves half a file."""
 
 import hashlib
-import http.client
 import io
 import re
 import tarfile
-import urllib.request
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+import pooch
 from tqdm import tqdm
 
 from diffjax import atomic
@@ -37,9 +36,6 @@ ARCHIVES = (
     Archive("trainset/chunk2.tar", "trainset.img", "d0c30f45367bd16c489e5d1d59806d6cf03fc32b"),
     Archive("trainset/chunk3.tar", "trainset.img", "bf043372a54347b30a0fc369945c79a5a6ca6a4b"),
 )
-
-_MAX_BYTES = 2**30  # of one download; all five together are 360 MB
-_TIMEOUT_SECONDS = 60
 
 
 def download_blocks(folder: Path, base_url: str = BLOCKS_URL) -> None:
@@ -87,22 +83,19 @@ def _get_images(url: str, folder: Path, archive: Archive) -> None:
 
 
 def _fetch(url: str) -> bytes:
-    """In memory, so that not even a kill leaves part of it behind."""
-    content = io.BytesIO()
+    """In memory, so that not even a kill leaves part of it behind.
+
+    `pooch.retrieve` cannot check a Git blob's hash, and would overwrite a user's own file.
+    """
+    content, name = io.BytesIO(), url.rpartition("/")[2]
     try:
-        with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
-            size = int(response.headers.get("Content-Length", 0)) or None
-            name = url.rpartition("/")[2]
-            with tqdm(desc=name, total=size, unit="B", unit_scale=True, disable=None) as progress:
-                while content.tell() <= _MAX_BYTES and (block := response.read(2**20)):
-                    progress.update(content.write(block))
-    except (OSError, ValueError, http.client.HTTPException) as error:
+        with tqdm(desc=name, total=1, unit="B", unit_scale=True, disable=None) as progress:
+            pooch.HTTPDownloader(progress)(url, content, None)
+    except (OSError, ValueError) as error:
         raise DataError(
             f"cannot download {url} ({error}); check the connection and run the command again, "
             "which keeps the files that are complete"
         ) from error
-    if content.tell() > _MAX_BYTES:
-        raise DataError(f"{url} is far larger than any file of BLOCKS; check the address")
     return content.getvalue()
 
 

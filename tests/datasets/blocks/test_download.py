@@ -90,13 +90,6 @@ def test_a_bad_download_leaves_nothing(site, tmp_path, name, kept, content, word
     assert files(tmp_path) == kept
 
 
-def test_a_download_far_too_large_is_stopped(site, tmp_path, monkeypatch):
-    monkeypatch.setattr(download, "_MAX_BYTES", 100)
-    with pytest.raises(DataError, match=r"devset\.img\.tar is far larger"):
-        download_blocks(tmp_path, site.url)
-    assert files(tmp_path) == ["devset.json.gz"]
-
-
 def test_a_users_own_file_is_not_overwritten(site, tmp_path):
     (tmp_path / "devset.json.gz").write_text("mine")
     with pytest.raises(DataError, match="move it away"):
