@@ -8,7 +8,6 @@ import contextlib
 import dataclasses
 import logging
 import re
-import shutil
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -108,6 +107,9 @@ class Checkpoints:
                 ocp.training.Checkpointer(
                     self.folder,
                     save_decision_policy=ocp.training.save_decision_policies.FixedIntervalPolicy(1),
+                    preservation_policy=ocp.training.preservation_policies.CustomSteps(
+                        [progress.step, also_keep]
+                    ),
                     cleanup_tmp_directories=True,
                 ) as checkpointer,
             ):
@@ -119,11 +121,6 @@ class Checkpoints:
                 f"Could not save step {progress.step} in {self.folder}: {_reason(error)}. Earlier "
                 f"checkpoints are whole; {remedy} and run the same command again."
             ) from error
-        # Only now that the new one is whole; and renamed first, so that a kill leaves no half.
-        for step in set(self.steps()) - {progress.step, also_keep}:
-            (self.folder / str(step)).rename(self.folder / f"outdated-{step}")
-        for outdated in self.folder.glob("outdated-*"):
-            shutil.rmtree(outdated)
 
     def _load(self, step: int, *names: str) -> dict[str, Any]:
         """Orbax's errors do not tell damage from a passing fault, so damage must show twice."""

@@ -144,6 +144,7 @@ def test_a_fault_of_the_storage_is_not_taken_for_damage(tmp_path, monkeypatch):
 def test_what_a_kill_leaves_behind_is_cleared(tmp_path):
     toy.train(tmp_path, 2)
     folder = tmp_path / "checkpoints"
+    shutil.copytree(folder / "2" / "optimizer", folder / "1" / "optimizer")  # half deleted
     shutil.copytree(folder / "2" / "params", folder / "4.orbax-checkpoint-tmp" / "params")
     with (tmp_path / "metrics.jsonl").open("a") as file:
         file.write('{"step": 3, "loss": 99}\n{"step": 4, "lo')
