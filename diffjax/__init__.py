@@ -6,8 +6,6 @@ Names are imported on first use, so that scoring and `--help` never wait for JAX
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from diffjax.versions import explaining_failed_imports
-
 _HOMES = {
     "load": "inference.loading",
     "Captioner": "inference.captioner",
@@ -62,8 +60,7 @@ else:  # Hidden from type checkers, which would otherwise accept any name.
     def __getattr__(name: str) -> Any:
         if name not in _HOMES:
             raise AttributeError(f"module 'diffjax' has no attribute {name!r}")
-        with explaining_failed_imports():
-            return getattr(importlib.import_module(f"diffjax.{_HOMES[name]}"), name)
+        return getattr(importlib.import_module(f"diffjax.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

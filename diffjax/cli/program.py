@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 from diffjax.errors import DiffjaxError, SettingsError
-from diffjax.versions import explaining_failed_imports
 
 
 def print_json(value: Any) -> None:
@@ -48,8 +47,7 @@ def run(command: Callable[[Sequence[str]], None]) -> NoReturn:
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with explaining_failed_imports():
-            command(sys.argv[1:])
+        command(sys.argv[1:])
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

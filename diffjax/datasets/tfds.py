@@ -28,7 +28,6 @@ from diffjax.errors import DataError, SettingsError
 from diffjax.images import Levels, check_images, image_key, load_image
 from diffjax.images.levels import DEFAULT_LEVELS
 from diffjax.records import Change, Dataset, ImageRef, Move, Pair
-from diffjax.versions import require_compatible
 
 VERSION = "1.0.0"
 
@@ -135,7 +134,6 @@ def read_tfds(name: str, data_dir: Path | None) -> Dataset:
 
 @cache
 def _import_tfds() -> ModuleType:
-    require_compatible("protobuf")
     try:
         import tensorflow_datasets as tfds
         from tensorflow_datasets.core.utils import gcs_utils
