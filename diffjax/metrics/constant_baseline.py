@@ -20,8 +20,8 @@ def best_constant_caption(train: Sequence[Pair], val: Sequence[Pair]) -> str:
     candidates = _commonest_captions(_shuffled(train)[:TRAINING_PAIRS])
     # CIDEr is 0 for every caption on a single pair.
     judges = _first_references(_shuffled(val if len(val) > 1 else train))
-    references = CiderReferences(judges)
-    return max(candidates, key=lambda text: sum(references.score([text] * len(judges))), default="")
+    totals = dict(zip(candidates, CiderReferences(judges).totals(candidates), strict=True))
+    return max(totals, key=totals.__getitem__, default="")
 
 
 def _shuffled(pairs: Sequence[Pair]) -> list[Pair]:

@@ -1,10 +1,12 @@
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
+from pycocoevalcap.cider.cider import Cider
 
 from diffjax.features.batches import pad_tokens
 from diffjax.inference.decoding.consensus import consensus, mutual_cider, votes_no_change
 from diffjax.metrics.cider import CiderReferences
+from diffjax.text.cider import cider_matrix
 from diffjax.text.phrase_counts import PhraseCounts
 from diffjax.training.reward import CiderReward
 from diffjax.vocabulary import Vocabulary
@@ -32,6 +34,21 @@ def test_the_reward_and_the_agreement_are_cider(pairs, captions):
         for c, p in zip(captions, pairs, strict=True)
     ]
     np.testing.assert_allclose(agreement, expected, atol=1e-6)
+
+
+@given(PAIRS, st.lists(CAPTION | st.just([]), min_size=4, max_size=4))
+def test_our_cider_is_pycocoevalcaps(pairs, captions):
+    references = {i: list(map(" ".join, pair)) for i, pair in enumerate(pairs)}
+    said = {i: [" ".join(words)] for i, words in enumerate(captions)}
+    expected = Cider().compute_score(references, said)[1]
+    np.testing.assert_allclose(true_cider(pairs, captions), expected, atol=1e-9)
+
+
+def test_only_unclipped_does_a_repeated_word_count_twice():
+    def score(clipped):
+        return cider_matrix([["box", "box"]], [["box"]], lambda _: 1.0, clipped).item()
+
+    np.testing.assert_allclose([2 * score(True), score(False)], 2.5 * np.exp(-1 / 72))
 
 
 def chosen(texts, **phrase_counts):

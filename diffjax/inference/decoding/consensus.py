@@ -2,33 +2,17 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from itertools import chain
 
 import numpy as np
 
-from diffjax.text.ngrams import LENGTH_SIGMA, ORDERS, Words, phrases_of
+from diffjax.text.cider import cider_matrix
+from diffjax.text.ngrams import Words
 from diffjax.text.phrase_counts import PhraseCounts
 
 
 def mutual_cider(captions: Sequence[Words], phrase_counts: PhraseCounts) -> np.ndarray:
     """[i, j]: the CIDEr of caption i, with caption j as its only reference."""
-    counts = [phrases_of(words) for words in captions]
-    columns = {phrase: i for i, phrase in enumerate(dict.fromkeys(chain(*counts)))}
-    table = np.zeros((len(captions), len(columns)))
-    for row, own in zip(table, counts, strict=True):
-        row[[columns[phrase] for phrase in own]] = list(own.values())
-    orders = np.array([phrase.count(" ") for phrase in columns])
-    rarities = np.array([phrase_counts.rarity(phrase) for phrase in columns])
-    total = np.zeros((len(captions), len(captions)))
-    for order in range(ORDERS):
-        times, rarity = table[:, orders == order], rarities[orders == order]
-        norms = np.linalg.norm(times * rarity, axis=1).clip(1e-9)
-        # The lesser of two counts is the number of levels that both reach.
-        for reached in (times > level for level in range(int(times.max(initial=0)))):
-            total += reached @ (reached * times * rarity**2).T / np.outer(norms, norms)
-    lengths = np.array([len(words) for words in captions])
-    gaps = np.subtract.outer(lengths, lengths)
-    return 10 * total / ORDERS * np.exp(-(gaps**2) / (2 * LENGTH_SIGMA**2))
+    return cider_matrix(captions, captions, phrase_counts.rarity)
 
 
 def votes_no_change(samples: Sequence[Words], phrase_counts: PhraseCounts) -> bool:

@@ -9,7 +9,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from diffjax.records import Weights
-from diffjax.text.ngrams import LENGTH_SIGMA, ORDERS, Words, phrases_of
+from diffjax.text.cider import cider_matrix
+from diffjax.text.ngrams import Words
 from diffjax.text.phrase_counts import PhraseCounts
 
 _MOST_SENTENCES, _MOST_DIRECTIONS = 2000, 128
@@ -17,32 +18,6 @@ _RIDGE = 3.0
 _DISCOUNT = 0.5  # of a sentence's mean score: what suits every pair says little about this one
 _CAUTION = 0.03  # CIDEr costs a wrong word little, and this costs it more
 _PART_WEIGHTS = (1.0, 1.0, 0.5, 1.0)  # of the parts of a summary
-
-
-def _cider(
-    sentences: Sequence[Words], references: Sequence[Words], phrase_counts: PhraseCounts
-) -> np.ndarray:
-    """[sentences, references], without CIDEr's clipping of repeated phrases."""
-    from scipy import sparse  # which is slow to import
-
-    columns: dict[str, int] = {}
-    entries = []
-    for row, words in enumerate([*sentences, *references]):
-        for order in range(1, ORDERS + 1):
-            weights = {
-                k: n * phrase_counts.rarity(k) for k, n in phrases_of(words, [order]).items()
-            }
-            norm = np.linalg.norm(list(weights.values())) + 1e-9
-            entries += [
-                (w / norm, row, columns.setdefault(k, len(columns))) for k, w in weights.items()
-            ]
-    values, *places = zip(*entries, strict=True)
-    table, count = sparse.csr_array((values, places), dtype=np.float32), len(sentences)
-    gaps = np.subtract.outer(list(map(len, sentences)), list(map(len, references)))
-    similarity = (table[:count] @ table[count:].T).toarray()
-    return (
-        10 / ORDERS * similarity * np.exp(-(gaps.astype(np.float32) ** 2) / (2 * LENGTH_SIGMA**2))
-    )
 
 
 def _unsupported(
@@ -65,7 +40,7 @@ def fit_retrieval(
     scores = np.zeros((len(captions), len(sentences)))
     references = [words for own in captions for words in own]
     owners = np.repeat(np.arange(len(captions)), list(map(len, captions)))
-    matches = _cider(sentences, references, phrase_counts)
+    matches = cider_matrix(sentences, references, phrase_counts.rarity, clipped=False)
     # A sentence gets no credit for being its own pair's caption, only for being one again.
     first = {tuple(words): i for i, words in reversed(list(enumerate(references)))}
     matches[np.arange(len(sentences)), [first[tuple(words)] for words in sentences]] = 0
