@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from diffjax.cli.parser import Parser
 from diffjax.options import Values, options_of
+from diffjax.settings.defaults import usual_parts
 from diffjax.settings.general import GROUPS, Choices
 from diffjax.settings.parts import PARTS, all_options, built_in_options
 
@@ -21,7 +22,7 @@ def add_choices(parser: Parser, names: Iterable[str] = ()) -> None:
 def add_parts(parser: Parser, chosen: Values, parts: Sequence[str] = tuple(PARTS)) -> None:
     """The flags of the chosen parts. Those of other built-in ones are accepted too."""
     dataset = chosen.get("dataset", Choices.dataset)
-    usual = PARTS["dataset"].find(dataset).usual(chosen.get("preset", Choices.preset))
+    usual = usual_parts(PARTS["dataset"].find(dataset), chosen.get("preset", Choices.preset))
     names = {"dataset": dataset} | usual | chosen
     configs = {f"--{part}={names[part]}": PARTS[part].find(names[part]) for part in parts}
     all_options(configs)  # refuses two fields of one name

@@ -26,21 +26,11 @@ class DataConfig:
 
     # A pair that scores under 1 in any of these `metrics` counts as a mistake in the gallery.
     decisive_metrics: ClassVar[tuple[str, ...]] = ()
+    paper_model: ClassVar[str] = "dirl"  # what --preset=paper trains unasked
 
     def load(self, path: Path | None) -> Dataset:
         """Reads what --data names, if anything."""
         raise NotImplementedError
-
-    @classmethod
-    def usual(cls, preset: str) -> Values:
-        """The `model` and the `backbone` of a run that names none."""
-        if preset == "paper":
-            return {"model": "dirl", "backbone": "resnet101"}
-        return {"model": "focus", "backbone": "resnet18"}
-
-    def usual_for(self, data: Dataset, is_steady: Callable[[Dataset], bool]) -> Values:
-        """What replaces `usual` for the quick preset, once the pairs have been looked at."""
-        return {"model": "closeup"} | ({} if is_steady(data) else {"backbone": "dinov2_resnet"})
 
     def recipe(self, preset: str, model: str) -> Values:
         """Any settings that suit this data under a preset. They win over the model's recipe."""
@@ -50,9 +40,9 @@ class DataConfig:
         """`recipe` where no --data is given, for a data set that then generates its own."""
         return self.recipe(preset, model)
 
-    def fitted(self, data: Dataset, model: str, fit: Callable[[], Values]) -> Values:
-        """What the quick preset takes from the pairs themselves; `fit` gives the usual."""
-        return {k: v for k, v in fit().items() if k not in self.recipe("quick", model)}
+    def fitted(self, data: Dataset) -> Values:
+        """Any settings of the quick preset that follow from the pairs themselves."""
+        return {}
 
     @property
     def is_augmented(self) -> bool:
@@ -81,12 +71,6 @@ class DataConfig:
 
 class PublishedConfig(DataConfig):
     """A known data set, whose recipes need no fitting."""
-
-    def usual_for(self, data: Dataset, is_steady: Callable[[Dataset], bool]) -> Values:
-        return {}
-
-    def fitted(self, data: Dataset, model: str, fit: Callable[[], Values]) -> Values:
-        return {}
 
 
 def required(path: Path | None, dataset: str, what: str = "its folder") -> Path:

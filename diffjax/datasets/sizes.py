@@ -1,4 +1,4 @@
-"""How large a training split and its images are, which the quick recipes are fitted to."""
+"""How large a training split and its images are, as a model's `fitted` is told it."""
 
 import math
 from dataclasses import dataclass
@@ -18,13 +18,10 @@ class DataSize:
     captions: int
     width: float  # of a usual image
     height: float
+    is_unsteady: bool  # light or season alter every pixel
+    affordable_pixels: int  # the most that so many pairs can afford
     backbone_pixels: int  # the most that the backbone can afford
-    is_unsteady: bool = False  # light or season alter every pixel
-
-    @property
-    def affordable_pixels(self) -> int:
-        """Few images can afford more pixels, which small changes need."""
-        return 480 * 360 if self.pairs <= 2000 else 320 * 240 if self.pairs <= 10_000 else 224**2
+    detector_pixels: int
 
     def image_size(self, most_pixels: int, most_zoom: float = 2) -> Values:
         """Keeps the images' shape."""
@@ -34,10 +31,7 @@ class DataSize:
 
     def detector_size(self) -> Values:
         """For the models that read few cells, which can therefore share their features."""
-        pixels = min(self.affordable_pixels, self.backbone_pixels)
-        if self.is_unsteady:  # where enlarging an image further shows nothing new
-            pixels = min(pixels, max(256**2, round(self.width * self.height)))
-        return self.image_size(pixels)
+        return self.image_size(self.detector_pixels)
 
     def captions_per_pair(self, most: int) -> int:
         return min(most, max(1, round(self.captions / self.pairs)))

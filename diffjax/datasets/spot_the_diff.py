@@ -54,12 +54,10 @@ BENCHMARK = Benchmark(
 
 @dataclass(frozen=True)
 class SpotTheDiffConfig(PublishedConfig):
+    paper_model = "diff"
+
     def load(self, path: Path | None) -> Dataset:
         return read_spot_the_diff(required(path, "spot_the_diff"))
-
-    @classmethod
-    def usual(cls, preset: str) -> Values:
-        return super().usual(preset) | ({"model": "diff"} if preset == "paper" else {})
 
     def recipe(self, preset: str, model: str) -> Values:
         if preset != "paper":

@@ -24,8 +24,8 @@ class TfdsConfig(DistractorsConfig, SplittingConfig):
     @functools.cache
     def named(cls, name: str) -> type["TfdsConfig"]:
         source = (DATASETS.known(re.split("[/:]", name)[0]) or DataConfig)()
-        known = {"name": name, "source": source, "decisive_metrics": source.decisive_metrics}
-        return type(cls.__name__, (cls,), known)
+        known = {"decisive_metrics": source.decisive_metrics, "paper_model": source.paper_model}
+        return type(cls.__name__, (cls,), {"name": name, "source": source, **known})
 
     def load(self, path: Path | None) -> Dataset:
         data = self.split(read_tfds(self.name, path))
@@ -33,10 +33,6 @@ class TfdsConfig(DistractorsConfig, SplittingConfig):
             return data
         splits = {k: [p for p in pairs if not is_distractor(p)] for k, pairs in data.splits.items()}
         return replace(data, splits=splits)
-
-    @classmethod
-    def usual(cls, preset: str) -> Values:
-        return cls.source.usual(preset)
 
     def recipe(self, preset: str, model: str) -> Values:
         source = self.source

@@ -55,14 +55,10 @@ class Settings(General):
         self._check()
 
     def __getattr__(self, name: str) -> Any:
-        """A flag of another data set or backbone reads as its default; another model's does not."""
         for config in (vars(self).get(attribute) for attribute in _ATTRIBUTES.values()):
             if name in options_of(type(config)):
                 return getattr(config, name)
-        option, owners = built_in_options().get(name, (None, [""]))
-        if option is None or owners[0].startswith("--model="):
-            raise AttributeError(f"This run has no setting {name!r}.")
-        return option.default
+        raise AttributeError(f"This run has no setting {name!r}.")
 
     def options(self) -> dict[str, Option]:
         """Every flag that this run reads."""

@@ -71,3 +71,10 @@ def configure(config: type, values: Mapping[str, Any]) -> Any:
     ]:
         raise SettingsError(f"{config.__qualname__} has no default for {' and '.join(missing)}.")
     return config(**{n: option.checked(values[n]) for n, option in options.items() if n in values})
+
+
+def bare(part: str, name: str, flags: Values) -> Any:
+    """At its defaults: the flags may make sense only together with the recipes."""
+    config = PARTS[part].find(name)
+    required = [name for name, option in options_of(config).items() if option.required]
+    return configure(config, {name: flags[name] for name in required if name in flags})

@@ -4,19 +4,18 @@ A value comes from its config's default, then the preset, the model's recipe, th
 recipe, the run that is resumed or started from, and last a flag.
 """
 
-import functools
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from diffjax.images import Levels
+from diffjax.datasets.config import PublishedConfig
 from diffjax.options import Values, options_of, values_of
 from diffjax.records import Dataset
 from diffjax.settings.combined import Settings, with_decoding
-from diffjax.settings.fitting import fitted_recipe, is_steady
+from diffjax.settings.defaults import has_unsteady_pairs, suited_parts, suited_sizes, usual_parts
 from diffjax.settings.general import PAPER, General
-from diffjax.settings.parts import PARTS, built_in_options, configure, flattened
+from diffjax.settings.parts import PARTS, bare, built_in_options, configure, flattened
 
 logger = logging.getLogger(__name__)
 
@@ -28,14 +27,20 @@ def resolve(chosen: Mapping[str, Any], dataset: Dataset | None = None) -> Settin
     """The user's choices over the recipes. With the data at hand, the recipes adapt to it."""
     flags = flattened(chosen)
     general = configure(General, flags)
-    data = _bare("dataset", general.dataset, flags)
-    names = data.usual(general.preset)
-    if dataset is not None and general.preset == "quick":
-        names |= _suited(data, dataset, names, flags)
+    data = bare("dataset", general.dataset, flags)
+    names = usual_parts(type(data), general.preset)
+    adapts = general.preset == "quick" and not isinstance(data, PublishedConfig)
+    if adapts and dataset is not None:
+        is_unsteady = has_unsteady_pairs(dataset, names | flags)
+        names = suited_parts(is_unsteady, flags)
     names |= flags
-    model = _bare("model", names["model"], flags)
+    model = bare("model", names["model"], flags)
     settings = Settings(**names | _recipes(general, model, names["model"], data, flags))
     fitted = {} if dataset is None else _fitted(settings, dataset)
+    if adapts and dataset is not None:
+        own = settings.data_config.recipe("quick", settings.model)
+        sizes = suited_sizes(dataset, settings, is_unsteady)
+        fitted |= {name: value for name, value in sizes.items() if name not in own}
     # Again, because a recipe may depend on its config's other fields.
     recipes = _recipes(general, settings.model_config, settings.model, settings.data_config, flags)
     return Settings(**with_decoding(names | recipes | fitted, flags))
@@ -67,32 +72,6 @@ def warn_of_unread_flags(chosen: Mapping[str, Any], settings: Settings) -> None:
         )
 
 
-def _bare(part: str, name: str, flags: Values) -> Any:
-    """At its defaults: the flags may make sense only together with the recipes."""
-    config = PARTS[part].find(name)
-    required = [name for name, option in options_of(config).items() if option.required]
-    return configure(config, {name: flags[name] for name in required if name in flags})
-
-
-def _suited(data: Any, dataset: Dataset, usual: Values, flags: Values) -> Values:
-    """The model and backbone that suit the pairs, unless a flag is meant for the usual ones."""
-    if usual.keys() <= flags.keys():
-        return {}
-    backbone = _bare("backbone", (usual | flags)["backbone"], flags)
-    levels = Levels(flags.get("bands", ""), flags.get("value_range", ""))
-    look = functools.partial(backbone.picture, levels=levels)
-    suited = data.usual_for(dataset, lambda d: backbone.reads_pictures and is_steady(d, look))
-
-    def is_wanted(part: str) -> bool:
-        own, other = (options_of(PARTS[part].find(names[part])) for names in (usual, suited))
-        only_its_own = own.keys() - other.keys() | ({"weights"} if part == "backbone" else set())
-        return any(flags.get(name, "") != "" for name in only_its_own)
-
-    suited = {part: name for part, name in suited.items() if not is_wanted(part)}
-    # That flag belongs to the earlier default for photographs alone.
-    return suited | ({"model": "dense"} if "regions" in flags else {})
-
-
 def _recipes(general: General, model: Any, name: str, data: Any, flags: Values) -> Values:
     preset = general.preset
     of_data = data.recipe if general.data else data.recipe_without_data
@@ -102,7 +81,4 @@ def _recipes(general: General, model: Any, name: str, data: Any, flags: Values) 
 
 def _fitted(settings: Settings, dataset: Dataset) -> Values:
     fitted = settings.backbone_config.fitted(dataset.splits["train"][0].before)
-    if settings.preset == "quick":
-        fit = functools.partial(fitted_recipe, dataset, settings)
-        fitted |= settings.data_config.fitted(dataset, settings.model, fit)
-    return fitted
+    return fitted | (settings.data_config.fitted(dataset) if settings.preset == "quick" else {})

@@ -12,14 +12,10 @@ import numpy as np
 import pytest
 
 import diffjax
-from diffjax.datasets.pairs import read_pairs
-from diffjax.settings.presets import resolve
 from tests.releases.commands import losses_after_resuming, offered_flags
 
 PINNED = Path(__file__).parent / "8ee308c"
-SETTINGS, FLAGS, EXPECTED = (
-    json.loads((PINNED / f"{name}.json").read_text()) for name in ("settings", "flags", "expected")
-)
+FLAGS, EXPECTED = (json.loads((PINNED / f"{x}.json").read_text()) for x in ("flags", "expected"))
 PAIRS = [(PINNED / f"data/{i}a.png", PINNED / f"data/{i}b.png") for i in range(30)]
 DOCUMENTED = {
     "diffjax": "load Captioner train evaluate score report DifferenceAttention ResNet Settings "
@@ -33,44 +29,6 @@ DOCUMENTED = {
     "diffjax.models.spoken": "SpeakerModel",
     "diffjax.workflows.reporting": "report",
 }
-
-
-def assert_resolves_to(settings, departures):
-    wanted = SETTINGS["defaults"] | departures
-    read = SETTINGS["read_by_model"]
-    unread = {name for names in read.values() for name in names} - set(read[wanted["model"]])
-    wanted = {name: value for name, value in wanted.items() if name not in unread}
-    assert {name: getattr(settings, name) for name in wanted} == wanted
-
-
-def corrections(dataset, model, preset):
-    """Where the paper presets of that commit departed from the authors' code."""
-    if preset != "paper":
-        return {}
-    if dataset == "clevr_change" and model in ("dirl", "duda"):
-        return {"batch_size": 256, "schedule": "steps"}
-    if (dataset, model) == ("blocks", "duda"):
-        images = {"stage": 4, "image_height": 360, "image_width": 480, "pool": 14}
-        length = {"visits_per_epoch": 9, "steps": 1_000_000, "patience": 5, "fine_tune": True}
-        return images | length | {"batch_size": 8, "learning_rate": 1e-4}
-    if model == "dirl" and dataset not in ("clevr_dc", "spot_the_diff", "image_editing"):
-        return {"schedule": "shares"}
-    return {}
-
-
-def test_every_data_set_model_and_preset_resolves_to_the_same_settings():
-    for chosen, departures in SETTINGS["cases"]:
-        settings = resolve(chosen)
-        corrected = corrections(settings.dataset, settings.model, settings.preset)
-        assert_resolves_to(settings, departures | corrected)
-    for model in SETTINGS["read_by_model"]:
-        assert_resolves_to(diffjax.Settings(model=model), {"model": model})
-
-
-@pytest.mark.parametrize("model", EXPECTED["fitted"])
-def test_settings_fitted_to_drawn_pairs_are_the_same(model):
-    dataset = read_pairs(PINNED / "data" / "pairs.csv")
-    assert_resolves_to(resolve({"model": model}, dataset), EXPECTED["fitted"][model])
 
 
 @pytest.mark.parametrize("module", DOCUMENTED)

@@ -26,7 +26,7 @@ def test_steady_pairs_need_only_a_resnet(tmp_path):
         ({}, "closeup", "dinov2_resnet"),
         ({"model": "dirl"}, "dirl", "dinov2_resnet"),
         ({"stage": 2}, "closeup", "resnet18"),
-        ({"regions": 4}, "dense", "dinov2_resnet"),
+        ({"regions": 4}, "closeup", "dinov2_resnet"),
         ({"weights": "mine.safetensors", "cells": 8}, "closeup", "resnet18"),
     ],
 )
@@ -40,8 +40,10 @@ def test_changing_light_adds_dinov2_unless_a_flag_is_meant_for_another(
 def test_only_changing_light_makes_the_default_read_fewer_cells(photographs, tmp_path):
     steady = resolve({"backbone": "dinov2_small"}, read_pairs(write_boxes(tmp_path)))
     assert resolve({}, photographs).cells < steady.cells == 40
+    assert resolve({"backbone": "resnet18"}, photographs).cells < 40
 
 
-def test_another_models_flag_is_no_attribute():
-    settings = resolve({"model": "dirl", "cells": 8})
-    assert settings.ccr_weight == 0.05 and not hasattr(settings, "cells")
+@pytest.mark.parametrize("flag", ["cells", "backbone_layers", "augment"])
+def test_a_flag_of_another_model_backbone_or_data_set_is_no_attribute(flag):
+    settings = resolve({"model": "dirl", flag: 8})
+    assert settings.ccr_weight == 0.05 and not hasattr(settings, flag)

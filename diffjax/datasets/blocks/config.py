@@ -1,6 +1,6 @@
 """The flags, recipes, extra tests and published scores of BLOCKS."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -83,6 +83,7 @@ def _drawn(data: Dataset) -> Dataset:
 @dataclass(frozen=True)
 class BlocksConfig(PublishedConfig):
     decisive_metrics = ("target", "landmark")
+    paper_model = "diff"
 
     decoration: str = option("logo", "Which boards.", choices=("logo", "digit", "blank"))
     view: str = option("tilted", "The camera for drawn boards.", choices=("tilted", "top"))
@@ -99,10 +100,6 @@ class BlocksConfig(PublishedConfig):
             return data
         return _Blocks(**vars(data), drawn=read_blocks(path, *choices, drawn=True))
 
-    @classmethod
-    def usual(cls, preset: str) -> Values:
-        return super().usual(preset) | ({"model": "diff"} if preset == "paper" else {})
-
     def recipe(self, preset: str, model: str) -> Values:
         if preset == "paper":
             if model in DIFF_FAMILY:
@@ -116,7 +113,7 @@ class BlocksConfig(PublishedConfig):
         is_demo = (preset, model) == ("quick", "focus")
         return _QUICK_FOCUS_IN_THE_WORLD if is_demo else self.recipe(preset, model)
 
-    def fitted(self, data: Dataset, model: str, fit: Callable[[], Values]) -> Values:
+    def fitted(self, data: Dataset) -> Values:
         """Drawn copies are not mixed with the official images unless the user asks."""
         return {} if isinstance(data.splits["train"][0].before, Board) else {"augment": 0}
 
