@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from PIL import Image
 
+from diffjax.backbones.architectures import RESNET_ARCHITECTURES, VitArchitecture
 from diffjax.backbones.interface import Backbone
 from diffjax.errors import SettingsError
 from diffjax.options import option
@@ -20,8 +21,6 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class ResNetBackbone(Backbone):
     name: ClassVar[str]
-    blocks: ClassVar[tuple[int, int, int, int]]
-    bottleneck: ClassVar[bool]
 
     stage: int = option(3, "The ResNet stage whose output is used.", least=1, most=4)
     bicubic: bool = option(False, "Resize images with a bicubic filter, not a bilinear one.")
@@ -32,7 +31,7 @@ class ResNetBackbone(Backbone):
 
     def shape(self, height: int, width: int) -> tuple[int, int, int]:
         stride = 2 ** (self.stage + 1)
-        channels = 32 * 2**self.stage * (4 if self.bottleneck else 1)
+        channels = 32 * 2**self.stage * (4 if RESNET_ARCHITECTURES[self.name].bottleneck else 1)
         return -(-height // stride), -(-width // stride), channels
 
     def load(self, source: str) -> Weights:
@@ -68,44 +67,28 @@ class ResNetBackbone(Backbone):
 
 
 class ResNet18(ResNetBackbone):
-    name, blocks, bottleneck = "resnet18", (2, 2, 2, 2), False
-    hub_name = "timm/resnet18.a1_in1k@491b427b45c94c7fb0e78b5474cc919aff584bbf"
+    name = "resnet18"
+    hub_name = RESNET_ARCHITECTURES[name].hub_name
 
 
 class ResNet34(ResNetBackbone):
-    name, blocks, bottleneck = "resnet34", (3, 4, 6, 3), False
-    hub_name = "timm/resnet34.a1_in1k@0e8757122c4c09b15fb9300c0fd09b3fe89e28bf"
+    name = "resnet34"
+    hub_name = RESNET_ARCHITECTURES[name].hub_name
 
 
 class ResNet50(ResNetBackbone):
-    name, blocks, bottleneck = "resnet50", (3, 4, 6, 3), True
-    hub_name = "timm/resnet50.a1_in1k@767268603ca0cb0bfe326fa87277f19c419566ef"
+    name = "resnet50"
+    hub_name = RESNET_ARCHITECTURES[name].hub_name
 
 
 class ResNet101(ResNetBackbone):
-    name, blocks, bottleneck, hub_name = "resnet101", (3, 4, 23, 3), True, "timm/resnet101.tv_in1k"
+    name = "resnet101"
+    hub_name = RESNET_ARCHITECTURES[name].hub_name
 
 
 class ResNet152(ResNetBackbone):
-    name, blocks, bottleneck, hub_name = "resnet152", (3, 8, 36, 3), True, "timm/resnet152.tv_in1k"
-
-
-@dataclass(frozen=True)
-class VitArchitecture:
-    family: str  # whose names the weights file uses: dinov2, siglip or clip
-    patch: int
-    width: int
-    layers: int
-    heads: int
-    positions: int  # cells a side of the stored position table
-    activation: str
-    epsilon: float = 1e-6
-    class_token: bool = True
-    layer_scale: bool = False
-    patch_bias: bool = True
-    norm_first: bool = False  # a norm before the layers, and none after them
-    expansion: float = 4
-    cuts_positions: bool = False  # a smaller image takes a corner of the table, and not all of it
+    name = "resnet152"
+    hub_name = RESNET_ARCHITECTURES[name].hub_name
 
 
 @dataclass(frozen=True)

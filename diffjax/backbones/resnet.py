@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jax import Array
 
-from diffjax.backbones.catalog import RESNETS
+from diffjax.backbones.architectures import RESNET_ARCHITECTURES
 from diffjax.layers.products import narrow_convolution, narrowed
 from diffjax.layers.template import Template
 from diffjax.records import Weights
@@ -105,10 +105,10 @@ class Block(nnx.Module):
 
 
 class ResNet(nnx.Module):
-    """`name` is one of RESNETS; only the stages up to `stage` (1 to 4) are built."""
+    """`name` is one such as "resnet18"; only the stages up to `stage` (1 to 4) are built."""
 
     def __init__(self, name: str, stage: int = 4, *, rngs: nnx.Rngs):
-        architecture = RESNETS[name]
+        architecture = RESNET_ARCHITECTURES[name]
         self.stem = ConvNorm(3, 64, 7, 2, rngs)
         stages, channels = [], 64
         for index, count in enumerate(architecture.blocks[:stage]):

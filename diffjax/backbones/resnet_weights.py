@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from diffjax.backbones.catalog import RESNETS
+from diffjax.backbones.architectures import RESNET_ARCHITECTURES
 from diffjax.backbones.resnet import resnet_template
 from diffjax.backbones.weights import WeightsFile
 from diffjax.errors import WeightsError
@@ -27,7 +27,7 @@ def torchvision_name(ours: str) -> str:
 
 def load_resnet_weights(backbone: str, stage: int = 4, source: str = "") -> Weights:
     """Weights for `resnet_template`, from a file, a folder or a hub name (default: ImageNet's)."""
-    resnet = RESNETS[backbone]
+    resnet = RESNET_ARCHITECTURES[backbone]
     file = WeightsFile(source or resnet.hub_name, backbone, prefixes=("resnet.",))
     if "embedder.embedder.convolution.weight" in file:
         raise WeightsError(

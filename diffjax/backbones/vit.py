@@ -8,7 +8,7 @@ import numpy as np
 from flax import nnx
 from jax import Array
 
-from diffjax.backbones.catalog import VitArchitecture
+from diffjax.backbones.architectures import VitArchitecture
 from diffjax.layers.attention import MultiHeadAttention
 from diffjax.layers.basic import Linear
 from diffjax.layers.products import narrowed

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from diffjax.backbones.catalog import VitArchitecture
+from diffjax.backbones.architectures import VitArchitecture
 from diffjax.backbones.vit import vit_template
 from diffjax.backbones.weights import WeightsFile
 from diffjax.records import Weights

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -18,9 +18,6 @@ if TYPE_CHECKING:
     from diffjax.datasets.sizes import DataSize
     from diffjax.models.interface import CaptionModel, Shapes
     from diffjax.models.language.pieces import Pieces
-    from diffjax.settings import Settings
-    from diffjax.training.objectives import Objective
-    from diffjax.training.self_critical import SelfCritical
 
 WIDEST, DEEPEST = 2**16, 256
 
@@ -56,10 +53,10 @@ class ModelConfig:
         """What the quick preset changes for this model, once it knows how large the data is."""
         return {}
 
-    def check_settings(self, settings: Settings) -> None:
+    def check_settings(self, settings: Any) -> None:
         """Raises a `SettingsError` if this model cannot be trained under the general settings."""
 
-    def self_critical_objective(self, usual: SelfCritical) -> Objective:
+    def self_critical_objective(self, usual: Any) -> Any:
         return usual
 
 
@@ -68,7 +65,7 @@ class MemorisingConfig(ModelConfig):
 
     file: ClassVar[str]  # the run keeps the memory in FILE.safetensors
 
-    def check_settings(self, settings: Settings) -> None:
+    def check_settings(self, settings: Any) -> None:
         if settings.self_critical_steps or settings.init_from:
             raise SettingsError(
                 f"--model={settings.model} has no weights, so --self_critical_steps and "

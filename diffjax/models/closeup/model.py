@@ -4,7 +4,10 @@ Its decoder reads close-ups, which carry small changes in a steady scene, and th
 changed most, which carry the surroundings, and all of a scene whose light has changed.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
@@ -15,12 +18,14 @@ from jax import Array
 from diffjax.layers.basic import Linear, binary_cross_entropy, embedding, layer_norm
 from diffjax.layers.cell_scorer import CellScorer, scorer_losses
 from diffjax.models.cell_words import CellWordsModel, change_map, most_changed
-from diffjax.models.closeup.config import CloseupConfig
 from diffjax.models.closeup.proposals import MEASURES, PROPOSAL_SIZE
 from diffjax.models.closeup.reader import CloseupReader, Closeups
 from diffjax.models.closeup.summary import summary_of
 from diffjax.models.interface import INFERENCE, Context, Encoding, Loss, Scores, Shapes
 from diffjax.vocabulary import UNKNOWN
+
+if TYPE_CHECKING:
+    from diffjax.models.closeup.config import CloseupConfig
 
 _DECIDING_CELLS = 3  # few, so that one small change is enough
 _REALITIES, _WEIGHT_OF_REALITY = (-4, 8), 4  # limited, so that the cells can outvote the close-ups

@@ -1,6 +1,9 @@
 """After DDLA: each sentence is about one cluster of differing pixels, and no one says which."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
@@ -13,8 +16,10 @@ from diffjax.layers.noise import dropout
 from diffjax.layers.positions import GridPositions
 from diffjax.layers.recurrent import LSTMState
 from diffjax.models.attentive_speaker import AttentiveSpeakerModel, Shared
-from diffjax.models.ddla.config import DdlaConfig
 from diffjax.models.interface import INFERENCE, Context, Encoding, Scores, Shapes, on_both_images
+
+if TYPE_CHECKING:
+    from diffjax.models.ddla.config import DdlaConfig
 
 _WHOLE_IMAGE = np.array([[[0, 0, 1, 1, 0, 0.5, 0.5]]], np.float32)
 

@@ -4,6 +4,10 @@ No raw difference says where to look there, so every cell is compared by learned
 scorers, which err on different pairs, decide whether anything changed, and tell the decoder.
 """
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -16,9 +20,11 @@ from diffjax.layers.difference_attention import DifferenceAttention
 from diffjax.layers.noise import Noise, dropout
 from diffjax.layers.positions import GridPositions
 from diffjax.layers.transformer import TransformerEncoder
-from diffjax.models.dense.config import DenseConfig
 from diffjax.models.interface import INFERENCE, Context, Encoding, Loss, Shapes
 from diffjax.models.spoken import SpeakerModel, block_of, tied_speaker
+
+if TYPE_CHECKING:
+    from diffjax.models.dense.config import DenseConfig
 
 DECIDING_REGIONS = 3  # few, so that one small change is enough
 

@@ -1,5 +1,9 @@
 """The difference-attention transformer, and its self-attention and no-attention baselines."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import jax.numpy as jnp
 from flax import nnx
 from jax import Array
@@ -9,9 +13,11 @@ from diffjax.layers.difference_attention import DifferenceAttention
 from diffjax.layers.noise import dropout
 from diffjax.layers.positions import add_sinusoids
 from diffjax.layers.transformer import TransformerEncoder
-from diffjax.models.diff.config import DiffConfig
 from diffjax.models.interface import INFERENCE, Context, Encoding, Shapes
 from diffjax.models.spoken import SpeakerModel, block_of, tied_speaker
+
+if TYPE_CHECKING:
+    from diffjax.models.diff.config import DiffConfig
 
 
 class DiffTransformer(SpeakerModel):

@@ -1,5 +1,9 @@
 """Distractors-immune representation learning with cross-modal contrastive regularisation."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import jax
 import jax.numpy as jnp
 from flax import nnx
@@ -10,10 +14,12 @@ from diffjax.layers.noise import dropout
 from diffjax.layers.positions import GridPositions, append_coordinates
 from diffjax.layers.speaker import Speaker, SpeakerConfig
 from diffjax.layers.transformer import BlockConfig, CrossEncoder, FeedForward
-from diffjax.models.dirl.config import DirlConfig
 from diffjax.models.interface import INFERENCE, Context, Encoding, Loss, Scores, Shapes
 from diffjax.models.spoken import SpeakerModel, block_of
 from diffjax.vocabulary import PAD
+
+if TYPE_CHECKING:
+    from diffjax.models.dirl.config import DirlConfig
 
 
 def dirl_loss(before: Array, after: Array, alpha: float, context: Context = INFERENCE) -> Array:

@@ -1,7 +1,10 @@
 """DUDA: dual attention over the two images, and a speaker that chooses what to look at."""
 
+from __future__ import annotations
+
 import math
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
@@ -11,10 +14,12 @@ from jax import Array
 from diffjax.layers.basic import EPSILON, Linear, cells_of
 from diffjax.layers.noise import Noise, dropout
 from diffjax.layers.positions import append_coordinates
-from diffjax.models.duda.config import DudaConfig
 from diffjax.models.dynamic_speaker import DynamicSpeakerModel
 from diffjax.models.interface import INFERENCE, Context, Encoding, Loss, Scores, Shapes
 from diffjax.vocabulary import PAD
+
+if TYPE_CHECKING:
+    from diffjax.models.duda.config import DudaConfig
 
 GROUPS = 32
 

@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from diffjax.backbones.catalog import VitArchitecture
+from diffjax.backbones.architectures import VitArchitecture
 from diffjax.errors import WeightsError
 from diffjax.models.language.source import USUAL, model_file
 

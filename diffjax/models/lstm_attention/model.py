@@ -9,12 +9,12 @@ from diffjax.layers.basic import Linear, cells_of
 from diffjax.layers.noise import dropout
 from diffjax.layers.positions import GridPositions
 from diffjax.models.attentive_speaker import AttentiveSpeakerModel
+from diffjax.models.config import AttentiveConfig
 from diffjax.models.interface import INFERENCE, Context, Encoding, Shapes
-from diffjax.models.lstm_attention.config import LstmAttentionConfig
 
 
 class LstmAttention(AttentiveSpeakerModel):
-    def __init__(self, config: LstmAttentionConfig, shapes: Shapes, rngs: nnx.Rngs):
+    def __init__(self, config: AttentiveConfig, shapes: Shapes, rngs: nnx.Rngs):
         width, (rows, columns) = config.width, shapes.grid
         self.projection = Linear(shapes.channels, width, rngs)
         self.positions = GridPositions((2 * rows, columns), width, rngs, deviation=0.1)

@@ -1,6 +1,9 @@
 """MCCFormers-D: the two images attend to each other, and a decoder reads both."""
 
+from __future__ import annotations
+
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import jax.numpy as jnp
 from flax import nnx
@@ -11,8 +14,10 @@ from diffjax.layers.positions import GridPositions
 from diffjax.layers.speaker import Speaker, SpeakerConfig
 from diffjax.layers.transformer import BlockConfig, CrossEncoder
 from diffjax.models.interface import INFERENCE, Context, Encoding, Shapes
-from diffjax.models.mccformers.config import MccFormersConfig
 from diffjax.models.spoken import SpeakerModel
+
+if TYPE_CHECKING:
+    from diffjax.models.mccformers.config import MccFormersConfig
 
 # Large enough for the few cells that changed to draw attention among hundreds that did not.
 _DIFFERENCE_GAIN = 4.0

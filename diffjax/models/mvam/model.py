@@ -1,6 +1,9 @@
 """After M-VAM: a cell that has no match anywhere in the other image has changed."""
 
+from __future__ import annotations
+
 import math
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +14,9 @@ from diffjax.layers.basic import Linear, cells_of, layer_norm, softmax
 from diffjax.layers.positions import GridPositions
 from diffjax.models.dynamic_speaker import DynamicSpeakerModel
 from diffjax.models.interface import INFERENCE, Context, Encoding, Shapes
-from diffjax.models.mvam.config import MvamConfig
+
+if TYPE_CHECKING:
+    from diffjax.models.mvam.config import MvamConfig
 
 
 class Mvam(DynamicSpeakerModel):

@@ -3,6 +3,10 @@
 The distance has no sign, so a thing that appears reads exactly as one that disappears.
 """
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import jax
 import jax.numpy as jnp
 from flax import nnx
@@ -13,7 +17,9 @@ from diffjax.layers.noise import dropout
 from diffjax.layers.positions import GridPositions
 from diffjax.models.attentive_speaker import AttentiveSpeakerModel
 from diffjax.models.interface import INFERENCE, Context, Encoding, Shapes, on_both_images
-from diffjax.models.sdcm.config import SdcmConfig
+
+if TYPE_CHECKING:
+    from diffjax.models.sdcm.config import SdcmConfig
 
 
 class Sdcm(AttentiveSpeakerModel):

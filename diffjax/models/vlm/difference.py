@@ -1,5 +1,9 @@
 """The comparison of two images, as tokens that the language model reads beside their pictures."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import jax
 import jax.numpy as jnp
 from flax import nnx
@@ -8,8 +12,10 @@ from jax import Array
 from diffjax.layers.basic import Linear, embedding
 from diffjax.layers.difference_attention import DifferenceAttention
 from diffjax.layers.noise import Noise, dropout
-from diffjax.models.vlm.config import VlmConfig
 from diffjax.models.vlm.subjects import MEASURES
+
+if TYPE_CHECKING:
+    from diffjax.models.vlm.config import VlmConfig
 
 _LIKENESSES = 4
 _TOKEN_SIZE = 0.3  # at the start; about that of a word's embedding

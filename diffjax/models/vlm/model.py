@@ -4,8 +4,10 @@ Alone it reads and names what it sees, but cannot compare two pictures. Only its
 difference tokens are trained.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax.numpy as jnp
 from flax import nnx
@@ -15,9 +17,11 @@ from diffjax.models.interface import INFERENCE, Context, Encoding, Scores
 from diffjax.models.language.architecture import architecture_of
 from diffjax.models.language.chat import Chat
 from diffjax.models.language.llama import Adapter, llama_template
-from diffjax.models.vlm.config import VlmConfig
 from diffjax.models.vlm.difference import DifferenceTokens
 from diffjax.models.vlm.subjects import MEASURES
+
+if TYPE_CHECKING:
+    from diffjax.models.vlm.config import VlmConfig
 
 _QUESTION = "What changed?"
 
