@@ -1,19 +1,10 @@
 """Boxes that touch are parts of one change."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from diffjax.records import Box
-
-
-class Patch(NamedTuple):
-    """One change on a map."""
-
-    boxes: list[Box]  # in the after image's pixels
-    scores: list[float]
-    properties: dict[str, Any]
 
 
 def touching(boxes: Sequence[Box]) -> list[list[int]]:

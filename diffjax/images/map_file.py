@@ -13,9 +13,9 @@ from PIL import Image
 
 from diffjax.images.files import name_of, opened
 from diffjax.images.geotiff import require_own_coordinate_system
+from diffjax.images.grid import Grid
 from diffjax.images.levels import Levels
 from diffjax.images.loading import with_levels_noted
-from diffjax.images.maps.grid import Grid
 from diffjax.images.problems import explained, require_size
 from diffjax.images.tiff import Tiff, opened_tiff
 from diffjax.records import Box

@@ -11,7 +11,7 @@ from PIL import Image
 
 from diffjax.errors import DataError
 from diffjax.images import MAX_PIXELS
-from diffjax.images.maps.grid import Grid
+from diffjax.images.grid import Grid
 from diffjax.records import Box
 
 logger = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from typing import Any
 from PIL import Image
 
 from diffjax.images import Levels, in_memory, is_file, load_image, name_of, read_tags, valid_pixels
-from diffjax.images.maps.ground import are_maps, map_pair
+from diffjax.images.ground import are_maps, map_pair
 from diffjax.images.pair import ImagePair, Picture
 
 

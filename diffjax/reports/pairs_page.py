@@ -13,13 +13,13 @@ from tqdm import tqdm
 
 from diffjax.datasets.tasks import Task
 from diffjax.errors import DataError
-from diffjax.images.boxes import Patch, around
+from diffjax.images.boxes import around
 from diffjax.images.pair import ImagePair
 from diffjax.images.registration import CANNOT_ALIGN
 from diffjax.records import Box, Caption, Result
 from diffjax.reports.answers import facts_of, headline_of
+from diffjax.reports.areas import Area, areas_of
 from diffjax.reports.markup import asset, caveat, element, note, render_page, section
-from diffjax.reports.patches import patches_of
 
 _MOST_SHOWN, _MOST_LISTED, _MOST_BOXES = 100, 2000, 2000
 _PICTURE_SIDE, _CLOSE_UP_SIDE, _LEAST_CLOSE_UP = 960, 320, 96
@@ -139,15 +139,15 @@ class PairsPage:
         )
         if result.aligned is False:
             card.append(caveat(f"The images could not be aligned: {CANNOT_ALIGN}."))
-        patches = patches_of(result)
+        areas = areas_of(result)
         most = min(_CLOSE_UPS_OF_A_PAIR, max(3, _CLOSE_UPS // len(self._shown)))
         try:
             pair = pair_of(*task.images)
-            card.append(_both(pair, pair.extent, _PICTURE_SIDE, patches, ("Before", "After")))
+            card.append(_both(pair, pair.extent, _PICTURE_SIDE, areas, ("Before", "After")))
             side = max(pair.extent[2:])
-            small = [p for p in patches if max(around(p.boxes)[2:]) < _SMALL * side]
+            small = [p for p in areas if max(around(p.boxes)[2:]) < _SMALL * side]
             if small and side > 5 * _LEAST_CLOSE_UP:
-                close_ups = (_close_up(pair, patch) for patch in small[:most])
+                close_ups = (_close_up(pair, area) for area in small[:most])
                 card.append(element("div", *close_ups, class_="close-ups"))
                 if small[most:]:
                     card.append(note(f"Close-ups of {most} of the {len(small):,} small regions."))
@@ -168,19 +168,19 @@ def _table(names: Sequence[str], rows: Sequence[Sequence[str]]) -> Element:
     return element("div", element("table", head, *body), *rest, class_="scroll")
 
 
-def _close_up(pair: ImagePair, patch: Patch) -> Element:
-    x, y, width, height = around(patch.boxes)
+def _close_up(pair: ImagePair, area: Area) -> Element:
+    x, y, width, height = around(area.boxes)
     side = int(min(*pair.size, max(_LEAST_CLOSE_UP, 2 * width, 2 * height)))
     left = min(max(0, x + (width - side) // 2), pair.size[0] - side)
     top = min(max(0, y + (height - side) // 2), pair.size[1] - side)
-    pictures = _both(pair, (left, top, side, side), _CLOSE_UP_SIDE, [patch])
-    words = patch.properties.get("caption"), f"x {x}, y {y} · score {max(patch.scores):.2f}"
+    pictures = _both(pair, (left, top, side, side), _CLOSE_UP_SIDE, [area])
+    words = area.properties.get("caption"), f"x {x}, y {y} · score {max(area.scores):.2f}"
     lines = (element("span", text, dir="auto") for text in words if text)
     return element("figure", pictures, element("figcaption", *lines))
 
 
 def _both(
-    pair: ImagePair, box: Box, side: int, patches: Sequence[Patch], labels: Sequence[str] = ()
+    pair: ImagePair, box: Box, side: int, areas: Sequence[Area], labels: Sequence[str] = ()
 ) -> Element:
     """Each picture is in the page once, and lies beneath the other's too."""
     shown = pair.crop(box, side)
@@ -192,7 +192,7 @@ def _both(
             style=f"left:{(x - left) / width:.3%};top:{(y - top) / height:.3%};"
             f"width:{wide / width:.3%};height:{high / height:.3%}",
         )
-        for x, y, wide, high in [own for patch in patches for own in patch.boxes][:_MOST_BOXES]
+        for x, y, wide, high in [own for area in areas for own in area.boxes][:_MOST_BOXES]
     ]
     frames = (
         element("div", *own, class_=f"view {name}", role="img", aria_label=name, tabindex=0)

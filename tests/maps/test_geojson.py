@@ -6,9 +6,10 @@ from rasterio import Affine
 from rasterio.crs import CRS
 from scipy import ndimage
 
-from diffjax.images.boxes import Patch, touching
-from diffjax.images.maps.geojson import feature
-from diffjax.images.maps.grid import Grid
+from diffjax.images.boxes import touching
+from diffjax.images.grid import Grid
+from diffjax.reports.areas import Area
+from diffjax.reports.geojson import feature
 from tests.terrain import PLACE, UTM
 
 BOXES = st.lists(st.tuples(*[st.integers(0, 12)] * 2, *[st.integers(1, 6)] * 2), max_size=8)
@@ -17,7 +18,7 @@ FRAME = [(0, 0, 30, 10), (0, 20, 30, 10), (0, 10, 10, 10), (20, 10, 10, 10)]
 
 def polygon(boxes, place=PLACE, crs=UTM):
     grid = Grid((100, 100), place, CRS.from_string(crs))
-    return feature(Patch(boxes, [1.0] * len(boxes), {}), grid, {"score": "mine"})
+    return feature(Area(boxes, [1.0] * len(boxes), {}), grid, {"score": "mine"})
 
 
 def runs_anticlockwise(ring):
@@ -30,13 +31,13 @@ def test_boxes_that_touch_become_one_polygon_of_their_area(boxes):
     covered = np.zeros((20, 20), bool)
     for x, y, width, height in boxes:
         covered[y : y + height, x : x + width] = True
-    patches, count = ndimage.label(covered)
+    areas, count = ndimage.label(covered)
     groups = touching(boxes)
     assert len(groups) == count
     for group in groups:
         x, y, *_ = boxes[group[0]]
         area = polygon([boxes[i] for i in group])["properties"]["area_m2"]
-        assert area == pytest.approx((patches == patches[y, x]).sum() / 4, rel=0.01)
+        assert area == pytest.approx((areas == areas[y, x]).sum() / 4, rel=0.01)
 
 
 @pytest.mark.parametrize("place", [PLACE, PLACE @ Affine.scale(1, -1), PLACE @ Affine.rotation(30)])

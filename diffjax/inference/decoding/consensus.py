@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from diffjax.text.cider import cider_matrix
-from diffjax.text.ngrams import Words
+from diffjax.text.ngrams import Words, phrases_of
 from diffjax.text.phrase_counts import PhraseCounts
 
 

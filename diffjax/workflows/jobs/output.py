@@ -15,14 +15,14 @@ from diffjax.datasets.tasks import Task
 from diffjax.errors import DataError
 from diffjax.files.locks import sole_writer
 from diffjax.images import image_key
-from diffjax.images.maps import geojson
-from diffjax.images.maps.ground import located_pair
-from diffjax.images.maps.score_map import write_score_map
+from diffjax.images.ground import located_pair
 from diffjax.images.pair import ImagePair
 from diffjax.records import Result
+from diffjax.reports import geojson
 from diffjax.reports.answers import AnswerTable, output_kind
+from diffjax.reports.areas import areas_of
 from diffjax.reports.pairs_page import PairsPage
-from diffjax.reports.patches import patches_of
+from diffjax.reports.score_map import write_score_map
 from diffjax.workflows.jobs.journal import Journal, TileMemory, journal_of
 from diffjax.workflows.jobs.table import TableFile, edited, foreign
 from diffjax.workflows.jobs.work import Work
@@ -157,10 +157,10 @@ def _into_geojson(work: Work, rows: Iterable[Row], path: Path, journal: Journal)
     features, folder, is_sound = [], path.parent.resolve(), False
     for task, result in rows:
         is_sound |= not isinstance(result, DataError)
-        if not isinstance(result, DataError) and (patches := patches_of(result)):
+        if not isinstance(result, DataError) and (areas := areas_of(result)):
             grid = _located(work, task).ground
             assert grid
-            features += [geojson.feature(p, grid, task.cells_from(folder)) for p in patches]
+            features += [geojson.feature(p, grid, task.cells_from(folder)) for p in areas]
         yield task, result
     if is_sound:  # An empty collection would say that nothing has changed.
         content = geojson.collection(features)
@@ -183,5 +183,5 @@ def _into_page(work: Work, rows: Iterable[Row], path: Path, journal: Journal) ->
 def _into_score_map(work: Work, rows: Iterable[Row], path: Path) -> Iterator[Row]:
     for task, result in rows:
         if not isinstance(result, DataError):
-            write_score_map(path.resolve(), _located(work, task), patches_of(result))
+            write_score_map(path.resolve(), _located(work, task), areas_of(result))
         yield task, result

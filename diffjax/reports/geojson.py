@@ -6,18 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from diffjax.images.boxes import Patch, around
-from diffjax.images.maps.grid import Grid
+from diffjax.images.boxes import around
+from diffjax.images.grid import Grid
 from diffjax.records import Box
+from diffjax.reports.areas import Area
 
 _DECIMALS = 8  # about a millimetre
 
 
-def feature(patch: Patch, grid: Grid, cells: Mapping[str, Any]) -> dict[str, Any]:
+def feature(area: Area, grid: Grid, cells: Mapping[str, Any]) -> dict[str, Any]:
     """`cells` are the user's own columns of the pair."""
     from rasterio.warp import transform_geom
 
-    rings = _outline(patch.boxes)
+    rings = _outline(area.boxes)
     outer, *holes = (abs(_signed_area(grid.in_metres(ring))) for ring in rings)
     polygon = {
         "type": "Polygon",
@@ -28,10 +29,10 @@ def feature(patch: Patch, grid: Grid, cells: Mapping[str, Any]) -> dict[str, Any
     parts = list(
         map(_right_handed, geometry["coordinates"] if is_cut else [geometry["coordinates"]])
     )
-    properties = patch.properties | {
-        "score": max(patch.scores),
+    properties = area.properties | {
+        "score": max(area.scores),
         "area_m2": round(outer - sum(holes), 2),
-        "box": around(patch.boxes),
+        "box": around(area.boxes),
     }
     own = {f"input_{name}" if name in properties else name: cell for name, cell in cells.items()}
     return {

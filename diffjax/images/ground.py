@@ -8,10 +8,10 @@ from PIL import Image
 
 from diffjax.errors import DataError
 from diffjax.images import name_of, read_tags
+from diffjax.images.grid import Grid
 from diffjax.images.levels import Levels
 from diffjax.images.loading import with_levels_noted
 from diffjax.images.map_file import INSTALL_MAPS, MapFile, can_read_maps, gdal_settings
-from diffjax.images.maps.grid import Grid
 from diffjax.images.pair import ImagePair, no_common_ground
 from diffjax.records import Box
 

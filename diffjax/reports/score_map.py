@@ -7,20 +7,18 @@ import numpy as np
 from tqdm import tqdm
 
 from diffjax import atomic
-from diffjax.images.boxes import Patch
 from diffjax.images.map_file import gdal_settings
 from diffjax.images.pair import ImagePair
+from diffjax.reports.areas import Area
 
 _NOT_COMPARED = -1
 _BLOCK = 1024
 
 
-def write_score_map(path: Path, pair: ImagePair, patches: Iterable[Patch]) -> None:
+def write_score_map(path: Path, pair: ImagePair, areas: Iterable[Area]) -> None:
     import rasterio
 
-    scored = sorted(
-        both for patch in patches for both in zip(patch.scores, patch.boxes, strict=True)
-    )
+    scored = sorted(both for area in areas for both in zip(area.scores, area.boxes, strict=True))
     boxes = np.reshape([box for _, box in scored], (-1, 4)).astype(int)
     grid = pair.ground
     assert grid

@@ -1,1 +1,0 @@
-"""Georeferenced images: their common ground, and results that a GIS opens."""
