@@ -37,7 +37,7 @@ class _Sums(NamedTuple):
 
 
 def is_reversed(weights: Weights, movement: Movement) -> bool | None:
-    """None if the detector had too few pairs to learn from, or is of an earlier release."""
+    """None if the detector had too few pairs to learn from."""
     if "reversed_below" not in weights:
         return None
     return bool(movement.of_change() @ weights["direction"] < weights["reversed_below"])

@@ -11,7 +11,7 @@ import optax
 from jax import Array
 
 from diffjax.detection.calibration import fit_calibration
-from diffjax.detection.detector import SCORER, ChangeDetector, quickly_normalised
+from diffjax.detection.detector import SCORER, ChangeDetector, Tuning, quickly_normalised
 from diffjax.detection.direction import Movement, fit_direction
 from diffjax.detection.novelty import fit_novelty, summaries_of
 from diffjax.detection.scorer import logits_of, member_logits, member_template
@@ -61,7 +61,7 @@ def fit_detector(
 
         return np.stack(list(on_all_devices(summary, split.sample())))
 
-    weights = fit_novelty(summaries(train), summaries(val))
+    weights = fit_novelty(summaries(train), summaries(val)) | Tuning().arrays()
     if train.changed.any() and not train.changed.all():
         scorer = fit_scorers(train.grids, train.changed, normaliser, seed, groups)
         placed = jax.device_put(scorer)

@@ -10,21 +10,21 @@ from diffjax.images.boxes import around, touching
 from diffjax.records import Box, Caption, Region, Result, Tile
 
 MOST_REGIONS = 12  # of one grid
-_LEAST_FILL = 0.6  # a box that is emptier, such as one around a bent road, is cut in two
-_TIGHT_FILL, _LEAST_SAVING = 0.9, 4  # a cut must leave out so many cells
+FILL = 0.9  # a box that is emptier, such as one around a bent road, is cut in two
+_LEAST_SAVING = 4  # cells that a cut must leave out
 
 Block = tuple[slice, slice]
 Part = tuple[np.ndarray, Block]  # a patch of cells that touch, and a box around some of them
 
 
-def regions_of(scores: np.ndarray, cells: np.ndarray) -> tuple[Region, ...]:
+def regions_of(scores: np.ndarray, cells: np.ndarray, fill: float = FILL) -> tuple[Region, ...]:
     """Boxes around the cells, in shares of the grid. While there is room, loose ones are cut."""
     parts = sorted(_parts(cells), key=lambda part: -scores[part[1]][part[0][part[1]]].sum())
     del parts[MOST_REGIONS:]
 
     def saving(part: Part) -> float:
         patch, block = part
-        if patch[block].mean() >= _TIGHT_FILL:
+        if patch[block].mean() >= fill:
             return 0
         return patch[block].size - sum(patch[half].size for half in _halves(patch, block))
 
@@ -104,9 +104,8 @@ def _parts(cells: np.ndarray) -> Iterator[Part]:
     from scipy import ndimage  # which is slow to import
 
     patches, _ = ndimage.label(cells)
-    for number, whole in enumerate(ndimage.find_objects(patches), start=1):
-        patch = patches == number
-        yield from ((patch, block) for block in _filled_blocks(patch, whole))
+    for number, block in enumerate(ndimage.find_objects(patches), start=1):
+        yield patches == number, block
 
 
 def _region(scores: np.ndarray, patch: np.ndarray, block: Block) -> Region:
@@ -114,14 +113,6 @@ def _region(scores: np.ndarray, patch: np.ndarray, block: Block) -> Region:
     height, width = down.stop - down.start, across.stop - across.start
     box = (across.start / columns, down.start / rows, width / columns, height / rows)
     return Region(box, float(scores[block][patch[block]].max()))
-
-
-def _filled_blocks(cells: np.ndarray, block: Block) -> Iterator[Block]:
-    if cells[block].mean() >= _LEAST_FILL:
-        yield block
-        return
-    for half in _halves(cells, block):
-        yield from _filled_blocks(cells, half)
 
 
 def _halves(cells: np.ndarray, block: Block) -> list[Block]:

@@ -20,7 +20,6 @@ from diffjax.runs.artifacts import split_params
 from diffjax.settings import Settings
 from diffjax.vocabulary import PAD, START
 
-_LEAST_PROBABILITY = 0.005  # below this lies what label smoothing spreads over all words
 _INTERFACE = ("encode", "score", "start", "step")
 
 
@@ -138,7 +137,8 @@ class Network:
         length, temperature = self.settings.max_length, self.settings.sample_temperature
         shared, cache = model.start(encoding, samples, length)
         step, keys = _step_of(model, shared, fixed.is_word), jax.vmap(jax.random.key)(seeds)
-        options = length, temperature, may_double, _LEAST_PROBABILITY
+        # Below that lies what label smoothing spreads over all words.
+        options = length, temperature, may_double, self.settings.least_probability
         return sample(step, cache, keys, samples, *options), Findings.of(encoding)
 
     def _explain(self, fixed: Fixed, inputs: Inputs, tokens: Array) -> tuple[Array, Any, Any]:

@@ -15,6 +15,7 @@ from diffjax.models.config import MemorisingConfig, PretrainedConfig
 from diffjax.models.language.pieces import Pieces
 from diffjax.records import Weights
 from diffjax.runs import RunFolder, names
+from diffjax.runs.migrations import predates_word_counts
 from diffjax.settings import Settings
 from diffjax.text.interface import Tokenizer
 from diffjax.text.phrase_counts import PhraseCounts
@@ -59,7 +60,7 @@ def require_shapes(run: RunFolder, shapes: dict[str, Any], weights: Weights) -> 
 def _record(run: RunFolder, name: str, kind: Any) -> Any:
     """A dataclass from a JSON file, whose fields have the types of `kind`'s annotations."""
     if not run.has(name):
-        if "repeat_guard" in run.recorded("settings"):  # The first runs lack it, and both files.
+        if not predates_word_counts(run):
             raise run.missing(name)
         return kind()
     values, hints = run.read_json(name), typing.get_type_hints(kind)

@@ -14,11 +14,13 @@ from diffjax.datasets.references import captioned_part
 from diffjax.files.columns import Columns, Header
 from diffjax.options import Values
 from diffjax.records import Dataset, Pair, Weights
+from diffjax.runs.folder import RunFolder
 from diffjax.settings.combined import Settings
 
 # What runs did before these settings existed, whatever their defaults become.
 _BEFORE_THEY_EXISTED = {
     "repeat_guard": False,
+    "least_probability": 0.005,
     "shake": 3,
     "jitter": 2,
     "noise_level": 16,
@@ -26,6 +28,7 @@ _BEFORE_THEY_EXISTED = {
 }
 _FORMER_RULES = ("stable_splits", "captioned_only")  # which `_FirstRules` now holds
 _FORMER_SETTINGS = (*_FORMER_RULES, "shared_draws")
+FIRST_EXTENT = -1  # in place of a detector's `extent`, it stands for `first_extent`
 
 
 def migrated_values(config: dict[str, Any]) -> Values:
@@ -35,10 +38,28 @@ def migrated_values(config: dict[str, Any]) -> Values:
 
 
 def migrated_detector(weights: Weights) -> Weights:
-    """Up to 758577a, only the threshold of the joint verdict was stored, and not its slope."""
+    """Up to 758577a, it stored neither its `Tuning` nor the slope of the verdict."""
+    tuning = {"standing_out": 0.45, "share_of_highest": 0.6, "least_distance": 0.01}
+    tuning |= {"progress_weight": 35, "progress_blur": 0.6, "extent": FIRST_EXTENT}
+    tuning["fill"] = 0.9 if "direction" in weights else 0.6  # which 446cfa7 lacks
+    added: Weights = {name: np.array(value) for name, value in tuning.items()}
     if "verdict_offset" in weights:
-        weights = weights | {"verdict": np.array([1, weights["verdict_offset"] / 2], np.float32)}
-    return weights
+        added["verdict"] = np.array([1, weights["verdict_offset"] / 2])
+    return added | weights
+
+
+def first_extent(evidence: np.ndarray) -> np.ndarray:
+    """The cells that the regions of 758577a cover, by a rule with more parts than `extent`."""
+    from scipy import ndimage
+
+    evidence = evidence - max(0, np.quantile(evidence, 0.1))
+    least = np.maximum(0.3 * evidence.max() + 2, 0.55 * ndimage.maximum_filter(evidence, 3))
+    return evidence >= least.clip(max=evidence.max())
+
+
+def predates_word_counts(run: RunFolder) -> bool:
+    """A run of 8ee308c has neither its captions' spelling nor their phrase counts."""
+    return "repeat_guard" not in run.recorded("settings")
 
 
 def with_own_rules(settings: Settings, config: dict[str, Any]) -> Settings:

@@ -1,4 +1,7 @@
-"""Every file name in a run or an export; docs/training.md says what each holds."""
+"""Every file name in a run or an export; docs/training.md says what each holds.
+
+They are part of the format, so a few differ from the words of the code.
+"""
 
 CONFIG, RESULTS, LOG, LOCK = "config.json", "results.json", "metrics.jsonl", ".lock"
 VOCABULARY, PHRASE_COUNTS, SPELLING = "vocabulary.json", "phrasing.json", "spelling.json"

@@ -122,6 +122,7 @@ class Decoding:
     length_penalty: float = option(0.6, "Beam scores are divided by ((5 + length) / 6)^this.")
     samples: int = option(32, "consensus: how many captions are drawn.", least=2, most=1000)
     sample_temperature: float = option(0.7, "sample, consensus: lower is safer.", least=1e-3)
+    least_probability: float = option(0.005, "sample, consensus: no rarer word is drawn.", most=1)
     repeat_guard: bool = option(True, "Never write a word or phrase twice in a row.")
 
 

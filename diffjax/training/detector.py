@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from diffjax.backbones.weights import weights_digest
-from diffjax.detection.detector import ChangeDetector
+from diffjax.detection.detector import ChangeDetector, Tuning
 from diffjax.detection.fitting import FORMAT, Labelled, fit_detector, hearing_model
 from diffjax.devices import Copies, on_all_devices
 from diffjax.errors import RunError
@@ -73,7 +73,15 @@ class DetectorFitting:
 
         images = [[list(map(store.key, pair)) for pair in x.pairs] for x in (train, val)]
         labels = [x.changed.tolist() for x in (train, val)]
-        inputs = [FORMAT, images, labels, weights_digest(normaliser), settings.seed, groups]
+        inputs = [
+            FORMAT,
+            Tuning(),
+            images,
+            labels,
+            weights_digest(normaliser),
+            settings.seed,
+            groups,
+        ]
         kept = RunFolder(store.folder(self._backbone) / "detectors")
         name = hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
         with contextlib.suppress(RunError):  # It is not there, or damaged.

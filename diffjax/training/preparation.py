@@ -60,7 +60,7 @@ def prepare(run: RunFolder, plan: Plan) -> TrainingSet:
     dataset = replace(dataset, splits={k: store.matched(x) for k, x in dataset.splits.items()})
     features = store.features(pairs + dataset.splits["val"] + dataset.splits["test"], plan.backbone)
     store.proposals(pairs + dataset.pairs)  # all at once, and not a few in each step
-    stored = plan.stored if run.has(names.PHRASE_COUNTS) else None  # which the first runs lack
+    stored = plan.stored if run.has(names.PHRASE_COUNTS) else None  # see `predates_word_counts`
     artifacts = stored or _new_artifacts(plan, dataset, pairs, features)
     parallel.wait_for_all_hosts()
     if parallel.is_first_host():
