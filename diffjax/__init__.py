@@ -27,6 +27,7 @@ _HOMES = {
     "Dataset": "records",
     "Pair": "records",
     "Caption": "records",
+    "Changes": "records",
     "Region": "records",
     "DiffjaxError": "errors",
 }
@@ -44,6 +45,7 @@ if TYPE_CHECKING:
     from diffjax.models.config import ModelConfig as ModelConfig
     from diffjax.options import option as option
     from diffjax.records import Caption as Caption
+    from diffjax.records import Changes as Changes
     from diffjax.records import Dataset as Dataset
     from diffjax.records import Pair as Pair
     from diffjax.records import Region as Region

@@ -51,7 +51,7 @@ def _parser() -> Parser:
     parser.add("attention", "", "Draw the regions, and where the model looked, into this .png.")
     parser.add("json", False, "Print JSON, with the confidence, the regions and so on.")
     parser.add("align", False, "Register the two images first. Left out: as in training.")
-    parser.add("tile", 0, "Describe a large scene in squares of so many pixels.")
+    parser.add("tile", 0, "Describe a large scene in tiles of so many pixels.")
     parser.add("sentences", 1, "With a ddla run: describe up to so many changes, one a line.")
     parser.add_settings(["cache_dir"])
     parser.add_trust()

@@ -43,7 +43,7 @@ def _parser() -> Parser:
     parser.add("json", False, "Print JSON.")
     parser.add("threshold", USUAL_THRESHOLD, "What scores less gets no region.")
     parser.add("fail_above", 1.0, f"Exit with status {_TOO_CHANGED} if any pair scores more.")
-    parser.add("tile", 0, "Compare a large scene in squares of so many pixels.")
+    parser.add("tile", 0, "Compare a large scene in tiles of so many pixels.")
     parser.add("weights", "", "DINOv2-small's, as a .safetensors file. Empty: download them.")
     parser.add_settings(["align", "bands", "value_range", "cache_dir"])
     add_job_flags(parser)

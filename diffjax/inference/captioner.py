@@ -50,7 +50,7 @@ class Captioner:
     ) -> Caption:
         """Describes the change between two paths, PIL images, arrays or files' bytes.
 
-        `align` registers them first; by default, as in training. With `tile`, squares of so many
+        `align` registers them first; by default, as in training. With `tile`, tiles of so many
         pixels are described one by one, as a map larger than those of training is without it.
         """
         (caption,) = self.pipeline(align, tile, attention=attention)([(before, after)])

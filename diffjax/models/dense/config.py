@@ -13,6 +13,7 @@ _EPOCHS = 10
 @dataclass(frozen=True)
 class DenseConfig(TransformerConfig):
     most_pixels = 308 * 308  # it pays for every cell, but little
+    obeys_verdict = True
 
     regions: int = option(8, "Visual words along the grid's longer side, at most.", least=1)
     change_weight: float = option(
