@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import copy
-import importlib
 import os
 import reprlib
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar, runtime_checkable
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+
+from diffjax.images.thumbnails import Thumbnail
+from diffjax.images.types import Box, ImageRef
+from diffjax.templates import render
 
 if TYPE_CHECKING:
     import numpy as np
-    from PIL import Image
 
 SPLITS = ("train", "val", "test")
 CHANGE_TYPES = ("color", "material", "add", "drop", "move", "no_change")
@@ -21,36 +23,11 @@ CHANGE_TYPES = ("color", "material", "add", "drop", "move", "no_change")
 Weights = dict[str, Any]
 """Arrays by dotted path, such as "speaker.embedding.embedding"."""
 
-Box = tuple[float, float, float, float]
-"""x, y, width and height, in pixels of the image at its true size."""
-
 Facts = Mapping[str, Mapping[str, tuple[str, ...]]]
 """The phrases that a true caption states, by column and then by pair id."""
 
-
-@runtime_checkable
-class ImageSource(Protocol):
-    """A hashable image that is not a file of its own: drawn on demand, or held in an archive."""
-
-    @property
-    def key(self) -> str:
-        """A text that changes whenever the pixels would; the feature cache relies on it."""
-
-    def load(self) -> Image.Image:
-        """The picture, in RGB."""
-
-    def __hash__(self) -> int: ...
-
-
-ImageRef = Path | ImageSource
-
 _SHORT = reprlib.Repr()
 _SHORT.maxstring = _SHORT.maxother = 100
-
-
-def _displays() -> Any:
-    """Found by name and on first use, since it needs the packages that are built on this file."""
-    return importlib.import_module("diffjax.reports.notebook")
 
 
 def _described(name: str, *leading: object, **values: Any) -> str:
@@ -62,13 +39,8 @@ def _described(name: str, *leading: object, **values: Any) -> str:
     return f"{name}({', '.join([*map(_SHORT.repr, leading), *named])})"
 
 
-class _Shown:
-    """What a notebook shows with pictures."""
-
-    __slots__ = ()
-
-    def _repr_html_(self) -> str:
-        return _displays().html_of(self)
+def _in_notebook(**values: Any) -> str:
+    return render("notebook.html", Thumbnail=Thumbnail, **values)
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +62,7 @@ class Change:
 
 
 @dataclass(frozen=True, slots=True, repr=False)
-class Pair(_Shown):
+class Pair:
     """Two images, and the captions of their difference as they were written."""
 
     id: str
@@ -112,6 +84,9 @@ class Pair(_Shown):
         count = len(self.captions) if len(self.captions) > 1 else None
         return _described("Pair", self.id, *self.captions[:1], captions=count)
 
+    def _repr_html_(self) -> str:
+        return _in_notebook(pair=self)
+
     def to_dict(self) -> dict[str, Any]:
         """A row of a table of pairs. Paths become text; other images stay as they are."""
         values = {own.name: getattr(self, own.name) for own in fields(self)}
@@ -127,7 +102,7 @@ def images_of(pairs: Iterable[Pair]) -> list[ImageRef]:
 
 
 @dataclass(frozen=True, repr=False)
-class Dataset(_Shown):
+class Dataset:
     """The pairs of each split, and what a reader of the results must know about them."""
 
     name: str
@@ -143,6 +118,13 @@ class Dataset(_Shown):
 
     def __repr__(self) -> str:
         return _described("Dataset", self.name, **{k: len(v) for k, v in self.splits.items()})
+
+    def _repr_html_(self) -> str:
+        sizes = [
+            (name, f"{len(pairs):,}", f"{sum(len(pair.captions) for pair in pairs):,}")
+            for name, pairs in self.splits.items()
+        ]
+        return _in_notebook(dataset=self, sizes=sizes)
 
     def to_dict(self) -> dict[str, Any]:
         return {own.name: getattr(self, own.name) for own in fields(self)} | {
@@ -172,7 +154,7 @@ class Region:
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class _Finding(_Shown):
+class _Finding:
     """What was found in two images. What a model cannot give is None."""
 
     changed: bool = False  # the verdict, which every table, page and answer repeats
@@ -189,8 +171,16 @@ class _Finding(_Shown):
         any other image only a small JPEG.
         """
         shown = copy.copy(self)
-        vars(shown)["_pictures"] = [_displays().Picture(x, levels) for x in (before, after)]
+        vars(shown)["_thumbnails"] = [Thumbnail(image, levels) for image in (before, after)]
         return shown
+
+    @property
+    def remarks(self) -> list[str]:
+        """What a picture or a page says beneath the `headline`. The verdict comes first."""
+        return ["changed" if self.changed else "unchanged"]
+
+    def _repr_html_(self) -> str:
+        return _in_notebook(result=self, thumbnails=vars(self).get("_thumbnails"))
 
     def _region_values(self) -> list[dict[str, Any]] | None:
         return None if self.regions is None else [region.to_dict() for region in self.regions]
@@ -202,6 +192,20 @@ class Changes(_Finding):
 
     score: float | None = None  # 0 to 1; from a trained run, the probability of a change
     method: str = ""  # without training: "pixels" or "features"
+
+    @property
+    def headline(self) -> str:
+        count = len(self.regions or ())
+        return f"{f'{count:,}' if count else 'No'} changed region{'s' * (count != 1)}"
+
+    @property
+    def remarks(self) -> list[str]:
+        remarks = super().remarks
+        if self.score is not None:
+            remarks.append(f"score {self.score:.2f}")
+        if self.method:
+            remarks.append(f"compared by {self.method}")
+        return remarks
 
     def __repr__(self) -> str:
         count = len(self.regions or ())
@@ -239,6 +243,27 @@ class Caption(_Finding):
     @property
     def score(self) -> float | None:
         return self.change_probability
+
+    @property
+    def headline(self) -> str:
+        return self.text or "(empty caption)"
+
+    @property
+    def remarks(self) -> list[str]:
+        remarks = super().remarks
+        if self.confidence is not None:
+            remarks.append(f"confidence {self.confidence:.2f}")
+        if self.change_probability is not None:
+            remarks.append(f"change probability {self.change_probability:.2f}")
+        if self.tiles and self.tiles[1:]:
+            remarks.append(f"the surest of {len(self.tiles):,} tiles")
+        if self.untrained:
+            remarks.append("from an untrained model")
+        if self.reversed:
+            remarks.append("the reverse of the training changes")
+        if self.unfamiliar:
+            remarks.append("unlike the training images")
+        return remarks
 
     def __str__(self) -> str:
         return self.text

@@ -15,7 +15,7 @@ from PIL import Image, ImageOps
 
 from diffjax.atomic import write_bytes
 from diffjax.errors import DataError
-from diffjax.records import ImageSource
+from diffjax.images.types import ImageSource
 
 _ENDINGS = {b"\x89P": ".png", b"\xff\xd8": ".jpg", b"II": ".tif", b"MM": ".tif", b"\x93N": ".npy"}
 _PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 from diffjax.errors import DataError
 from diffjax.files.arrow import is_arrow_or_parquet, read_records
-from diffjax.files.captions.changed_column import is_yes_or_no
 from diffjax.files.columns import Header
 from diffjax.files.delimited import DELIMITERS, split_loosely, split_records, unguarded
 from diffjax.files.embedded import PlainCells, names_only
@@ -17,6 +16,7 @@ from diffjax.files.json_files import is_json_lines, parse_json, parse_json_lines
 from diffjax.files.problems import Problems, quoted, some
 from diffjax.files.text import read_text, split_lines
 from diffjax.files.workbooks import read_sheets
+from diffjax.files.yes_or_no import is_yes_or_no
 
 _TOP_LINES = 100  # where the header is looked for
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*"')

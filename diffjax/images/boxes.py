@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from diffjax.records import Box
+from diffjax.images.types import Box
 
 
 def touching(boxes: Sequence[Box]) -> list[list[int]]:

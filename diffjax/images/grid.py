@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from diffjax.records import Box
+from diffjax.images.types import Box
 
 _POINTS_A_SIDE = 21  # a straight side bends in another projection
 

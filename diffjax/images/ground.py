@@ -13,7 +13,7 @@ from diffjax.images.levels import Levels
 from diffjax.images.loading import with_levels_noted
 from diffjax.images.map_file import INSTALL_MAPS, MapFile, can_read_maps, gdal_settings
 from diffjax.images.pair import ImagePair, no_common_ground
-from diffjax.records import Box
+from diffjax.images.types import Box
 
 _KERNEL = 3  # pixels that cubic resampling reads beyond its own
 _FINEST = 2  # a finer before image is averaged down to so many pixels for one of the after image

@@ -18,7 +18,7 @@ from diffjax.images.pillow_file import PillowFile
 from diffjax.images.problems import ImageError, explained
 from diffjax.images.raster import Raster, upright_rgb
 from diffjax.images.tiff import SIGNATURES, Tiff, opened_tiff
-from diffjax.records import ImageRef, ImageSource
+from diffjax.images.types import ImageRef, ImageSource
 
 ImageLike = ImageRef | str | bytes | BinaryIO | Image.Image | np.ndarray
 

@@ -18,7 +18,7 @@ from diffjax.images.levels import Levels
 from diffjax.images.loading import with_levels_noted
 from diffjax.images.problems import explained, require_size
 from diffjax.images.tiff import Tiff, opened_tiff
-from diffjax.records import Box
+from diffjax.images.types import Box
 
 INSTALL_MAPS = "run `pip install '.[maps]'` in your clone of diffjax"
 

@@ -12,7 +12,7 @@ from PIL import Image
 from diffjax.errors import DataError
 from diffjax.images import MAX_PIXELS
 from diffjax.images.grid import Grid
-from diffjax.records import Box
+from diffjax.images.types import Box
 
 logger = logging.getLogger(__name__)
 

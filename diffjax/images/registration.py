@@ -13,7 +13,7 @@ from diffjax.images import Levels, image_key, read_tags
 from diffjax.images.motion import Motion, find_motion, moved
 from diffjax.images.pair import ImagePair, Picture
 from diffjax.images.reading import read_pair
-from diffjax.records import ImageRef
+from diffjax.images.types import ImageRef
 
 CANNOT_ALIGN = "too little in them matches, so they are compared as they are"
 

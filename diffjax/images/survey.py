@@ -13,7 +13,7 @@ from diffjax.images.loading import open_image
 from diffjax.images.map_file import MapFile, can_read_maps
 from diffjax.images.problems import ImageError
 from diffjax.images.raster import Raster
-from diffjax.records import ImageRef
+from diffjax.images.types import ImageRef
 
 _FEWEST_FILES, _MOST_FILES, _ENOUGH_PIXELS = 4, 32, 8_000_000
 _MOST_VALUES_PER_FILE = 1_000_000

@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from diffjax.errors import DataError, SettingsError
 from diffjax.images.pair import ImagePair
-from diffjax.records import Box
+from diffjax.images.types import Box
 
 logger = logging.getLogger(__name__)
 

@@ -1,4 +1,4 @@
-"""The last step, `show`: a result in a few words, and as a row of a table."""
+"""The last step, `show`: a result as a row of a table."""
 
 import codecs
 import json
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from diffjax.files.delimited import format_csv
-from diffjax.records import Caption, Result
+from diffjax.records import Result
 
 OUTPUT_KINDS = dict.fromkeys((".csv", ".jsonl", ".ndjson"), "table")
 OUTPUT_KINDS |= {".html": "page", ".geojson": "geojson"}
@@ -18,28 +18,11 @@ def output_kind(path: Path) -> str:
 
 
 def headline_of(result: Result) -> str:
-    if isinstance(result, Caption):
-        return result.text or "(empty caption)"
-    count = len(result.regions or ())
-    return f"{f'{count:,}' if count else 'No'} changed region{'s' * (count != 1)}"
+    return result.headline
 
 
 def facts_of(result: Result) -> list[str]:
-    """What a picture or a page says beneath the headline."""
-    facts = ["changed" if result.changed else "unchanged"]
-    if not isinstance(result, Caption):
-        return [*facts, f"score {result.score:.2f}", f"compared by {result.method}"]
-    if result.confidence is not None:
-        facts.append(f"confidence {result.confidence:.2f}")
-    if result.change_probability is not None:
-        facts.append(f"change probability {result.change_probability:.2f}")
-    if result.tiles and result.tiles[1:]:
-        facts.append(f"the surest of {len(result.tiles):,} tiles")
-    if result.untrained:
-        facts.append("from an untrained model")
-    if result.reversed:
-        facts.append("the reverse of the training changes")
-    return facts + ["unlike the training images"] * bool(result.unfamiliar)
+    return result.remarks
 
 
 class AnswerTable:

@@ -8,8 +8,7 @@ from diffjax.errors import DiffjaxError
 from diffjax.metrics.comparison import FEWEST_GROUPS, Difference, compare
 from diffjax.metrics.facts import is_fact_score
 from diffjax.metrics.summary import baseline_of, label
-from diffjax.reports.curves import curves
-from diffjax.reports.markup import SIGNATURE, render_page, section
+from diffjax.reports.curves import charts_of
 from diffjax.reports.outside import OutsideSystem, side_by_side
 from diffjax.reports.scored_run import Run
 from diffjax.reports.seeds import seed_groups, seed_table
@@ -20,10 +19,10 @@ from diffjax.reports.tables import (
     Table,
     score_cell,
     score_groups,
-    to_html,
     to_latex,
     to_markdown,
 )
+from diffjax.templates import SIGNATURE, render
 
 _NOISE_NOTE = (
     "A difference is more than noise where its 95% paired bootstrap interval leaves out 0, given "
@@ -49,22 +48,21 @@ def comparison_files(runs: Sequence[Run], scale: Scale = PLAIN) -> dict[str, str
         if len(having) > 1:
             differences += _difference_tables(having, split, groups, scale)
     trained = {name: run for name, run in named.items() if not isinstance(run, OutsideSystem)}
-    has_outsiders = len(trained) < len(named)
-    parts = {
-        "Over seeds": list(map(to_html, over_seeds)),
-        "Scores": list(map(to_html, scores)),
-        "Differences": list(map(to_html, differences)),
-        "Side by side": side_by_side(named) if has_outsiders else [],
-        "Training": curves({name: run.files.log() for name, run in trained.items()}),
-        "Settings that differ": list(map(to_html, _settings_tables(trained))),
-    }
-    sections = (section(title, *content) for title, content in parts.items() if content)
+    page = render(
+        "comparison.html",
+        count=len(runs),
+        over_seeds=over_seeds,
+        scores=scores,
+        differences=differences,
+        side_by_side=side_by_side(named) if len(trained) < len(named) else None,
+        trained=list(trained),
+        charts=charts_of([run.files.log() for run in trained.values()]),
+        settings=_settings_tables(trained),
+    )
     tables = [*over_seeds, *scores, *differences]
     needs = r"Needs \usepackage{booktabs,adjustbox}"
     return {
-        ".html": render_page(
-            f"{len(runs)} {'systems' if has_outsiders else 'runs'} compared", *sections
-        ),
+        ".html": page,
         ".md": "\n".join([f"<!-- {SIGNATURE} -->\n", *map(to_markdown, tables)]),
         ".tex": "\n".join([f"% {SIGNATURE}. {needs}\n", *map(to_latex, tables)]),
     }

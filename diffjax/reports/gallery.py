@@ -1,7 +1,6 @@
 """The examples that a report shows, kept in the run folder so that it needs no data set."""
 
 import base64
-import io
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,8 +11,8 @@ import numpy as np
 from PIL import Image
 
 from diffjax.atomic import write_text
+from diffjax.images.thumbnails import jpeg_url
 from diffjax.records import AttentionMaps, Caption
-from diffjax.reports.answers import facts_of
 from diffjax.reports.heat import caption_heat, to_heat
 from diffjax.runs import names
 
@@ -66,7 +65,7 @@ def _pack(example: Example, allowance: int) -> dict[str, Any]:
         "references": list(example.references),
         "mistake": bool(example.mistake),
         "wrong_facts": list(example.wrong_facts),
-        "facts": facts_of(caption),
+        "facts": caption.remarks,
         "alternatives": list(caption.alternatives),
         "size": example.size or example.after.size,
         "regions": [region.to_dict() for region in caption.regions or ()],
@@ -74,7 +73,7 @@ def _pack(example: Example, allowance: int) -> dict[str, Any]:
     if caption.attention is not None:
         entry["attention"] = _pack_attention(caption.words, caption.attention)
     for side in _IMAGE_SIDES:
-        entry["images"] = [data_url(image, side) for image in (example.before, example.after)]
+        entry["images"] = [jpeg_url(image, side) for image in (example.before, example.after)]
         if _size_in_page(entry) <= allowance:
             break
     return entry
@@ -102,14 +101,6 @@ def _pack_attention(words: Sequence[str], maps: AttentionMaps) -> dict[str, Any]
             "roots": _base64((255 * roots).round().astype(np.uint8).tobytes()),
         }
     return packed
-
-
-def data_url(image: Image.Image, side: int) -> str:
-    small = image.convert("RGB")
-    small.thumbnail((side, side), Image.Resampling.LANCZOS)
-    file = io.BytesIO()
-    small.save(file, "JPEG", quality=86, subsampling=0)
-    return f"data:image/jpeg;base64,{_base64(file.getvalue())}"
 
 
 def _base64(content: bytes) -> str:

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-from xml.etree.ElementTree import Element
+from typing import Any, NamedTuple
 
 from diffjax.datasets.caption_sources import caption_source
 from diffjax.datasets.config import DataConfig
@@ -13,9 +12,8 @@ from diffjax.files.captions.matching import read_matched
 from diffjax.metrics.evaluation import PAIRS_THAT_TEACH_WORDING, evaluate_captions
 from diffjax.metrics.text import KEYS_OF_METRIC
 from diffjax.records import Dataset
-from diffjax.reports.markup import element, note
 from diffjax.reports.scored_run import Run
-from diffjax.reports.tables import Table, to_html
+from diffjax.reports.tables import Cell, Table
 from diffjax.runs import RunFolder, names
 from diffjax.runs.folder import EVALUATE_AGAIN
 
@@ -71,13 +69,26 @@ def score_outside(
     return OutsideSystem(RunFolder(path), about, {"test": summary}, {}, captions, scored, warnings)
 
 
-def side_by_side(runs: Mapping[str, Run]) -> list[Element]:
+class SideBySide(NamedTuple):
+    run: str  # whose gallery it is
+    examples: list[tuple[dict[str, Any], Table]]
+
+
+def side_by_side(runs: Mapping[str, Run]) -> SideBySide:
     """The gallery of the first run, with every system's caption."""
-    name, first = next((n, run) for n, run in runs.items() if not isinstance(run, OutsideSystem))
+    first = next(name for name, run in runs.items() if not isinstance(run, OutsideSystem))
     said = {name: _captions(run) for name, run in runs.items()}
-    articles = [_article(example, said) for example in first.gallery()]
-    remark = f"These test pairs are the gallery of {name}, which keeps room for its mistakes."
-    return [note(remark), *articles] if articles else []
+    examples = []
+    for example in runs[first].gallery():
+        # Only a gallery keeps the verdict beside the sentence.
+        remarks = {first: " · ".join(example.get("facts", ()))}
+        rows: list[list[Cell | str]] = [
+            [name, Cell(own.get(example["id"], "–") or "(empty caption)", remarks.get(name, ""))]
+            for name, own in said.items()
+        ]
+        rows += [["reference", text] for text in example["references"]]
+        examples.append((example, Table("", ["from", "caption"], rows, text_columns=2)))
+    return SideBySide(first, examples)
 
 
 def _captions(run: Run) -> dict[str, str]:
@@ -86,19 +97,3 @@ def _captions(run: Run) -> dict[str, str]:
     name = names.of_split(names.PREDICTIONS, "test")
     rows = run.files.read_json(name, list, EVALUATE_AGAIN) if run.files.has(name) else []
     return {row["image_id"]: row["caption"] for row in rows}
-
-
-def _article(example: Mapping[str, Any], said: Mapping[str, Mapping[str, str]]) -> Element:
-    figures = (
-        element(
-            "figure",
-            element("figcaption", label),
-            element("div", element("img", src=url, alt=label), class_="frame"),
-        )
-        for label, url in zip(("Before", "After"), example["images"], strict=True)
-    )
-    rows = [[name, own.get(example["id"], "–") or "(empty caption)"] for name, own in said.items()]
-    rows += [["reference", text] for text in example["references"]]
-    table = to_html(Table("", ["from", "caption"], rows, text_columns=2))
-    heading = element("p", example["id"], class_="id")
-    return element("article", heading, element("div", *figures, table, class_="side-by-side"))

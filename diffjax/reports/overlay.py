@@ -9,7 +9,6 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from diffjax.records import Caption, Region, Result
-from diffjax.reports.answers import facts_of, headline_of
 from diffjax.reports.heat import PALETTE, caption_heat
 
 _PANEL_WIDTH, _TALLEST_PANEL = 560, 560
@@ -50,19 +49,21 @@ def attention_figure(
         heat = caption_heat(attention.words)
         rows.append((("Where the model looked", ""), list(map(overlay, panels, heat))))
 
-    text = " ".join(headline_of(result).split())
+    text = " ".join(result.headline.split())
     font, label_font = _font_for(text), ImageFont.load_default(_LABEL_SIZE)
     lines = _wrap(text, font, 2 * _PANEL_WIDTH + _GAP)
     row_height = _LABEL_LINE + max(panel.height for panel in panels) + _GAP
-    facts = "   ·   ".join(facts_of(result))
-    top = _MARGIN + len(lines) * _CAPTION_LINE + bool(facts) * _LABEL_LINE + _GAP
+    remarks = _wrap("   ·   ".join(result.remarks), label_font, 2 * _PANEL_WIDTH + _GAP)
+    remarks_top = _MARGIN + len(lines) * _CAPTION_LINE
+    top = remarks_top + len(remarks) * _LABEL_LINE + _GAP
     size = 2 * (_MARGIN + _PANEL_WIDTH) + _GAP, top + len(rows) * row_height - _GAP + _MARGIN
 
     figure = Image.new("RGB", size, "white")
     draw = ImageDraw.Draw(figure)
     for index, line in enumerate(lines):
         draw.text((_MARGIN, _MARGIN + index * _CAPTION_LINE), line, _INK, font)
-    draw.text((_MARGIN, top - _GAP - _LABEL_LINE + 4), facts, _QUIET_INK, label_font)
+    for index, line in enumerate(remarks):
+        draw.text((_MARGIN, remarks_top + index * _LABEL_LINE + 4), line, _QUIET_INK, label_font)
     for index, (labels, images) in enumerate(rows):
         y = top + index * row_height
         for column, (label, image) in enumerate(zip(labels, images, strict=True)):

@@ -2,15 +2,19 @@
 
 import re
 from collections.abc import Sequence
-from xml.etree.ElementTree import Element
+from typing import NamedTuple
 
 from diffjax.datasets.catalog import DATASETS
 from diffjax.datasets.published import Benchmark
 from diffjax.metrics.summary import label
 from diffjax.options import options_of
-from diffjax.reports.markup import caveat, note
 from diffjax.reports.scored_run import Run
-from diffjax.reports.tables import Cell, Table, score_cell, to_html
+from diffjax.reports.tables import Cell, Table, score_cell
+
+
+class Published(NamedTuple):
+    tables: list[Table]
+    departures: list[str]
 
 
 def benchmark_for(run: Run) -> Benchmark | None:
@@ -33,10 +37,10 @@ def departures(run: Run, benchmark: Benchmark) -> list[str]:
     return [*found, *benchmark.departures]
 
 
-def published_figures(run: Run) -> list[Element]:
+def published_figures(run: Run) -> Published | None:
     benchmark = benchmark_for(run)
     if benchmark is None or "test" not in run.summaries:
-        return []
+        return None
     test = run.summaries["test"]
     own = [score_cell(test, key, strong=True) for key in benchmark.keys]
     tables = [_table(f"Beside test scores on {benchmark.name}", run, own, benchmark)]
@@ -44,18 +48,15 @@ def published_figures(run: Run) -> list[Element]:
         of_types = (test["by_type"].get(kind, {}) for kind in part.keys)
         own = [score_cell(scores, part.name, strong=True) for scores in of_types]
         tables.append(_table(f"{label(part.name)} by type of change", run, own, part))
-    if found := departures(run, benchmark):
-        lead = "This run is not the published experiment, so the figures are not comparable."
-        return [caveat(" ".join([lead, *found])), *tables]
-    return [note("Backbones, model sizes and training budgets differ between rows."), *tables]
+    return Published(tables, departures(run, benchmark))
 
 
-def _table(title: str, run: Run, own: Sequence[Cell], benchmark: Benchmark) -> Element:
+def _table(title: str, run: Run, own: Sequence[Cell], benchmark: Benchmark) -> Table:
     rows = [[Cell("This run", f"augmentation {run.augmentation}", strong=True), *own]]
     for name, source, scores in benchmark.systems:
         rows.append([Cell(name, source), *(Cell("–" if s is None else _quote(s)) for s in scores)])
     notes = [benchmark.sources(), *filter(None, [benchmark.remark])]
-    return to_html(Table(title, ["", *map(label, benchmark.keys)], rows, notes))
+    return Table(title, ["", *map(label, benchmark.keys)], rows, notes)
 
 
 def _quote(score: float) -> str:

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from diffjax.metrics.summary import baseline_of, label, score_keys
-from diffjax.reports.markup import fragment
-from diffjax.reports.tables import PLAIN, Cell, Table, score_cell, to_html
+from diffjax.reports.tables import PLAIN, Cell, Table, score_cell
+from diffjax.templates import render
 
 _HEADLINE = ("facts", "bleu4", "cider", "detection")
 
@@ -62,4 +62,5 @@ def _html(summaries: Mapping[str, Scores]) -> str:
         for key in score_keys(summaries.values())
     ]
     rows.append(["pairs", *(str(scores.get("pairs", "")) for _, scores in columns)])
-    return fragment(to_html(Table("", ["", *(name for name, _ in columns)], rows, notes)))
+    table = Table("", ["", *(name for name, _ in columns)], rows, notes)
+    return render("notebook.html", table=table)

@@ -1,15 +1,13 @@
-"""One table, as HTML, Markdown or LaTeX."""
+"""One table, as Markdown or LaTeX. templates/parts.html sets it as HTML."""
 
 import re
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
-from xml.etree.ElementTree import Element
 
 from diffjax.metrics.facts import is_fact_score
 from diffjax.metrics.summary import score_keys
-from diffjax.reports.markup import element, note
 
 _MAIN_TEXT_KEYS = (
     "bleu4",
@@ -119,38 +117,6 @@ def score_cell(
         return Cell("not computed" if key in scores else "–")
     interval = scores.get("intervals", {}).get(key, ())
     return Cell(scale(scores[key]), " to ".join(map(scale, interval)), strong)
-
-
-def to_html(table: Table) -> Element:
-    def kind(column: int) -> str:
-        return "text" if column < table.text_columns else "number"
-
-    def content(cell: Cell) -> list[Element | str]:
-        text = element("strong", cell.text) if cell.strong else cell.text
-        return [text, " ", element("small", cell.detail)] if cell.detail else [text]
-
-    header = (element("th", text, class_=kind(i)) for i, text in enumerate(table.header))
-    rows = (
-        element("tr", *(element("td", *content(c), class_=kind(i)) for i, c in enumerate(row)))
-        for row in table.cells()
-    )
-    grid = element("table", element("thead", element("tr", *header)), element("tbody", *rows))
-    title = [element("h3", table.title)] if table.title else []
-    return element("div", *title, element("div", grid, class_="scroll"), *map(note, table.notes))
-
-
-def confusion_html(
-    title: str, labels: Sequence[str], counts: Sequence[Sequence[int]], notes: Sequence[str] = ()
-) -> Element:
-    """The rows that occur, each shaded by its shares."""
-    occurring = [(name, row) for name, row in zip(labels, counts, strict=True) if any(row)]
-    rows = [[name, *map(str, row)] for name, row in occurring]
-    node = to_html(Table(title, ["", *labels], rows, notes))
-    node.set("class", "confusion")
-    for line, (_, row) in zip(node.iterfind(".//tbody/tr"), occurring, strict=True):
-        for cell, count in zip(line[1:], row, strict=True):
-            cell.set("style", f"background: rgb(76 110 245 / {0.65 * count / sum(row):.2f})")
-    return node
 
 
 def markdown_text(text: str) -> str:

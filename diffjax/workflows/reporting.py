@@ -9,7 +9,6 @@ from typing import Any
 from diffjax.atomic import write_bytes
 from diffjax.errors import RunError, SettingsError
 from diffjax.reports.comparison import comparison_files
-from diffjax.reports.markup import SIGNATURE
 from diffjax.reports.outside import score_outside
 from diffjax.reports.run_page import run_page
 from diffjax.reports.scored_run import Run, read_run
@@ -18,7 +17,10 @@ from diffjax.runs import RunFolder
 from diffjax.runs.names import REPORT
 from diffjax.runs.stored_settings import stored_settings
 from diffjax.settings.data import scored_dataset
+from diffjax.templates import SIGNATURE, JinjaMissingError
 from diffjax.workflows.given_data import stored_data
+
+logger = logging.getLogger(__name__)
 
 _COMPARISON = "comparison.html"
 
@@ -40,6 +42,8 @@ def report(
     A file among the `workdirs` holds another system's predictions for the first run's test pairs.
     The references are read from that run's data, or from `data` if it has moved. `columns`,
     `encoding`, `by_order` and `by_file_name` say how to read the file, as in `score`.
+
+    Without Jinja2, a run's own report.html is left out with a warning, so that training ends well.
     """
     if isinstance(workdirs, str | Path):
         workdirs = [workdirs]
@@ -57,6 +61,17 @@ def report(
         raise RunError(f"{page} is that run's own report; choose another name for --output.")
     try:
         texts = {".html": run_page(runs[0])} if single else comparison_files(runs, Scale(scale))
+    except JinjaMissingError as error:
+        if not own:
+            raise
+        logger.warning(
+            "%s was not written, but the run is whole. %s Then run `diffjax report --workdir=%s`, "
+            "here or on a copy of the folder.",
+            page,
+            error,
+            folders[0],
+        )
+        return []
     except (LookupError, TypeError, ValueError, AttributeError) as error:
         raise RunError(
             f"A results.json, gallery.json or config.json in {', '.join(map(str, folders))} does "
@@ -96,7 +111,7 @@ def _systems(
         for path in files:
             runs[path] = system = score_outside(path, first, dataset, config, **reading)
             for warning in system.warnings:
-                logging.getLogger(__name__).warning("%s: %s", path, warning)
+                logger.warning("%s: %s", path, warning)
     return [runs[path] for path in paths]
 
 

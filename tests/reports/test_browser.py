@@ -144,7 +144,7 @@ def test_examples_without_attention_or_words_are_shown(show, tmp_path):
 
 def test_regions_lie_on_the_after_image_and_can_be_hidden(show, tmp_path):
     plain = example()
-    found = {"confidence": 0.25, "change_probability": 0.9, "unfamiliar": True}
+    found = {"confidence": 0.25, "change_probability": 0.9, "unfamiliar": True, "changed": True}
     found |= {"alternatives": (MARKUP,), "regions": (Region((1000, 300, 500, 600), 0.8),)}
     marked = replace(plain, caption=replace(plain.caption, **found), size=(2000, 1200))
     page = show(write_run(tmp_path, examples=[marked, plain]))
@@ -153,8 +153,8 @@ def test_regions_lie_on_the_after_image_and_can_be_hidden(show, tmp_path):
     shares += [box[side] / image[side] for side in ("width", "height")]
     assert shares == pytest.approx([0.5, 0.25, 0.25, 0.5], abs=0.01)
     assert page.locator(".confidence").all_text_contents() == [
-        "confidence 0.25 · change probability 0.90 · unlike the training images",
-        "",
+        "changed · confidence 0.25 · change probability 0.90 · unlike the training images",
+        "unchanged",
     ]
     assert page.locator(".alternatives li").all_text_contents() == [MARKUP]
     page.get_by_label("Boxes around what changed").uncheck()

@@ -29,6 +29,14 @@ def test_long_caption_wraps_inside_the_margin(text):
     assert np.asarray(figure)[:, -28:].min() == 255
 
 
+def test_all_remarks_fit_inside_the_margin():
+    doubts = {"untrained": True, "reversed": True, "unfamiliar": True}
+    caption = Caption("short", changed=True, confidence=0.5, change_probability=0.9, **doubts)
+    figure = attention_figure(GRAY, GRAY, caption)
+    assert figure.height > attention_figure(GRAY, GRAY, Caption("short")).height
+    assert np.asarray(figure)[:, -28:].min() == 255
+
+
 def test_images_of_any_size_and_mode_give_a_figure_of_bounded_size():
     caption = Caption("", (), AttentionMaps(np.zeros((0, 2, 3, 3))))
     figure = attention_figure(Image.new("L", (2, 4000)), Image.new("RGBA", (4000, 1)), caption)

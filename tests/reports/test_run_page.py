@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -43,7 +44,7 @@ def test_shapes_is_called_a_stand_in_and_own_data_has_no_published_figures(tmp_p
 
 def test_score_that_was_not_computed_is_not_shown_as_a_number(tmp_path):
     page = page_of(write_run(tmp_path))
-    assert 'METEOR</td><td class="number">not computed' in page
+    assert re.search(r'METEOR</td>\s*<td class="number">not computed', page)
     assert "METEOR on test was not computed: " in page
 
 

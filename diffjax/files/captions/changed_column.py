@@ -4,17 +4,11 @@ from contextlib import suppress
 from typing import Any
 
 from diffjax.files.problems import Problems, quoted
+from diffjax.files.yes_or_no import NO, YES
 from diffjax.records import Change
 
-# Spreadsheets write true and false in their user's language.
-_YES = ("1", "true", "t", "yes", "y", "change", "changed", "wahr", "vrai", "verdadero", "vero")
-_NO = ("0", "false", "f", "no", "n", "no change", "unchanged", "falsch", "faux", "falso")
-_TYPES = dict.fromkeys(_YES, "change") | dict.fromkeys(_NO, "no_change")
+_TYPES = dict.fromkeys(YES, "change") | dict.fromkeys(NO, "no_change")
 GAPS = ("", "none", "nan", "<na>", "na", "n/a", "#n/a", "null")
-
-
-def is_yes_or_no(cell: str) -> bool:
-    return cell.casefold() in _TYPES
 
 
 class ChangedColumn:
