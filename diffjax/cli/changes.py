@@ -28,7 +28,6 @@ from diffjax.files.problems import some
 from diffjax.images import Levels
 from diffjax.images.registration import CANNOT_ALIGN
 from diffjax.records import Changes
-from diffjax.reports.answers import headline_of
 from diffjax.workflows.jobs.output import Row
 from diffjax.workflows.jobs.work import Work, comparing
 
@@ -99,7 +98,7 @@ def _print_pair(job: Job, work: Work, found: Changes, picture: Path | None, as_j
         save_figure(work.pipeline.matched(*job.pair), found, picture)
     if as_json:
         return print_json({k: v for k, v in found.to_dict().items() if k in work.fields})
-    print(f"{headline_of(found)}; score {found.score:.2f}")
+    print(f"{found.headline}; score {found.score:.2f}")
     for region in () if job.output else found.regions or ():
         line = "  x {:5}  y {:5}  width {:5}  height {:5}  score {:.2f}"
         print(line.format(*region.box, region.score))

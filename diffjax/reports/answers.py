@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from diffjax.files.delimited import format_csv
-from diffjax.records import Result
 
 OUTPUT_KINDS = dict.fromkeys((".csv", ".jsonl", ".ndjson"), "table")
 OUTPUT_KINDS |= {".html": "page", ".geojson": "geojson"}
@@ -15,14 +14,6 @@ OUTPUT_KINDS |= {".html": "page", ".geojson": "geojson"}
 
 def output_kind(path: Path) -> str:
     return OUTPUT_KINDS[path.suffix.lower()]
-
-
-def headline_of(result: Result) -> str:
-    return result.headline
-
-
-def facts_of(result: Result) -> list[str]:
-    return result.remarks
 
 
 class AnswerTable:
