@@ -18,6 +18,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
+from diffjax.cli.compilation import keep_compiled_programs
 from diffjax.cli.listening import access_of, add_listening, announce
 from diffjax.cli.parser import Parser
 from diffjax.datasets.own_pairs import PairsConfig
@@ -25,11 +26,12 @@ from diffjax.datasets.pairs import TableLayout, table_file
 from diffjax.errors import DataError, SettingsError
 from diffjax.options import options_of
 from diffjax.runs.hub import run_or_download
-from diffjax.server.review.adviser import Adviser, Brief
 from diffjax.server.review.listing import folder_listing
 from diffjax.server.review.session import Session
 from diffjax.server.review.store import Store
 from diffjax.server.review.table_paths import TablePaths
+from diffjax.server.review.worker import Worker
+from diffjax.server.review.worker_config import WorkerConfig
 
 logger = logging.getLogger(__name__)
 
@@ -59,9 +61,10 @@ def main(arguments: Sequence[str]) -> None:
         raise SettingsError("Give either two folders, BEFORE and AFTER, or --data=TABLE.")
     if output.suffix.lower() != ".csv" or output.is_dir():
         raise SettingsError(f"--output={output} must be a file that ends in .csv.")
-    brief, train_flags = _brief(parser), _train_flags(flags.train_flags)
+    config, train_flags = _worker_config(parser), _train_flags(flags.train_flags)
     train_flags += [f"--cache_dir={flags.cache_dir}"] * bool(flags.cache_dir)
-    adviser_of = functools.partial(Adviser, prepare=functools.partial(_start_jax, flags.cache_dir))
+    prepare = functools.partial(keep_compiled_programs, flags.cache_dir)
+    worker_of = functools.partial(Worker, prepare=prepare)
 
     with ExitStack() as stack:
         listener = stack.enter_context(access.listen(flags.port))
@@ -70,7 +73,7 @@ def main(arguments: Sequence[str]) -> None:
             from diffjax.server.review.app import review_app
 
             store = stack.enter_context(_opened_store(parser, folders, output))
-        session = stack.enter_context(Session(store, brief, adviser_of, train_flags).running())
+        session = stack.enter_context(Session(store, config, worker_of, train_flags).running())
         for note in store.notes:
             logger.warning("%s", note)
         news = f"Open {access.url(listener.getsockname()[1])} to review. Ctrl-C stops."
@@ -107,9 +110,9 @@ def _opened_store(
     return Store(output).opened()
 
 
-def _brief(parser: Parser) -> Brief:
+def _worker_config(parser: Parser) -> WorkerConfig:
     flags = parser.values
-    brief = Brief(
+    config = WorkerConfig(
         run_or_download(flags.workdir).path.absolute() if flags.workdir else None,
         Path(flags.workdir).absolute().name if flags.workdir else "",
         flags.trust_code,
@@ -119,12 +122,12 @@ def _brief(parser: Parser) -> Brief:
         flags.tile,
         flags.weights,
     )
-    brief.reading()
-    if not brief.fits_levels():
+    config.reading()
+    if not config.fits_levels():
         raise SettingsError(
             f"{flags.workdir} was trained with other --bands or --value_range; leave those out."
         )
-    return brief
+    return config
 
 
 def _train_flags(text: str) -> list[str]:
@@ -135,10 +138,3 @@ def _train_flags(text: str) -> list[str]:
     if any(flag.partition("=")[0] in ("--data", "--workdir") for flag in flags):
         raise SettingsError("--train_flags takes neither --data nor --workdir; the page sets them.")
     return flags
-
-
-def _start_jax(cache_dir: str) -> None:
-    """In the adviser's process."""
-    from diffjax.cli.compilation import keep_compiled_programs
-
-    keep_compiled_programs(cache_dir)

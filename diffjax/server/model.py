@@ -7,15 +7,15 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
+from PIL import Image
 
 from diffjax.devices import usable_devices
 from diffjax.errors import DataError
-from diffjax.images import Levels
 from diffjax.images.loading import with_levels_noted
-from diffjax.images.pair import ImagePair, Picture
+from diffjax.images.reading import read_pair
 from diffjax.inference.captioner import Captioner
 from diffjax.inference.trained import TrainedModel
 from diffjax.records import Caption
@@ -29,17 +29,10 @@ _TIMED_BATCH = 8
 
 class WarmModel:
     def __init__(self, captioner: Captioner, align: bool | None, tile: int):
-        model = captioner.model
-        assert isinstance(model, TrainedModel)
         self.doubts, self._pipeline = captioner.doubts, captioner.pipeline(align, tile)
+        model = cast(TrainedModel, captioner.model)  # The command requires a run.
         most = model.encoder.batch_size
-
-        def seconds_for(pairs: int) -> float:
-            start = time.perf_counter()
-            _rehearse(model, pairs)
-            return time.perf_counter() - start
-
-        fewest = smallest_worthwhile_batch(seconds_for, most)
+        fewest = smallest_worthwhile_batch(lambda pairs: _seconds_on_noise(model, pairs), most)
         # As in `caption_many`, one thread prepares its batch while another's is computed.
         threads = max(2, len(usable_devices()))
         self._batcher = Batcher(self._pipeline.results, fewest, 1 if tile else most, threads)
@@ -54,25 +47,25 @@ class WarmModel:
         result = await asyncio.wrap_future(self._batcher.submit(pair))
         if isinstance(result, DataError):
             raise result
-        assert isinstance(result, Caption)
-        return result
+        return cast(Caption, result)
 
     def close(self) -> None:
         self._readers.shutdown()
         self._batcher.close()
 
 
-def _rehearse(model: TrainedModel, pairs: int) -> None:
-    """Runs every program on so many pairs, of which some run only for a change."""
-    spec = model.spec
-    shape = (*spec.size, 3) if spec.backbone.reads_pictures else spec.shape
-    before, after = np.random.default_rng(0).integers(0, 256, (2, *shape), np.uint8)
-    # They are pictures already, which --bands and --value_range must leave as they are.
-    old, new = (
-        with_levels_noted(spec.backbone.picture(x, Levels()), spec.levels) for x in (before, after)
-    )
-    for batch in model.encode([ImagePair((Picture(old), Picture(new)), (before, after))] * pairs):
+def _seconds_on_noise(model: TrainedModel, pairs: int) -> float:
+    """Runs every program on so many pairs, including those that run only for a change."""
+    spec, encoder, random = model.spec, model.encoder, np.random.default_rng(0)
+    noise = map(Image.fromarray, random.integers(0, 256, (2, *spec.size, 3), np.uint8))
+    before, after = (with_levels_noted(picture, spec.levels) for picture in noise)
+    if not encoder.reads_pixels:  # With --backbone=features, no picture can stand for a file.
+        grids = random.random((2 * pairs, *spec.shape)).astype(np.float16)
+        encoder = replace(encoder, features=lambda _: grids)
+    start = time.perf_counter()
+    for batch in encoder([read_pair(before, after, spec.levels)] * pairs):
         model.describe(batch, [replace(found, changed=True) for found in model.detect(batch)])
+    return time.perf_counter() - start
 
 
 def smallest_worthwhile_batch(seconds_for: Callable[[int], float], most: int) -> int:

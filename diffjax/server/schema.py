@@ -2,10 +2,10 @@
 
 from typing import Any, Literal
 
-from fastapi import FastAPI
 from pydantic import BaseModel, Field
 
 DOUBTS = "Diffjax-Doubts"
+SIDES = ("before", "after")
 
 
 class Region(BaseModel):
@@ -17,19 +17,19 @@ class Caption(BaseModel):
     """What `diffjax caption --json` prints. What the model cannot give is null."""
 
     caption: str
-    changed: bool = Field(description="The verdict.")
+    changed: bool = Field(description="Whether anything changed: the verdict.")
     confidence: float | None = Field(description="0 to 1, for ranking; it is no probability.")
     change_probability: float | None = Field(description="The probability that anything changed.")
     unfamiliar: bool | None = Field(description="An image is unlike the training images.")
     alternatives: list[str] = Field(description="Sentences that the model nearly wrote.")
-    regions: list[Region] | None = Field(description="What changed, the best first.")
+    regions: list[Region] | None = Field(description="The best first; none unless `changed`.")
     reversed: bool | None = Field(description="The change runs against those of training.")
     aligned: bool | None = Field(None, description="With --align: whether that succeeded.")
-    tiles: list["Tile"] | None = Field(None, description="With --tile: each square's own caption.")
+    tiles: list["Tile"] | None = Field(None, description="Of a large pair: each tile's caption.")
 
 
 class Tile(Caption):
-    box: list[float] = Field(description="The square's x, y, width and height.")
+    box: list[float] = Field(description="The tile's x, y, width and height.")
 
 
 class Error(BaseModel):
@@ -40,17 +40,14 @@ class Health(BaseModel):
     status: Literal["ok", "loading"]
 
 
-HEALTH: dict[str, Any] = {
-    "operation_id": "health",
-    "summary": "Whether the model is loaded and compiled",
-    "responses": {
-        200: {"model": Health, "description": "Ready."},
-        503: {"model": Health, "description": "Not yet."},
-    },
-}
+# Parameters of the type `UploadFile` would describe themselves, but FastAPI reads them before any
+# code of ours runs, and the queue must refuse first.
+_FILES = {side: {"type": "string", "format": "binary"} for side in SIDES}
+_FORM = {"schema": {"type": "object", "properties": _FILES, "required": SIDES}}
+UPLOAD = {"requestBody": {"required": True, "content": {"multipart/form-data": _FORM}}}
 
 
-def caption(max_upload_mb: float, needs_token: bool) -> dict[str, Any]:
+def caption_responses(max_upload_mb: float) -> dict[int | str, dict[str, Any]]:
     errors = {
         400: "The body is malformed.",
         401: "The token is missing or wrong.",
@@ -65,24 +62,5 @@ def caption(max_upload_mb: float, needs_token: bool) -> dict[str, Any]:
         "description": "Reasons not to trust the caption, separated by commas.",
         "schema": {"type": "string"},
     }
-    files = dict.fromkeys(("before", "after"), {"type": "string", "format": "binary"})  # noqa: RUF024
-    form = {"schema": {"type": "object", "properties": files, "required": list(files)}}
-    return {
-        "operation_id": "caption",
-        "summary": "Describe the change between two images",
-        "responses": {
-            200: {"model": Caption, "description": "The caption.", "headers": {DOUBTS: doubts}},
-            **{status: {"model": Error, "description": text} for status, text in errors.items()},
-        },
-        "openapi_extra": {
-            "requestBody": {"required": True, "content": {"multipart/form-data": form}},
-            "security": [{"token": []}] * needs_token,
-        },
-    }
-
-
-def add_bearer_token(app: FastAPI) -> None:
-    """FastAPI cannot see it, since the guard checks it before any route."""
-    described = app.openapi()
-    described["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
-    app.openapi = lambda: described  # type: ignore[method-assign]
+    described = {status: {"model": Error, "description": text} for status, text in errors.items()}
+    return {200: {"model": Caption, "headers": {DOUBTS: doubts}}, **described}

@@ -6,8 +6,9 @@ import io
 from collections.abc import AsyncIterator, Coroutine
 from typing import TYPE_CHECKING, Any
 
-from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi import FastAPI, HTTPException, Request, Response, Security
 from fastapi.responses import JSONResponse
+from fastapi.security import HTTPBearer
 from starlette.datastructures import FormData, UploadFile
 from starlette.requests import ClientDisconnect
 
@@ -19,7 +20,6 @@ from diffjax.server.web import application
 if TYPE_CHECKING:
     from diffjax.server.model import WarmModel
 
-_SIDES = ("before", "after")
 _UPLOAD_SECONDS = 120  # A stalled upload holds a place in the queue.
 _TRY_AGAIN = {"Retry-After": "1"}
 
@@ -54,16 +54,25 @@ def service_app(service: Service, access: Access) -> FastAPI:
         open_path="/healthz",  # A cluster's probe has no token.
         title="diffjax",
         summary="Describes the change between two images.",
+        generate_unique_id_function=lambda route: route.name,
     )
+    token = Security(HTTPBearer(scheme_name="token", auto_error=False))  # The guard checks it.
 
-    @app.post("/v1/caption", **schema.caption(service.max_upload_mb, bool(access.token)))
+    @app.post(
+        "/v1/caption",
+        dependencies=[token] if access.token else [],
+        responses=schema.caption_responses(service.max_upload_mb),
+        openapi_extra=schema.UPLOAD,
+    )
     async def caption(request: Request) -> Response:
+        """Describes the change between two images."""
         async with service.admitted(request) as (model, images):
             found = await _while_wanted(request, model.caption(*images))
         return JSONResponse(found.to_dict(), headers={schema.DOUBTS: ",".join(model.doubts(found))})
 
-    @app.get("/healthz", **schema.HEALTH)
-    async def healthz() -> Response:
+    @app.get("/healthz", response_model=schema.Health, responses={503: {"model": schema.Health}})
+    async def health() -> Response:
+        """Whether the model is loaded and compiled."""
         if service.model is None:
             return JSONResponse({"status": "loading"}, 503, _TRY_AGAIN)
         return JSONResponse({"status": "ok"})
@@ -78,7 +87,6 @@ def service_app(service: Service, access: Access) -> FastAPI:
         async with service.admitted(request) as (model, images):
             return JSONResponse(await model.pictures(*images))
 
-    schema.add_bearer_token(app)
     return app
 
 
@@ -90,8 +98,8 @@ async def _uploads(request: Request) -> list[io.BytesIO]:
             asyncio.timeout(_UPLOAD_SECONDS),
             request.form(max_files=8, max_fields=8) as form,
         ):
-            images = [await _upload(form, side) for side in _SIDES]
-            if others := sorted(form.keys() - _SIDES):
+            images = [await _upload(form, side) for side in schema.SIDES]
+            if others := sorted(form.keys() - schema.SIDES):
                 raise HTTPException(422, f"`{others[0]}` is unknown; send `before` and `after`.")
             return images
     except TimeoutError:

@@ -4,18 +4,32 @@ import signal
 import socket
 from collections.abc import Callable
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 import uvicorn
-from fastapi import FastAPI, HTTPException, Request, Response
+from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
 from starlette import exceptions
 from starlette.requests import ClientDisconnect
 
 from diffjax.errors import DataError, DiffjaxError
 from diffjax.server.access import Access
 from diffjax.server.guard import Guard, refusal
-from diffjax.server.static_files import assets, page
+
+_STATIC = Path(__file__).with_name("static")
+# Not the system's own table, in which Windows may call a script plain text.
+_TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
+
+
+class _PageFiles(StaticFiles):
+    def file_response(self, full_path: Any, *_: Any, **__: Any) -> Response:
+        # Icons are kept, since the news that the server is down needs one.
+        suffix = Path(full_path).suffix
+        headers = {"Cache-Control": "max-age=86400"} if suffix == ".svg" else {}
+        return FileResponse(full_path, headers=headers, media_type=_TYPES.get(suffix))
 
 
 def application(
@@ -24,8 +38,7 @@ def application(
     """`home` is the page at the root. It, the files that it loads and `open_path` need no token."""
     # FastAPI's own documentation pages load their scripts from the network.
     app = FastAPI(version=metadata.version("diffjax"), docs_url=None, redoc_url=None, **options)
-    files = assets()
-    open_paths = {"/", open_path, *(f"/static/{name}" for name in files)}
+    open_paths = {"/", open_path, *(f"/static/{file.name}" for file in _STATIC.iterdir())}
     app.add_middleware(Guard, access=access, most_bytes=most_bytes, open_paths=open_paths)
     expected = (exceptions.HTTPException, RequestValidationError, ClientDisconnect, DiffjaxError)
     for kind in (*expected, OSError, Exception):
@@ -33,16 +46,10 @@ def application(
 
     @app.get("/", include_in_schema=False)
     async def root() -> Response:
-        return page(home)
+        return FileResponse(_STATIC / home, media_type="text/html")
 
-    @app.get("/static/{name}", include_in_schema=False)
-    async def static(name: str) -> Response:
-        if name not in files:
-            raise HTTPException(404)
-        # Icons are kept, since the news that the server is down needs one.
-        headers = {"Cache-Control": "max-age=86400"} if name.endswith(".svg") else {}
-        return Response(files[name][0], 200, headers, files[name][1])
-
+    # Some installers link each file of a package into its place.
+    app.mount("/static", _PageFiles(directory=_STATIC, follow_symlink=True))
     return app
 
 

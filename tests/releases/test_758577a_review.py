@@ -75,10 +75,12 @@ def test_its_history_restores_every_label_to_a_stale_copy(folder):
         assert labels_of(store) == LABELS
 
 
-def test_the_page_starts_on_its_opinions(folder):
+def test_the_page_starts_on_its_suggestions_and_each_has_a_verdict(folder):
     with reviewing(Store(folder / "pairs.csv").opened(), Oracle()) as client:
         ids = client.get("api/queue", params={"filter": "all"}).json()
-        until(lambda: len(client.get("api/opinions", params={"id": ids}).json()) == len(LABELS))
+        until(lambda: len(client.get("api/suggestions", params={"id": ids}).json()) == len(LABELS))
+        known = client.get("api/suggestions", params={"id": ids}).json()
+    assert all("changed" in suggestion["answer"] for suggestion in known.values())
 
 
 def test_its_job_knows_its_table_and_goes_on(cli, folder):  # noqa: F811

@@ -14,12 +14,12 @@ from diffjax.images.reading import read_pair
 from diffjax.records import Caption, Region
 from diffjax.server.access import Access
 from diffjax.server.pictures import shown_pair
-from diffjax.server.review.adviser import Brief
 from diffjax.server.review.app import review_app
 from diffjax.server.review.listing import folder_listing
 from diffjax.server.review.session import Session
 from diffjax.server.review.store import Store
 from diffjax.server.review.table_paths import TablePaths
+from diffjax.server.review.worker_config import WorkerConfig
 from diffjax.server.web import Server
 from tests import boxes
 
@@ -50,7 +50,7 @@ def until(condition, seconds=300):
 
 
 class Oracle:
-    """An adviser that knows tests/boxes.py. It answers while `may_answer` is set."""
+    """A worker that knows tests/boxes.py. It answers while `may_answer` is set."""
 
     def __init__(self):
         self.may_answer, self.asked, self.failure = threading.Event(), [], ""
@@ -69,11 +69,11 @@ class Oracle:
             regions=(Region(BOX, 0.8),),
         )
         doubts = ["unfamiliar"] * (number == 3)
-        looks = bytes([number, 0])
+        descriptor = bytes([number, 0])
         return {
             "answer": caption.to_dict(),
             "doubts": doubts,
-            "looks": looks,
+            "descriptor": descriptor,
         }
 
     def close(self):
@@ -118,11 +118,11 @@ def serving(app, port=0):
 
 
 @contextlib.contextmanager
-def reviewing(opened_store, oracle, brief=None, train_flags=(), port=0, token=TOKEN):
-    brief = brief or Brief(name="oracle")
+def reviewing(opened_store, oracle, config=None, train_flags=(), port=0, token=TOKEN):
+    config = config or WorkerConfig(name="oracle")
     with (
         opened_store as store,
-        Session(store, brief, lambda _: oracle, train_flags).running() as session,
+        Session(store, config, lambda _: oracle, train_flags).running() as session,
         serving(review_app(session, Access(token=token)), port) as client,
     ):
         client.headers["Authorization"] = f"Bearer {token}"

@@ -104,7 +104,7 @@ def test_from_two_folders_to_an_accepted_suggestion(tab, started, tmp_path):
         page.keyboard.press("Escape")
 
         process.send_signal(signal.SIGKILL)
-        process.wait()
+        process.communicate(timeout=60)  # The output ends once the worker has gone too.
         page.keyboard.press("Enter")
         page.wait_for_selector("#refusal:has-text('does not answer')")
         assert page.inner_text("#saved") == "Not saved"
@@ -132,7 +132,7 @@ def test_from_two_folders_to_an_accepted_suggestion(tab, started, tmp_path):
 
     with started(*command) as (_, url):
         page.goto(url)
-        page.wait_for_selector("#advice:has-text('Model 1') #suggestion")
+        page.wait_for_selector("#model-view:has-text('Model 1') #suggestion")
         assert page.inner_text("#progress").startswith("21 of 24")
 
 
@@ -366,12 +366,12 @@ def test_empty_loading_and_failing_on_a_phone(tab, root, oracle):
     oracle.failure = MARKUP
     with reviewing(folder_store(root).opened(), oracle) as client:
         page = tab(in_table_order(client.base_url), width=390)
-        page.wait_for_selector("#advice .spinner")
+        page.wait_for_selector("#model-view .spinner")
         assert page.inner_text("#name") == f"00{MARKUP}.png"
         oracle.may_answer.set()
-        assert MARKUP in page.inner_text("#advice .notice")
+        assert MARKUP in page.inner_text("#model-view .notice")
         oracle.failure = ""
-        page.click("#advice >> text=Try again")
+        page.click("#model-view >> text=Try again")
         page.wait_for_selector("#suggestion")
         assert page.evaluate("document.documentElement.scrollWidth") == 390
 
@@ -421,6 +421,7 @@ def test_the_services_page(tab, root):
         service.model = Parrot()
         assert page.inner_text("#caption") == MARKUP
         assert "unlike those of training" in page.inner_text("#answer")
+        assert page.inner_text(".meters .pill") == "Changed"
         assert box_in_pixels(page, "after", 32) == pytest.approx(BOX, abs=0.3)
         assert page.evaluate("document.documentElement.scrollWidth") == 390
 

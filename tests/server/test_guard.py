@@ -1,5 +1,7 @@
 """Whose requests the servers answer. Every server here listens on loopback."""
 
+import mimetypes
+
 import pytest
 
 from diffjax.errors import SettingsError
@@ -66,12 +68,22 @@ def test_a_port_that_is_taken_is_named():
 
 def test_another_host_or_origin_is_refused(review):
     own = str(review.base_url).rstrip("/")
-    assert review.post("api/opinions/retry", headers={"Origin": own}).is_success
+    assert review.post("api/suggestions/retry", headers={"Origin": own}).is_success
     others = [{"Origin": x} for x in ("http://other.example", "null", "http://127.0.0.1:1")]
     for headers in [{"Host": "other.example"}, *others]:
-        answer = review.post("api/opinions/retry", headers=headers)
+        answer = review.post("api/suggestions/retry", headers=headers)
         assert answer.status_code == 403 and next(iter(headers.values())) in answer.json()["error"]
     assert "default-src 'self'" in review.get("").headers["content-security-policy"]
+
+
+def test_the_pages_files_need_no_token_and_keep_their_types_on_windows(monkeypatch):
+    mimetypes.init()
+    monkeypatch.setitem(mimetypes.types_map, ".js", "text/plain")
+    with serving(service_app(Service("run"), Access(token="sesame"))) as client:
+        script, icons = (client.get(f"static/{name}").headers for name in ("api.js", "icons.svg"))
+        assert client.get("static/other.js").status_code == 401
+    assert script["content-type"].startswith("text/javascript")
+    assert (script["cache-control"], icons["cache-control"]) == ("no-store", "max-age=86400")
 
 
 def test_the_token_comes_in_a_header_and_leaves_no_cookie():

@@ -2,10 +2,14 @@
 
 import base64
 import contextlib
+import functools
 import io
+import multiprocessing
 import os
 import re
 import stat
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -16,9 +20,10 @@ from diffjax.datasets.pairs import read_pairs
 from diffjax.errors import RunError
 from diffjax.images import Levels, load_image
 from diffjax.server import web
-from diffjax.server.review.adviser import Adviser, Brief
 from diffjax.server.review.choosing import most_useful_first
-from diffjax.server.review.opinions import Gist
+from diffjax.server.review.suggestions import Summary
+from diffjax.server.review.worker import Worker
+from diffjax.server.review.worker_config import WorkerConfig
 from tests.server.stand_ins import Oracle, folder_store, reviewing, until, write_folders
 
 
@@ -41,9 +46,9 @@ def state(client):
     return client.get("api/state").json()
 
 
-def all_judged(client):
-    client.get("api/opinions", params={"id": queue(client)[0]})
-    until(lambda: state(client)["model"]["judged"] == 8)
+def all_examined(client):
+    client.get("api/suggestions", params={"id": queue(client)[0]})
+    until(lambda: state(client)["model"]["examined"] == 8)
 
 
 def test_the_words_tell_whether_anything_changed_unless_the_user_does(review):
@@ -70,7 +75,7 @@ def test_a_caption_that_train_would_refuse_is_not_saved(review, root, text, caus
 
 
 def test_filters_search_and_completions(review, root):
-    all_judged(review)
+    all_examined(review)
     put(review, 0, "Ein Café ist weg")
     put(review, 1, "ein Haus ist weg")
     put(review, 2, "ein Haus ist weg")
@@ -88,41 +93,60 @@ def test_filters_search_and_completions(review, root):
 
 
 def test_the_order_prefers_pairs_unlike_the_labelled_and_each_other():
-    looks = {"done": 0, "twin": 1, "far": 200, "far twin": 199, "between": 100, "still": 2}
-    gists = {name: Gist(changed=name != "still", looks=bytes([at])) for name, at in looks.items()}
-    order = most_useful_first(["unjudged", *list(looks)[1:]], ["done"], gists)
-    assert order[:2] == ["far", "between"] and order[-1] == "unjudged"
+    places = {"done": 0, "twin": 1, "far": 200, "far twin": 199, "between": 100, "still": 2}
+    summaries = {
+        name: Summary(changed=name != "still", descriptor=bytes([at]))
+        for name, at in places.items()
+    }
+    order = most_useful_first(["pending", *list(places)[1:]], ["done"], summaries)
+    assert order[:2] == ["far", "between"] and order[-1] == "pending"
 
-    gists |= {str(at): Gist(changed=True, looks=bytes([at])) for at in range(20, 250, 20)}
-    assert most_useful_first(list(gists)[1:], ["done"], gists)[3] == "still"
+    summaries |= {
+        str(at): Summary(changed=True, descriptor=bytes([at])) for at in range(20, 250, 20)
+    }
+    assert most_useful_first(list(summaries)[1:], ["done"], summaries)[3] == "still"
 
 
 def test_nothing_waits_for_a_slow_model(review, oracle):
     oracle.may_answer.clear()
     pair = queue(review)[6]
-    assert review.get("api/opinions", params={"id": pair}).json() == {}
+    assert review.get("api/suggestions", params={"id": pair}).json() == {}
     assert (
         review.get(f"api/pairs/{pair}/pictures").is_success and put(review, 6, "a box").is_success
     )
     oracle.may_answer.set()
-    until(lambda: review.get("api/opinions", params={"id": pair}).json())
+    until(lambda: review.get("api/suggestions", params={"id": pair}).json())
     assert 6 in oracle.asked[:2]
 
 
-def test_opinions_outlast_a_restart_but_not_a_new_image(root, oracle):
+def test_suggestions_outlast_a_restart_but_not_a_new_image(root, oracle):
     with reviewing(folder_store(root).opened(), oracle) as client:
-        all_judged(client)
+        all_examined(client)
     Image.new("RGB", (32, 24)).save(root / "after/02.png")
     with reviewing(folder_store(root).opened(), again := Oracle()) as client:
-        until(lambda: len(client.get("api/opinions", params={"id": queue(client)}).json()) == 8)
+        until(lambda: len(client.get("api/suggestions", params={"id": queue(client)}).json()) == 8)
     assert again.asked == [2]
 
 
-def test_a_model_that_cannot_be_loaded_says_why(tmp_path):
-    adviser = Adviser(Brief(workdir=tmp_path))
-    with pytest.raises(RunError, match=r"has no config\.json"):
-        adviser("a.png", "b.png")
-    adviser.close()
+def test_a_worker_starts_when_asked_and_says_why_it_cannot_answer(tmp_path):
+    others = set(multiprocessing.active_children())
+    with contextlib.closing(Worker(WorkerConfig(workdir=tmp_path))) as worker:
+        assert set(multiprocessing.active_children()) <= others
+        with pytest.raises(RunError, match=r"has no config\.json"):
+            worker("a.png", "b.png")
+        (process,) = set(multiprocessing.active_children()) - others
+        process.kill()
+        with pytest.raises(RunError, match="process has ended"):
+            worker("a.png", "b.png")
+
+
+def test_closing_ends_a_busy_worker():
+    others = set(multiprocessing.active_children())
+    worker = Worker(WorkerConfig(), prepare=functools.partial(time.sleep, 600))
+    with ThreadPoolExecutor(1) as pool, contextlib.closing(worker):
+        asked = pool.submit(worker, "a.png", "b.png")
+        until(lambda: set(multiprocessing.active_children()) - others)
+    assert isinstance(asked.exception(), RunError)
 
 
 def test_scientific_images_appear_as_the_model_sees_them(tmp_path, oracle):
@@ -132,8 +156,8 @@ def test_scientific_images_appear_as_the_model_sees_them(tmp_path, oracle):
         tifffile.imwrite(
             tmp_path / side / "00.tif", bands, photometric="minisblack", planarconfig="contig"
         )
-    brief = Brief(bands="4,3,2", value_range="0,4095")
-    with reviewing(folder_store(tmp_path).opened(), oracle, brief) as client:
+    config = WorkerConfig(bands="4,3,2", value_range="0,4095")
+    with reviewing(folder_store(tmp_path).opened(), oracle, config) as client:
         shown = client.get(f"api/pairs/{queue(client)[0]}/pictures").json()["after"]
     picture = Image.open(io.BytesIO(base64.b64decode(shown["url"].partition(",")[2])))
     seen = load_image(tmp_path / "after/00.tif", Levels("4,3,2", "0,4095"))

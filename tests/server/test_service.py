@@ -114,6 +114,8 @@ def test_a_full_queue_answers_503_and_a_client_that_leaves_frees_its_place(servi
     until(lambda: service.under_way == 2)
     answer = client.post("v1/caption", files=FILES)
     assert (answer.status_code, answer.headers["Retry-After"]) == (503, "1")
+    with begin_request(client.base_url, f"Content-Length: {len(body)}") as unsent:
+        assert unsent.recv(12) == b"HTTP/1.1 503"
     assert client.get("healthz").is_success
     other.close()
     until(lambda: service.under_way == 1)
@@ -129,6 +131,13 @@ def test_the_description_has_the_request_and_every_field(client):
     assert "0.5 MB" in operation["responses"]["413"]["description"]
     whole = Caption("a", aligned=True, tiles=(Tile((0, 0, 1, 1), Caption("b")),)).to_dict()
     assert schema.Caption(**whole).model_dump(exclude_unset=True) == whole
+
+
+@pytest.mark.parametrize(("token", "security"), [("", None), ("sesame", [{"token": []}])])
+def test_the_description_says_whether_a_token_is_needed(token, security):
+    paths = service_app(Service("run"), Access(token=token)).openapi()["paths"]
+    assert paths["/v1/caption"]["post"].get("security") == security
+    assert "security" not in paths["/healthz"]["get"]
 
 
 def test_doubts():

@@ -50,7 +50,7 @@ def _entry(sheet: Sheet, pair: str) -> Entry:
 
 
 def _add_seeing(app: FastAPI, session: Session) -> None:
-    store, opinions = session.store, session.opinions
+    store, suggestions = session.store, session.suggestions
 
     def images_of(pair: str) -> tuple[str, ...]:
         with store.current() as sheet:
@@ -67,10 +67,11 @@ def _add_seeing(app: FastAPI, session: Session) -> None:
         if filter not in choosing.FILTERS:
             raise DataError(f"The filter must be one of {', '.join(choosing.FILTERS)}.")
         with store.current() as sheet:
-            ids = [entry.id for entry in choosing.chosen(sheet, opinions.gists, filter, search)]
+            entries = choosing.chosen(sheet, suggestions.summaries, filter, search)
             labelled = [entry.id for entry in sheet.entries.values() if entry.label.captions]
+        ids = [entry.id for entry in entries]
         if order == "useful":
-            ids = choosing.most_useful_first(ids, labelled, opinions.gists)
+            ids = choosing.most_useful_first(ids, labelled, suggestions.summaries)
         return JSONResponse(ids)
 
     @app.get("/api/pairs")
@@ -82,24 +83,24 @@ def _add_seeing(app: FastAPI, session: Session) -> None:
     @app.get("/api/pairs/{pair}/pictures")
     def pictures(pair: str) -> Response:
         version = session.version_of(images := images_of(pair))
-        shown = shown_pair(match(opinions.spec.read_pair(*images), opinions.align))
+        shown = shown_pair(match(suggestions.spec.read_pair(*images), suggestions.align))
         return JSONResponse(shown | {"version": version})
 
     @app.get("/api/pairs/{pair}/thumbnail")
     def small_picture(pair: str) -> Response:
         """The page adds the pair's version to the address, so the browser may keep the answer."""
-        content = thumbnail(opinions.spec.read_pair(*images_of(pair)))
+        content = thumbnail(suggestions.spec.read_pair(*images_of(pair)))
         return Response(content, 200, {"Cache-Control": "private, max-age=600"}, "image/jpeg")
 
-    @app.get("/api/opinions")
-    def known_opinions(ids: Ids) -> Response:
+    @app.get("/api/suggestions")
+    def known_suggestions(ids: Ids) -> Response:
         with store.current() as sheet:
             entries = list(filter(None, map(sheet.entries.get, ids)))
-        return JSONResponse(opinions.ask(entries))
+        return JSONResponse(suggestions.ask(entries))
 
-    @app.post("/api/opinions/retry", status_code=204)
+    @app.post("/api/suggestions/retry", status_code=204)
     def retry() -> None:
-        opinions.use(opinions.brief)
+        suggestions.use(suggestions.config)
 
 
 def _add_labelling(app: FastAPI, session: Session) -> None:

@@ -1,4 +1,4 @@
-"""One review: its table, the opinions of its pairs, and its training."""
+"""One review: its table, the suggestions for its pairs, and its training."""
 
 import contextlib
 import hashlib
@@ -16,41 +16,42 @@ from typing import Any
 from diffjax.errors import DataError, DiffjaxError
 from diffjax.options import values_of
 from diffjax.runs import RunFolder
-from diffjax.server.review.adviser import Adviser, Brief
-from diffjax.server.review.opinions import Gist, Opinions
 from diffjax.server.review.scores import readiness
 from diffjax.server.review.sheet import Entry, Sheet
 from diffjax.server.review.store import Store
+from diffjax.server.review.suggestions import Suggestions, Summary
 from diffjax.server.review.trainer import Trainer
+from diffjax.server.review.worker import Worker
+from diffjax.server.review.worker_config import WorkerConfig
 
 _SURVEYED_PAIRS, _SECONDS_BEFORE_SURVEY = 200, 1.5  # The first page comes first.
 
 
 class Session:
-    """Without a `workdir` in the brief, the latest model that was trained here advises."""
+    """Without a `workdir` in the config, the latest model that was trained here is used."""
 
     def __init__(
         self,
         store: Store,
-        brief: Brief,
-        adviser_of: Callable[[Brief], Adviser] = Adviser,
+        config: WorkerConfig,
+        worker_of: Callable[[WorkerConfig], Worker] = Worker,
         train_flags: Sequence[str] = (),
     ):
-        self.store, self._brief, self._train_flags = store, brief, train_flags
+        self.store, self._config, self._train_flags = store, config, train_flags
         _close_to_others(store.folder)
         self.project = _digest(store.output.resolve())
         # A link cannot send the token, so the report's address is a secret of its own.
         self.report_path = f"report/{secrets.token_urlsafe(24)}"
         self.trainer = Trainer(store.folder / "runs", self._take_up)
-        if not brief.workdir and (run := self.trainer.best()):
+        if not config.workdir and (run := self.trainer.best()):
             try:
-                trained = self._brief_of(run)
-                brief = trained if trained.fits_levels() else brief
+                trained = self._config_of(run)
+                config = trained if trained.fits_levels() else config
             except DiffjaxError as error:
                 store.notes.append(f"The latest model cannot be used. {error}")
         file = store.folder / "opinions.sqlite"
-        self.opinions = Opinions(
-            file, brief, adviser_of, self._pairs, lambda: self.trainer.is_running
+        self.suggestions = Suggestions(
+            file, config, worker_of, self._pairs, lambda: self.trainer.is_running
         )
         self._survey = threading.Timer(_SECONDS_BEFORE_SURVEY, self._warn_of_levels)
 
@@ -62,13 +63,13 @@ class Session:
         finally:
             self._survey.cancel()
             self.trainer.close()
-            self.opinions.close()
+            self.suggestions.close()
 
     def state(self) -> dict[str, Any]:
-        store, opinions = self.store, self.opinions
+        store, suggestions = self.store, self.suggestions
         with store.current() as sheet:
             labels = [entry.label for entry in sheet.entries.values()]
-            judged = sum(map(opinions.gists.__contains__, sheet.entries))
+            examined = sum(map(suggestions.summaries.__contains__, sheet.entries))
         counts = Counter(label.status for label in labels)
         return {
             "project": self.project,
@@ -79,16 +80,16 @@ class Session:
             "notes": store.notes,
             "counts": {status: counts[status] for status in ("todo", "labelled", "skipped")},
             "model": {
-                "name": opinions.brief.name,
-                "identity": opinions.identity,
-                "failure": opinions.failure,
-                "judged": judged,
+                "name": suggestions.config.name,
+                "identity": suggestions.identity,
+                "failure": suggestions.failure,
+                "examined": examined,
             },
             "training": self.trainer.status() | readiness([x for x in labels if x.captions]),
         }
 
     def described(self, sheet: Sheet, entry: Entry) -> dict[str, Any]:
-        gist = self.opinions.gists.get(entry.id, Gist())
+        summary = self.suggestions.summaries.get(entry.id, Summary())
         return {
             "id": entry.id,
             "version": self.version_of(entry.images),
@@ -97,8 +98,8 @@ class Session:
             "label": asdict(entry.label),
             "cells": list(sheet.own_cells(entry).items()),
             "offered": sheet.offered(entry),
-            "suggestion": gist.caption,
-            "is_doubtful": gist.is_doubtful,
+            "suggestion": summary.caption,
+            "is_doubtful": summary.is_doubtful,
         }
 
     def version_of(self, images: Sequence[str]) -> str:
@@ -107,7 +108,7 @@ class Session:
             stamps = [(facts.st_size, facts.st_mtime_ns) for facts in map(os.stat, images)]
         except (OSError, ValueError):  # Reading them will say what is wrong.
             stamps = []
-        return _digest(self.project, stamps, self.opinions.spec.levels)
+        return _digest(self.project, stamps, self.suggestions.spec.levels)
 
     def train(self) -> None:
         with self.store.current() as sheet:
@@ -115,15 +116,15 @@ class Session:
             if obstacle := self.store.problem or readiness(labels)["obstacle"]:
                 raise DataError(obstacle)
             table = sheet.labelled_text(self.trainer.folder)
-        seen = values_of(self.opinions.spec.levels) | {"align": self.opinions.align}
+        seen = values_of(self.suggestions.spec.levels) | {"align": self.suggestions.align}
         flags = [f"--{name}={value}" for name, value in seen.items() if value]
         self.trainer.start(table, ["--nometeor", *flags, *self._train_flags])
 
-    def _brief_of(self, run: RunFolder) -> Brief:
-        return replace(self._brief, workdir=run.path, name=f"Model {run.path.name}")
+    def _config_of(self, run: RunFolder) -> WorkerConfig:
+        return replace(self._config, workdir=run.path, name=f"Model {run.path.name}")
 
     def _take_up(self, run: RunFolder) -> None:
-        self.opinions.use(self._brief_of(run))
+        self.suggestions.use(self._config_of(run))
 
     def _pairs(self) -> list[Entry]:
         with self.store.current() as sheet:
@@ -133,7 +134,7 @@ class Session:
         """Such as of 12-bit images that come out black."""
         pairs = itertools.islice(self._pairs(), _SURVEYED_PAIRS)
         images = [Path(image) for entry in pairs for image in entry.images]
-        self.store.notes += self.opinions.spec.warnings(images)
+        self.store.notes += self.suggestions.spec.warnings(images)
 
 
 def _digest(*facts: object) -> str:

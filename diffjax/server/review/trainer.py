@@ -13,8 +13,8 @@ from typing import Any
 from diffjax import atomic
 from diffjax.errors import DataError, DiffjaxError
 from diffjax.runs import RunFolder, names
-from diffjax.server.review.adviser import SHARED_GPU
 from diffjax.server.review.scores import scores_of
+from diffjax.server.review.worker import SHARED_GPU
 
 _SECONDS_TO_SAVE = 20
 _LOG_BYTES = 4_000

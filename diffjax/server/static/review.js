@@ -1,6 +1,6 @@
 // The review page: the queue of pairs, the one on show, and saving its label.
 
-import { Advice } from "./advice.js";
+import { SuggestionPanel } from "./suggestion.js";
 import { api, bindTo, kept } from "./api.js";
 import { byId, element } from "./dom.js";
 import { Editor } from "./editor.js";
@@ -21,7 +21,7 @@ const choice = byId("choice");
 const pairs = new Pairs();
 const viewer = new Viewer(byId("stage"), byId("tools"));
 const editor = new Editor(() => commands.save());
-const advice = new Advice(editor, viewer);
+const panel = new SuggestionPanel(editor, viewer);
 const training = new Training(takeState);
 const list = new PairList(byId("list"), pairs, (id) => {
   document.body.classList.remove("listing");
@@ -72,7 +72,7 @@ async function reorder() {
 function isOrderStale() {
   const [then, now] = [ordered.model, state.model];
   const total = ({ counts }) => counts.todo + counts.labelled + counts.skipped;
-  const knowsMore = now.judged > then.judged && (now.judged > 1.5 * then.judged || now.judged === total(state));
+  const knowsMore = now.examined > then.examined && (now.examined > 1.5 * then.examined || now.examined === total(state));
   const edits = Math.abs(state.counts.todo - ordered.counts.todo);
   return now.identity !== then.identity || knowsMore || total(state) !== total(ordered) || edits >= EDITS_BETWEEN_ORDERS;
 }
@@ -100,11 +100,11 @@ async function show(index) {
     showPair(pair);
     if (pair) editor.load(pair);
     editor.focus();
-    advice.follow(pair, ahead());
+    panel.follow(pair, ahead());
     const { sides, version } = await pictures;
     if (own !== turn) return;
     viewer.show(sides);
-    advice.showRegions();
+    panel.showRegions();
     seen = version;
     editor.setUsable(true);
     byId("stage").dataset.pair = id;
@@ -121,7 +121,7 @@ async function show(index) {
 
 function showEnd() {
   showPair((editor.pair = null));
-  advice.follow(null);
+  panel.follow(null);
   const button = (text, onclick) => element("button.primary", { onclick }, text);
   const showAll = button("Show all pairs", () => {
     [choice.filter.value, choice.search.value] = ["all", ""];
@@ -254,7 +254,7 @@ function takeState(news) {
   document.title = `${state.table} · diffjax review`;
   showState(state);
   training.show(state);
-  advice.setModel(state.model);
+  panel.setModel(state.model);
 }
 
 let polling = null;
@@ -274,7 +274,7 @@ async function catchUp() {
   const earlier = state;
   takeState(await api("api/state"));
   if (!queue) return startQueue(new URLSearchParams(location.hash.slice(1)).get("pair")?.replace(/\W/g, ""));
-  const marks = ({ revision, model }) => [revision, model.identity, model.judged].join();
+  const marks = ({ revision, model }) => [revision, model.identity, model.examined].join();
   if (marks(earlier) !== marks(state)) {
     await pairs.refresh([...list.visibleIds, ...queue.slice(position, position + 1 + AHEAD)]);
     list.draw();
@@ -299,10 +299,10 @@ const commands = {
   next: () => move(1),
   previous: () => move(-1),
   edit: () => editor.focus(true),
-  correct: () => advice.take(0),
-  first: () => advice.take(1),
-  second: () => advice.take(2),
-  third: () => advice.take(3),
+  correct: () => panel.take(0),
+  first: () => panel.take(1),
+  second: () => panel.take(2),
+  third: () => panel.take(3),
   view: () => viewer.nextMode(),
   boxes: () => viewer.toggleBoxes(),
   region: () => viewer.nextRegion(),

@@ -9,8 +9,8 @@ export function showState({ counts, model, problem, notes }) {
   const all = counts.todo + counts.labelled + counts.skipped;
   const words = element("span", element("b", count(counts.labelled)), ` of ${count(all)}`, element("span.wide-only", " labelled"));
   fill(byId("progress"), bar(counts.labelled / (all || 1)), words);
-  const isLooking = model.judged < all && !model.failure;
-  fill(byId("judged"), `${model.name ? "Suggestions" : "Boxes"} for ${isLooking || model.failure ? `${count(model.judged)} of` : "all"} ${count(all)} pairs`);
+  const isLooking = model.examined < all && !model.failure;
+  fill(byId("examined"), `${model.name ? "Suggestions" : "Boxes"} for ${isLooking || model.failure ? `${count(model.examined)} of` : "all"} ${count(all)} pairs`);
   showNotices(problem, notes);
 }
 

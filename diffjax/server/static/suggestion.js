@@ -9,12 +9,12 @@ import { idQuery } from "./pairs.js";
 const IS_WIDE = matchMedia("(min-width: 861px)");
 const MILLISECONDS_BETWEEN_ASKING = 250;
 
-export class Advice {
+export class SuggestionPanel {
   sentences = []; // the suggestion, and then its alternatives
   #model = { name: "", failure: "" };
   #pair = null;
   #ids = [];
-  #opinions = {};
+  #suggestions = {};
   #turn = 0;
 
   constructor(editor, viewer) {
@@ -26,7 +26,7 @@ export class Advice {
     const { identity, failure } = this.#model;
     this.#model = model;
     if (model.identity === identity && model.failure === failure) return;
-    this.#opinions = {};
+    this.#suggestions = {};
     this.follow(this.#pair, this.#ids.slice(1));
   }
 
@@ -40,7 +40,7 @@ export class Advice {
   }
 
   showRegions() {
-    this.viewer.setRegions(this.#opinions[this.#pair?.id]?.answer?.regions ?? []);
+    this.viewer.setRegions(this.#suggestions[this.#pair?.id]?.answer?.regions ?? []);
   }
 
   take(number) {
@@ -49,11 +49,11 @@ export class Advice {
 
   async #ask(turn) {
     while (turn === this.#turn && !this.#model.failure) {
-      const found = await api(`api/opinions?${idQuery(this.#ids)}`).catch(() => null);
+      const found = await api(`api/suggestions?${idQuery(this.#ids)}`).catch(() => null);
       if (turn !== this.#turn) return;
       if (found) {
-        const [earlier, now] = [this.#opinions, found].map((all) => JSON.stringify(all[this.#pair.id]));
-        this.#opinions = found;
+        const [earlier, now] = [this.#suggestions, found].map((all) => JSON.stringify(all[this.#pair.id]));
+        this.#suggestions = found;
         if (earlier !== now) this.#draw();
         if (this.#ids.every((id) => found[id])) return;
       }
@@ -63,7 +63,7 @@ export class Advice {
 
   #draw() {
     const { name, failure } = this.#model;
-    const { answer, doubts = [], error } = this.#opinions[this.#pair.id] ?? {};
+    const { answer, doubts = [], error } = this.#suggestions[this.#pair.id] ?? {};
     // A table's caption waits for the model's, or Enter could accept one that has just been replaced.
     const isSettled = !name || answer || error || failure;
     const said = [answer?.caption, ...(isSettled ? this.#pair.offered : []), ...(answer?.alternatives ?? [])];
@@ -82,9 +82,9 @@ export class Advice {
         element("span", { dir: "auto" }, text),
         element("kbd", chord(index + 1)),
       );
-    const retry = element("button", { type: "button", onclick: () => api("api/opinions/retry", "POST") }, "Try again");
+    const retry = element("button", { type: "button", onclick: () => api("api/suggestions/retry", "POST") }, "Try again");
     fill(
-      byId("advice"),
+      byId("model-view"),
       element(
         "div.row",
         element("h3.heading", name || best ? "Suggestion" : "What differs"),

@@ -1,4 +1,4 @@
-"""A few bytes that are close for pairs that look alike, with or without a model."""
+"""A descriptor: a few bytes that are close for pairs that look alike, with or without a model."""
 
 import numpy as np
 from PIL import Image
@@ -9,7 +9,7 @@ from diffjax.records import Box
 _SIDE = 512
 
 
-def looks_of(pair: ImagePair, box: Box | None) -> bytes:
+def descriptor_of(pair: ImagePair, box: Box | None) -> bytes:
     """The scene in 3 x 3 pixels, the `box` before and after likewise, and where that box is."""
     shown = pair.crop(longest_side=_SIDE)
     before, after = shown.before, shown.after

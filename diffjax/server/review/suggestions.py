@@ -1,4 +1,4 @@
-"""Opinions of all pairs, gathered in the background: first of those that the page is showing."""
+"""Suggestions for all pairs, gathered in the background: first for those on the page."""
 
 import contextlib
 import json
@@ -10,22 +10,23 @@ from pathlib import Path
 from typing import NamedTuple
 
 from diffjax.errors import DiffjaxError
-from diffjax.server.review.adviser import Adviser, Brief, Opinion
 from diffjax.server.review.sheet import Entry
+from diffjax.server.review.worker import Suggestion, Worker
+from diffjax.server.review.worker_config import WorkerConfig
 
 _HEAD_START_SECONDS = 3  # of the first page, unless it asks sooner
 _IDLE_SECONDS = 2
 _DOUBTFUL_BELOW = 0.5
 
 
-class Gist(NamedTuple):
-    """What lists, filters and the order need of an opinion. The whole is on disk."""
+class Summary(NamedTuple):
+    """What lists, filters and the order need of a suggestion. The whole is on disk."""
 
     caption: str = ""
     changed: bool = False
     confidence: float | None = None
     doubts: tuple[str, ...] = ()
-    looks: bytes = b""
+    descriptor: bytes = b""
     error: str = ""
 
     @property
@@ -34,46 +35,48 @@ class Gist(NamedTuple):
         return is_unsure or bool(self.doubts)
 
 
-class Opinions:
-    """`pairs` gives all pairs. While `is_paused`, only those are judged that are asked for."""
+class Suggestions:
+    """`pairs` gives all pairs. While `is_paused`, the worker gets only those that are asked for."""
 
     def __init__(
         self,
         file: Path,
-        brief: Brief,
-        adviser_of: Callable[[Brief], Adviser],
+        config: WorkerConfig,
+        worker_of: Callable[[WorkerConfig], Worker],
         pairs: Callable[[], list[Entry]],
         is_paused: Callable[[], bool],
     ):
-        self._adviser_of, self._pairs, self._is_paused = adviser_of, pairs, is_paused
+        self._worker_of, self._pairs, self._is_paused = worker_of, pairs, is_paused
         self._database = _connect(file)
         self._news, self._is_closed = threading.Condition(), False
         self._wanted: Sequence[Entry] = ()
-        self._adviser: Adviser | None = None
-        self.use(brief)
+        self._worker: Worker | None = None
+        self.use(config)
         self._thread = threading.Thread(target=self._gather, daemon=True)
         self._thread.start()
 
-    def use(self, brief: Brief) -> None:
+    def use(self, config: WorkerConfig) -> None:
         """Starts over with this model."""
-        (spec, align), identity = brief.reading(), brief.identity()
+        (spec, align), identity = config.reading(), config.identity()
         with self._news:
-            earlier, self._adviser = self._adviser, self._adviser_of(brief)
-            self.brief, self.spec, self.align, self.identity = brief, spec, align, identity
-            self.gists: dict[str, Gist] = {}
-            self.failure = ""  # why there are no opinions at all
+            earlier, self._worker = self._worker, self._worker_of(config)
+            self.config, self.spec, self.align, self.identity = config, spec, align, identity
+            self.summaries: dict[str, Summary] = {}
+            self.failure = ""  # why there are no suggestions at all
             self._backlog: list[Entry] | None = None
             self._news.notify()
         if earlier:
             earlier.close()
 
-    def ask(self, entries: Sequence[Entry]) -> dict[str, Opinion]:
+    def ask(self, entries: Sequence[Entry]) -> dict[str, Suggestion]:
         """Those that are known, at once. The others are next."""
         with self._news:
-            known = {entry.id: opinion for entry in entries if (opinion := self._known(entry))}
+            known = {
+                entry.id: suggestion for entry in entries if (suggestion := self._known(entry))
+            }
             self._wanted = [entry for entry in entries if entry.id not in known]
             for entry in self._wanted:
-                self.gists.pop(entry.id, None)  # of an image that has been replaced
+                self.summaries.pop(entry.id, None)  # of an image that has been replaced
             self._news.notify()
         return known
 
@@ -81,13 +84,13 @@ class Opinions:
         with self._news:
             self._is_closed = True
             self._news.notify()
-        if self._adviser:
-            self._adviser.close()
+        if self._worker:
+            self._worker.close()
         self._thread.join()
         self._database.close()
 
-    def _known(self, entry: Entry) -> Opinion | None:
-        query = "SELECT opinion FROM opinions WHERE model = ? AND pair = ? AND stamp = ?"
+    def _known(self, entry: Entry) -> Suggestion | None:
+        query = "SELECT suggestion FROM suggestions WHERE model = ? AND pair = ? AND stamp = ?"
         found = self._database.execute(query, (self.identity, entry.id, _stamp(entry))).fetchone()
         return found and json.loads(found[0])
 
@@ -96,17 +99,17 @@ class Opinions:
             self._news.wait_for(lambda: self._wanted or self._is_closed, _HEAD_START_SECONDS)
         while not self._is_closed:
             with self._news:
-                adviser, entry = self._adviser, self._next()
-                if not (adviser and entry):
+                worker, entry = self._worker, self._next()
+                if not (worker and entry):
                     self._news.wait(0 if self._is_closed else _IDLE_SECONDS)
                     continue
             try:
-                stamp, opinion = _stamp(entry), adviser(*entry.images)
+                stamp, suggestion = _stamp(entry), worker(*entry.images)
                 with self._news:
-                    if adviser is self._adviser:
-                        self._keep(entry, stamp, opinion)
+                    if worker is self._worker:
+                        self._keep(entry, stamp, suggestion)
             except (DiffjaxError, sqlite3.Error) as error:
-                if adviser is self._adviser:
+                if worker is self._worker:
                     self.failure = str(error)
 
     def _next(self) -> Entry | None:
@@ -114,43 +117,46 @@ class Opinions:
             self._recall()
         if self.failure:
             return None
-        if wanted := [entry for entry in self._wanted if entry.id not in self.gists]:
+        if wanted := [entry for entry in self._wanted if entry.id not in self.summaries]:
             return wanted[0]
         if self._is_paused():
             return None
         if not self._backlog:
             # Ids are hashes, so the pairs seen so far are always a fair sample.
-            new = (entry for entry in self._pairs() if entry.id not in self.gists)
+            new = (entry for entry in self._pairs() if entry.id not in self.summaries)
             self._backlog = sorted(new, key=lambda entry: entry.id)
         while self._backlog:
-            if (entry := self._backlog.pop()).id not in self.gists:
+            if (entry := self._backlog.pop()).id not in self.summaries:
                 return entry
         return None
 
     def _recall(self) -> None:
         self._backlog = []
         with self._database:  # An error may have been the network's.
-            self._database.execute("DELETE FROM opinions WHERE looks = x''")
-        query = "SELECT pair, opinion, looks FROM opinions WHERE model = ?"
-        for pair, opinion, looks in self._database.execute(query, (self.identity,)):
-            self.gists[pair] = _gist(json.loads(opinion), looks)
+            self._database.execute("DELETE FROM suggestions WHERE descriptor = x''")
+        query = "SELECT pair, suggestion, descriptor FROM suggestions WHERE model = ?"
+        for pair, suggestion, descriptor in self._database.execute(query, (self.identity,)):
+            self.summaries[pair] = _summary(json.loads(suggestion), descriptor)
 
-    def _keep(self, entry: Entry, stamp: str, opinion: Opinion) -> None:
-        looks = opinion.pop("looks", b"")
+    def _keep(self, entry: Entry, stamp: str, suggestion: Suggestion) -> None:
+        descriptor = suggestion.pop("descriptor", b"")
         with self._database:
-            values = (self.identity, entry.id, stamp, json.dumps(opinion), looks)
-            self._database.execute("REPLACE INTO opinions VALUES (?, ?, ?, ?, ?)", values)
-        self.gists[entry.id] = _gist(opinion, looks)
+            values = (self.identity, entry.id, stamp, json.dumps(suggestion), descriptor)
+            self._database.execute("REPLACE INTO suggestions VALUES (?, ?, ?, ?, ?)", values)
+        self.summaries[entry.id] = _summary(suggestion, descriptor)
 
 
 def _connect(file: Path) -> sqlite3.Connection:
-    """All in it can be computed again, so it need not survive a crash."""
+    """All in it can be computed again, so it need not survive a crash.
+
+    The table gets a new name when the answers gain a field, so that older ones are never read.
+    """
 
     def connect() -> sqlite3.Connection:
         database = sqlite3.connect(file, check_same_thread=False)
         database.executescript(
-            "PRAGMA synchronous = OFF; CREATE TABLE IF NOT EXISTS opinions "
-            "(model, pair, stamp, opinion, looks, PRIMARY KEY (model, pair));"
+            "PRAGMA synchronous = OFF; CREATE TABLE IF NOT EXISTS suggestions "
+            "(model, pair, stamp, suggestion, descriptor, PRIMARY KEY (model, pair));"
         )
         return database
 
@@ -167,9 +173,9 @@ def _stamp(entry: Entry) -> str:
     return ""
 
 
-def _gist(opinion: Opinion, looks: bytes) -> Gist:
-    if "error" in opinion:
-        return Gist(error=opinion["error"])
-    answer = opinion["answer"]
+def _summary(suggestion: Suggestion, descriptor: bytes) -> Summary:
+    if "error" in suggestion:
+        return Summary(error=suggestion["error"])
+    answer = suggestion["answer"]
     caption, confidence = answer.get("caption", ""), answer.get("confidence")
-    return Gist(caption, answer["changed"], confidence, tuple(opinion["doubts"]), looks)
+    return Summary(caption, answer["changed"], confidence, tuple(suggestion["doubts"]), descriptor)
