@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from diffjax import atomic
 from diffjax.datasets.pairs import read_pairs
 from diffjax.errors import DataError, RunError
-from diffjax.reports.answers import FIELDS
+from diffjax.records import Caption
 from diffjax.server.review.label import Label, Sentence, tidy_caption
 from diffjax.server.review.store import Conflict, Store
 from tests.server.stand_ins import folder_store
@@ -175,10 +175,11 @@ def test_another_table_is_copied_into_one_that_needs_no_flag(root, tmp_path):
         assert [trained_on(output)[n] for n in ("01", "03")] == [("a green box",), ("a later row",)]
 
 
-def test_a_jobs_captions_are_only_suggestions(root):
-    header = ",".join(["before", "after", "input_caption", *FIELDS])
+@pytest.mark.parametrize("column", ["remark", "diffjax_review"])  # The job may have read our table.
+def test_a_jobs_captions_and_verdicts_are_only_suggestions(root, column):
+    header = ",".join(["before", "after", "input_caption", column, *Caption("").to_dict()])
     rows = [
-        f"before/0{n}.png,after/0{n}.png,{own},a guess,1,1,false,[],[]"
+        f"before/0{n}.png,after/0{n}.png,{own},,a guess,true,1,1,false,false,[],[]"
         for n, own in enumerate(["", "mine", ""])
     ]
     (job := root / "captions.csv").write_text("\n".join([header, *rows]))
@@ -187,6 +188,7 @@ def test_a_jobs_captions_are_only_suggestions(root):
     for _ in range(2):
         with Store(root / "pairs.csv").opened(job) as store, store.current() as sheet:
             assert sheet.offered(entries(store)[0]) == ["a guess"]
+            assert [entry.label.changed for entry in entries(store)] == [None] * 3
             assert trained_on(root / "pairs.csv") == {"01": ("mine",)}
             assert "a guess" not in [row["caption"] for row in rows_of(root / "pairs.csv")]
 

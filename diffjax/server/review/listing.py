@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -124,7 +125,10 @@ def _text(value: Any) -> str:
 
 
 def _is_a_jobs_output(listing: Listing) -> bool:
-    return set(map(plain, listing.names)) >= OF_A_JOB and STATUS not in listing.names
+    """Our copy of one keeps its columns, but has `model_caption` beside the job's verdict."""
+    has_its_caption = ("caption", APART_FROM_VERDICT["changed"]) in pairwise(listing.names)
+    is_ours = STATUS in listing.names and not has_its_caption
+    return set(map(plain, listing.names)) >= OF_A_JOB and not is_ours
 
 
 def _rename(listing: Listing, new: dict[str, str]) -> None:
