@@ -47,7 +47,7 @@ _FORM = {"schema": {"type": "object", "properties": _FILES, "required": SIDES}}
 UPLOAD = {"requestBody": {"required": True, "content": {"multipart/form-data": _FORM}}}
 
 
-def caption_responses(max_upload_mb: float) -> dict[int | str, dict[str, Any]]:
+def caption_responses(max_upload_mb: float) -> dict[Any, Any]:
     errors = {
         400: "The body is malformed.",
         401: "The token is missing or wrong.",
