@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from diffjax.files.captions.authors import STATUS
 from diffjax.files.delimited import format_csv
 
 OUTPUT_KINDS = dict.fromkeys((".csv", ".jsonl", ".ndjson"), "table")
@@ -23,9 +24,11 @@ class AnswerTable:
         self._is_csv = path.suffix.lower() == ".csv"
         self._own_names, self._result_names = own_names, result_names
         self._names = []
+        # Who wrote the user's captions must not seem to say who wrote ours.
+        taken = {*result_names, *[STATUS] * ("caption" in result_names)}
         for name in own_names:
             renamed = name
-            while renamed in result_names or (renamed != name and renamed in own_names):
+            while renamed in taken or (renamed != name and renamed in own_names):
                 renamed = f"input_{renamed}"
             self._names.append(renamed)
         self._names += result_names

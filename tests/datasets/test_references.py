@@ -6,6 +6,8 @@ import diffjax
 from diffjax.datasets.own_pairs import PairsConfig
 from diffjax.datasets.saved import read_saved, saved_text
 from diffjax.errors import DataError
+from diffjax.records import Caption
+from diffjax.reports.answers import AnswerTable
 from diffjax.settings.data import scored_dataset
 from diffjax.workflows.evaluation.other_data import as_foreign
 
@@ -92,3 +94,20 @@ def test_pairs_given_in_python_keep_their_authors_on_disk(mixed, tmp_path):
     assert [pair.suggested for pair in read_saved(tmp_path / "saved.json").pairs] == [
         ("guess",)
     ] * 3
+
+
+def test_a_job_on_a_reviewed_table_does_not_inherit_who_wrote_its_captions(tmp_path):
+    own = ["before", "after", "caption", "diffjax_review"]
+    table = AnswerTable(path := tmp_path / "out.csv", own, list(Caption("").to_dict()))
+    rows = (
+        [f"{n}a.png", f"{n}b.png", *(("mine", "written"), ("taken", "accepted"))[n % 2]]
+        for n in range(60)
+    )
+    lines = [table.line(dict(zip(own, x, strict=True)), Caption("guess").to_dict()) for x in rows]
+    path.write_bytes(b"".join([*table.header(), *lines]))
+    with pytest.raises(DataError, match="A model wrote every caption"):
+        scored_dataset(diffjax.Settings(data=str(path)))
+    splits = scored_dataset(
+        diffjax.Settings(data=str(path), columns="caption:input_caption")
+    ).splits
+    assert {pair.captions for pair in splits["test"]} == {("mine",)}

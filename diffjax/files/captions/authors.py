@@ -15,7 +15,8 @@ def is_by_a_model(row: Row, header: Header, column: str = "caption") -> bool:
     """It is a suggestion that was accepted in `review`, or what `diffjax caption` answered."""
     used = {plain(header.names[index]) for index in header.found.get(column, ())}
     cells = {plain(name): cell for name, cell in row.cells}
-    status = plain(cells.get(plain(STATUS)))
+    # A job puts the user's captions aside, and their status with them.
+    status = plain(cells.get("input" * ("inputcaption" in used) + plain(STATUS)))
     if status in (ACCEPTED, "written"):
         return status == ACCEPTED
     # `review` keeps a job's columns, but moves its captions to model_caption.

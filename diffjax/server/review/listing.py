@@ -61,7 +61,8 @@ def table_listing(table: Path, paths: TablePaths, **layout: str) -> Listing:
         task.cells.update({k: paths.written(f) for k, f in task.files.items() if k in task.cells})
     if _is_a_jobs_output(listing):
         # The job has put any captions of the user's own aside.
-        _rename(listing, {"caption": MODEL_CAPTION, "input_caption": "caption"})
+        own = {f"input_{name}": name for name in ("caption", STATUS)}
+        _rename(listing, {"caption": MODEL_CAPTION, STATUS: f"model_{STATUS}"} | own)
     chosen, usual = roles_of(listing.names, layout.get("columns", "")), roles_of(listing.names)
     for role, names in chosen.items():
         if role != "image" and names != usual.get(role):
