@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 
+from diffjax.datasets.copies import originals_of
 from diffjax.files.problems import some
-from diffjax.images.copies import originals_of
 from diffjax.records import SPLITS, Dataset, Pair
 
 HELD_OUT_SHARE = 0.1

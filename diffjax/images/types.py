@@ -24,13 +24,3 @@ class ImageSource(Protocol):
 
 
 ImageRef = Path | ImageSource
-
-
-class TwoImages(Protocol):
-    """Such as a data set's `Pair`."""
-
-    @property
-    def before(self) -> ImageRef: ...
-
-    @property
-    def after(self) -> ImageRef: ...

@@ -7,7 +7,7 @@ from PIL import Image
 
 from diffjax.errors import DataError
 from diffjax.images.loading import image_key, load_image
-from diffjax.images.types import ImageRef, TwoImages
+from diffjax.records import ImageRef, Pair
 from diffjax.threads import cores, in_order
 
 _BLOCK = 8  # JPEG keeps the mean brightness of squares with this side
@@ -16,7 +16,7 @@ _MOST_COPIES = 8  # More pairs that look alike are takes of a still scene, which
 _MOST_THREADS = 8  # each holds two whole photographs
 
 
-def originals_of(pairs: Sequence[TwoImages]) -> list[int]:
+def originals_of(pairs: Sequence[Pair]) -> list[int]:
     """For each pair, the index of the first that shows the same two pictures."""
     from scipy.spatial import KDTree
 
@@ -34,7 +34,7 @@ def originals_of(pairs: Sequence[TwoImages]) -> list[int]:
     return originals.tolist()
 
 
-def _looks(pair: TwoImages) -> np.ndarray | None:
+def _looks(pair: Pair) -> np.ndarray | None:
     """A row for the pair and one for its reverse. None where no picture shows."""
     try:
         pictures = [load_image(image) for image in (pair.before, pair.after)]
