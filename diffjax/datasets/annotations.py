@@ -1,8 +1,7 @@
 """What the readers of published data sets share: finding files, and checking their records."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,72 +10,112 @@ from diffjax.datasets.fields import as_captions, as_split
 from diffjax.errors import DataError
 from diffjax.files.json_files import read_json
 from diffjax.files.problems import Problems, quoted, some
-from diffjax.records import SPLITS, Pair
+from diffjax.records import SPLITS, Dataset, Pair
 
 T = TypeVar("T")
 
 
-def find_optional(folder: Path, *names: str) -> Path | None:
-    """The first of these annotation files that exists, plain or gzipped."""
-    if not os.path.isdir(folder):  # noqa: PTH112 (pathlib raises on an overlong name)
-        what = "is a file" if os.path.lexists(folder) else "does not exist"
-        raise DataError(f"{folder} {what}; --data should name the data set's folder")
-    candidates = (folder / f"{name}{suffix}" for name in names for suffix in ("", ".gz"))
-    return next((path for path in candidates if path.is_file()), None)
+class DataFolder:
+    """A published data set's folder. It notes what is absent, for the data set's warnings."""
 
+    def __init__(self, path: Path) -> None:
+        if not os.path.isdir(path):  # noqa: PTH112 (pathlib raises on an overlong name)
+            what = "is a file" if os.path.lexists(path) else "does not exist"
+            raise DataError(f"{path} {what}; --data should name the data set's folder")
+        self.path = path
+        self.notes: list[str] = []
 
-def find_file(folder: Path, *names: str) -> Path:
-    path = find_optional(folder, *names)
-    if path is None:
+    def optional_file(self, *names: str) -> Path | None:
+        """The first of these annotation files that exists, plain or gzipped."""
+        candidates = (self.path / f"{name}{suffix}" for name in names for suffix in ("", ".gz"))
+        return next((path for path in candidates if path.is_file()), None)
+
+    def file(self, *names: str) -> Path:
+        if path := self.optional_file(*names):
+            return path
         raise DataError(
-            f"{folder} has no {' or '.join(names)}; --data should name the folder into which "
+            f"{self.path} has no {' or '.join(names)}; --data should name the folder into which "
             "the data set's annotations and images were unpacked"
         )
-    return path
 
+    def images(self, *names: str, advice: str = "") -> Path:
+        """The first of these folders that exists, or else the first name."""
+        for name in names:
+            if (folder := self.path / name).is_dir():
+                doubled = folder / name  # archives often unpack into a folder of their own name
+                return (doubled if doubled.is_dir() else folder).absolute()
+        looked_for = " or ".join(f"{name}/" for name in names)
+        self.notes.append(f"{self.path} has no image folder {looked_for}{advice}")
+        return (self.path / names[0]).absolute()
 
-def find_images(folder: Path, *names: str) -> tuple[Path, list[str]]:
-    """The first of these folders that exists; or the first name, and what was looked for."""
-    for name in names:
-        if (folder / name).is_dir():
-            doubled = folder / name / name  # archives often unpack into a folder of their own name
-            return (doubled if doubled.is_dir() else folder / name).absolute(), []
-    looked_for = " or ".join(f"{name}/" for name in names)
-    return (folder / names[0]).absolute(), [f"{folder} has no image folder {looked_for}"]
+    def scene_captions(
+        self, scenes: Mapping[str, Sequence[int]], *names: str
+    ) -> dict[int, tuple[str, ...]]:
+        """Without the file, `inspect` can still count."""
+        path = self.optional_file(*names)
+        if path is None:
+            absent = " or ".join(names)
+            self.notes.append(f"{self.path} has no {absent}, so those pairs have no captions")
+            return {}
+        captions = dict(parse_entries(path, read_json(path), _parse_scene_captions))
+        wanted = {scene for numbers in scenes.values() for scene in numbers}
+        if missing := sorted(wanted - captions.keys()):
+            self.notes.append(f"{path} has nothing for {len(missing):,} scenes: {some(missing)}")
+        if unused := sorted(captions.keys() - wanted):
+            self.notes.append(f"{len(unused):,} scenes of {path} are in no split: {some(unused)}")
+        return captions
 
-
-@contextmanager
-def _recorded(problems: Problems, place: str) -> Iterator[None]:
-    try:
-        yield
-    except KeyError as error:
-        problems.add(place, f"{error} is missing; check that this is the data set's own file")
-    except ValueError as error:
-        problems.add(place, str(error))
+    def dataset(
+        self, name: str, rows: Mapping[str, Sequence[Pair]], grammar: str | None = None
+    ) -> Dataset:
+        """One pair for each id of a split, holding the captions of all its rows."""
+        splits: dict[str, list[Pair]] = {}
+        notes = list(self.notes)
+        earlier: set[str] = set()
+        for split in SPLITS:
+            by_id: dict[str, list[Pair]] = {}
+            for row in rows[split]:
+                by_id.setdefault(row.id, []).append(row)
+            splits[split] = [_merged(same, split) for same in by_id.values()]
+            if repeats := len(rows[split]) - len(by_id):
+                notes.append(
+                    f"{split}: {repeats:,} rows repeat an id, and were merged into its pair"
+                )
+            if shared := sorted(earlier & by_id.keys()):
+                notes.append(
+                    f"{split}: {len(shared):,} ids are in another split too: {some(shared)}"
+                )
+            earlier.update(by_id)
+        return Dataset(name, splits, warnings=tuple(notes), grammar=grammar)
 
 
 def parse_records(path: Path, records: Any, parse: Callable[[dict[str, Any]], T]) -> list[T]:
-    """`parse` applied to each object of a JSON list, with all faults raised together."""
+    """`parse` applied to each object of a JSON list."""
     if not isinstance(records, list):
         raise DataError(f"{path} should hold a list of objects; use the data set's own file")
-    problems = Problems(path)
-    parsed = []
-    for number, record in enumerate(records, start=1):
-        with _recorded(problems, f"item {number}"):
-            parsed.append(parse(as_object(record)))
-    problems.raise_if_any()
-    return parsed
+    return _parse_each(path, "item", enumerate(records, 1), lambda _, item: parse(as_object(item)))
 
 
 def parse_entries(path: Path, entries: Any, parse: Callable[[str, Any], T]) -> list[T]:
-    """`parse` applied to each key and value of a JSON object, with all faults raised together."""
+    """`parse` applied to each key and value of a JSON object."""
     if not isinstance(entries, dict):
         raise DataError(f"{path} should hold one JSON object; use the data set's own file")
-    problems = Problems(path)
-    parsed = []
-    for key, value in entries.items():
-        with _recorded(problems, f"key {quoted(key)}"):
+    return _parse_each(path, "key", entries.items(), parse)
+
+
+def _parse_each(
+    path: Path, unit: str, items: Iterable[tuple[Any, Any]], parse: Callable[[Any, Any], T]
+) -> list[T]:
+    """Raises all faults together."""
+    problems, parsed = Problems(path), []
+    for key, value in items:
+        place = f"{unit} {quoted(key)}"
+        try:
             parsed.append(parse(key, value))
+        except KeyError as error:
+            problems.add(place, f"{error} is missing; check that this is the data set's own file")
+        except ValueError as error:
+            problems.add(place, str(error))
     problems.raise_if_any()
     return parsed
 
@@ -109,46 +148,12 @@ def read_scene_splits(path: Path) -> dict[str, list[int]]:
     return {split: found.get(split, []) for split in SPLITS}
 
 
-def read_scene_captions(
-    folder: Path, names: Sequence[str], scenes: Mapping[str, Sequence[int]]
-) -> tuple[dict[int, tuple[str, ...]], list[str]]:
-    """Each scene's captions, and notes on the gaps. Without the file, `inspect` can still count."""
-    path = find_optional(folder, *names)
-    if path is None:
-        return {}, [f"{folder} has no {' or '.join(names)}, so those pairs have no captions"]
-    entries = parse_entries(path, read_json(path), lambda k, v: (scene_number(k), as_captions(v)))
-    captions = dict(entries)
-    wanted = {scene for numbers in scenes.values() for scene in numbers}
-    notes = []
-    if absent := sorted(wanted - captions.keys()):
-        notes.append(f"{path} has nothing for {len(absent):,} scenes: {some(absent)}")
-    if unused := sorted(captions.keys() - wanted):
-        notes.append(f"{len(unused):,} scenes of {path} are in no split: {some(unused)}")
-    return captions, notes
-
-
-def merge_by_id(rows: Mapping[str, Sequence[Pair]]) -> tuple[dict[str, list[Pair]], list[str]]:
-    """One pair for each id of a split, holding the captions of all its rows, and notes."""
-    splits: dict[str, list[Pair]] = {}
-    notes = []
-    earlier: set[str] = set()
-    for split in SPLITS:
-        by_id: dict[str, list[Pair]] = {}
-        for row in rows.get(split, ()):
-            by_id.setdefault(row.id, []).append(row)
-        splits[split] = [_merged(same, split) for same in by_id.values()]
-        if repeats := len(rows.get(split, ())) - len(by_id):
-            notes.append(f"{split}: {repeats:,} rows repeat an id, and were merged into its pair")
-        if shared := sorted(earlier & by_id.keys()):
-            notes.append(f"{split}: {len(shared):,} ids are in another split too: {some(shared)}")
-        earlier.update(by_id)
-    return splits, notes
+def _parse_scene_captions(name: str, captions: Any) -> tuple[int, tuple[str, ...]]:
+    return scene_number(name), as_captions(captions)
 
 
 def _merged(rows: Sequence[Pair], split: str) -> Pair:
     first = rows[0]
-    if len(rows) == 1:
-        return first
     if any((row.before, row.after) != (first.before, first.after) for row in rows):
         raise DataError(
             f"the annotations of {split} give the id {quoted(first.id)} to different images "

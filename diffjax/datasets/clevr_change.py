@@ -1,18 +1,15 @@
 """CLEVR-Change (Park, Darrell and Rohrbach, 2019): rendered scenes with one of five changes."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from diffjax.datasets.annotations import (
+    DataFolder,
     as_list,
     as_object,
-    find_file,
-    find_images,
-    find_optional,
-    merge_by_id,
     parse_entries,
-    read_scene_captions,
     read_scene_splits,
     scene_number,
 )
@@ -30,65 +27,52 @@ from diffjax.records import CHANGE_TYPES, Box, Change, Dataset, Pair
 _UNCHANGED = Change("no_change")
 
 
-def read_clevr_change(folder: Path, changed_only: bool = False) -> Dataset:
+def read_clevr_change(folder: DataFolder, changed_only: bool) -> Dataset:
     """Each scene gives a changed pair and, unless `changed_only`, its distractor `<id>_n`."""
-    scenes = read_scene_splits(find_file(folder, "splits.json"))
-    changes, notes = _read_changes(folder)
-
-    def read_side(captions_file: str, images: str) -> tuple[dict[int, tuple[str, ...]], Path]:
-        captions, caption_notes = read_scene_captions(folder, [captions_file], scenes)
-        image_folder, image_notes = find_images(folder, images)
-        notes.extend(caption_notes + image_notes)
-        return captions, image_folder
-
-    defaults, image_notes = find_images(folder, "images")
-    notes += image_notes
-    changed = read_side("change_captions.json", "sc_images")
-    unchanged = None if changed_only else read_side("no_change_captions.json", "nsc_images")
-    if changed[0] and unchanged and not unchanged[0]:
-        raise DataError(
-            f"{folder} has no no_change_captions.json with captions in it; "
-            "add it, or leave out the distractors with --changed_only"
-        )
-
-    def pairs_of(scene: int) -> list[Pair]:
-        name = f"{scene:06d}.png"
-        before = defaults / f"CLEVR_default_{name}"
-        captions, images = changed
-        after = images / f"CLEVR_semantic_{name}"
-        # Both pairs show the same scene, so intervals resample them together.
-        pairs = [
-            Pair(name, before, after, captions.get(scene, ()), name, change=changes.get(scene))
-        ]
-        if unchanged:
-            captions, images = unchanged
-            after = images / f"CLEVR_nonsemantic_{name}"
-            pairs.append(
-                Pair(f"{name}_n", before, after, captions.get(scene, ()), name, change=_UNCHANGED)
+    scenes = read_scene_splits(folder.file("splits.json"))
+    changes = _read_changes(folder)
+    defaults = folder.images("images")
+    captions = folder.scene_captions(scenes, "change_captions.json")
+    changed = folder.images("sc_images")
+    if not changed_only:
+        denials = folder.scene_captions(scenes, "no_change_captions.json")
+        unchanged = folder.images("nsc_images")
+        if captions and not denials:
+            raise DataError(
+                f"{folder.path} has no no_change_captions.json with captions in it; "
+                "add it, or leave out the distractors with --changed_only"
             )
-        return pairs
+
+    def pairs_of(scene: int) -> Iterator[Pair]:
+        name = f"{scene:06d}.png"
+        before, after = defaults / f"CLEVR_default_{name}", changed / f"CLEVR_semantic_{name}"
+        # Both pairs show the same scene, so intervals resample them together.
+        yield Pair(name, before, after, captions.get(scene, ()), name, change=changes.get(scene))
+        if not changed_only:
+            after = unchanged / f"CLEVR_nonsemantic_{name}"
+            yield Pair(f"{name}_n", before, after, denials.get(scene, ()), name, change=_UNCHANGED)
 
     rows = {s: [pair for n in numbers for pair in pairs_of(n)] for s, numbers in scenes.items()}
-    splits, merge_notes = merge_by_id(rows)
-    return Dataset("clevr_change", splits, warnings=(*notes, *merge_notes), grammar="clevr")
+    return folder.dataset("clevr_change", rows, grammar="clevr")
 
 
-def _read_changes(folder: Path) -> tuple[dict[int, Change], list[str]]:
-    types_path = find_optional(folder, "type_mapping.json")
+def _read_changes(folder: DataFolder) -> dict[int, Change]:
+    types_path = folder.optional_file("type_mapping.json")
     if types_path is None:
-        return {}, [f"{folder} has no type_mapping.json: types are taken from the captions"]
+        note = f"{folder.path} has no type_mapping.json: types are taken from the captions"
+        folder.notes.append(note)
+        return {}
     boxes: dict[int, tuple[Box | None, Box | None]] = {}
-    notes = []
-    if boxes_path := find_optional(folder, "change_captions_with_bbox.json"):
+    if boxes_path := folder.optional_file("change_captions_with_bbox.json"):
         boxes = dict(parse_entries(boxes_path, read_json(boxes_path), _parse_boxes))
     else:
-        notes.append(f"{folder} has no change_captions_with_bbox.json: no pointing game")
-    changes = {
+        note = f"{folder.path} has no change_captions_with_bbox.json: no pointing game"
+        folder.notes.append(note)
+    return {
         scene: Change(kind, *boxes.get(scene, (None, None)))
         for kind, numbers in parse_entries(types_path, read_json(types_path), _parse_type)
         for scene in numbers
     }
-    return changes, notes
 
 
 def _parse_type(kind: str, names: Any) -> tuple[str, list[int]]:
@@ -115,7 +99,7 @@ def _box(value: Any) -> Box | None:
 @dataclass(frozen=True)
 class ClevrChangeConfig(DistractorsConfig, PublishedConfig):
     def load(self, path: Path | None) -> Dataset:
-        return read_clevr_change(required(path, "clevr_change"), self.changed_only)
+        return read_clevr_change(DataFolder(required(path, "clevr_change")), self.changed_only)
 
     def recipe(self, preset: str, model: str) -> Values:
         if preset != "paper":

@@ -3,37 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from diffjax.datasets.annotations import (
-    find_file,
-    find_images,
-    merge_by_id,
-    read_scene_captions,
-    read_scene_splits,
-    scene_number,
-)
+from diffjax.datasets.annotations import DataFolder, read_scene_splits, scene_number
 from diffjax.datasets.config import PublishedConfig, required
 from diffjax.datasets.published import DIRL, SECOND_HAND, Benchmark
 from diffjax.datasets.recipes import size
 from diffjax.errors import DataError
 from diffjax.options import Values
 from diffjax.records import Dataset, Pair
-
-
-def read_clevr_dc(folder: Path) -> Dataset:
-    """Reads the authors' layout, and the renamed one that DIRL's users have."""
-    scenes = read_scene_splits(find_file(folder, "split.json", "splits.json"))
-    caption_files = ("captions.json", "change_captions.json")
-    captions, caption_notes = read_scene_captions(folder, caption_files, scenes)
-    before_folder, before_notes = find_images(folder, "bef", "images/bef", "images")
-    after_folder, after_notes = find_images(folder, "aft", "images/aft", "sc_images")
-    before, after = _SceneImages(before_folder), _SceneImages(after_folder)
-    rows = {
-        split: [Pair(f"{n:06d}.png", before[n], after[n], captions.get(n, ())) for n in numbers]
-        for split, numbers in scenes.items()
-    }
-    splits, notes = merge_by_id(rows)
-    notes += caption_notes + before_notes + after_notes
-    return Dataset("clevr_dc", splits, warnings=tuple(notes), grammar="clevr")
 
 
 class _SceneImages:
@@ -83,7 +59,17 @@ BENCHMARK = Benchmark(
 @dataclass(frozen=True)
 class ClevrDcConfig(PublishedConfig):
     def load(self, path: Path | None) -> Dataset:
-        return read_clevr_dc(required(path, "clevr_dc"))
+        """Reads the authors' layout, and the renamed one that DIRL's users have."""
+        folder = DataFolder(required(path, "clevr_dc"))
+        scenes = read_scene_splits(folder.file("split.json", "splits.json"))
+        captions = folder.scene_captions(scenes, "captions.json", "change_captions.json")
+        before = _SceneImages(folder.images("bef", "images/bef", "images"))
+        after = _SceneImages(folder.images("aft", "images/aft", "sc_images"))
+        rows = {
+            split: [Pair(f"{n:06d}.png", before[n], after[n], captions.get(n, ())) for n in numbers]
+            for split, numbers in scenes.items()
+        }
+        return folder.dataset("clevr_dc", rows, grammar="clevr")
 
     def recipe(self, preset: str, model: str) -> Values:
         if preset != "paper":

@@ -4,7 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from diffjax.datasets.annotations import find_file, find_images, merge_by_id, parse_records
+from diffjax.datasets.annotations import (
+    DataFolder,
+    parse_records,
+)
 from diffjax.datasets.config import PublishedConfig, required
 from diffjax.datasets.fields import as_captions, as_name
 from diffjax.datasets.recipes import DIRL_UNTIL_NO_GAIN
@@ -14,29 +17,24 @@ from diffjax.options import Values
 from diffjax.records import Dataset, Pair
 
 
-def read_image_editing(folder: Path) -> Dataset:
-    """Each `uid` is a pair, as in the published counts, though some name the same two images."""
-    files = {
-        "train": find_file(folder, "train.json"),
-        "val": find_file(folder, "valid.json", "val.json"),
-        "test": find_file(folder, "test.json"),
-    }
-    images, image_notes = find_images(folder, "images")
-    finder = PathFinder(images)  # the names mix .jpg and .JPG
-
-    def parse(record: dict[str, Any]) -> Pair:
-        before, after = (finder.find(as_name(record[key], key)) for key in ("img0", "img1"))
-        return Pair(as_name(record["uid"], "uid"), before, after, as_captions(record["sents"]))
-
-    rows = {split: parse_records(path, read_json(path), parse) for split, path in files.items()}
-    splits, notes = merge_by_id(rows)
-    return Dataset("image_editing", splits, warnings=(*image_notes, *notes))
-
-
 @dataclass(frozen=True)
 class ImageEditingConfig(PublishedConfig):
     def load(self, path: Path | None) -> Dataset:
-        return read_image_editing(required(path, "image_editing"))
+        """Each `uid` is a pair, as in the published counts, though some name the same images."""
+        folder = DataFolder(required(path, "image_editing"))
+        files = {
+            "train": folder.file("train.json"),
+            "val": folder.file("valid.json", "val.json"),
+            "test": folder.file("test.json"),
+        }
+        finder = PathFinder(folder.images("images"))  # the names mix .jpg and .JPG
+
+        def parse(record: dict[str, Any]) -> Pair:
+            before, after = (finder.find(as_name(record[key], key)) for key in ("img0", "img1"))
+            return Pair(as_name(record["uid"], "uid"), before, after, as_captions(record["sents"]))
+
+        rows = {split: parse_records(file, read_json(file), parse) for split, file in files.items()}
+        return folder.dataset("image_editing", rows)
 
     def recipe(self, preset: str, model: str) -> Values:
         if preset != "paper":

@@ -6,12 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from diffjax.datasets.annotations import (
+    DataFolder,
     as_list,
     as_object,
-    find_file,
-    find_images,
-    find_optional,
-    merge_by_id,
     parse_entries,
     parse_records,
 )
@@ -28,29 +25,27 @@ _FILES = ("LevirCCcaptions.json", "levir_cc_captions.json", "levir_cc_captions_f
 _DENIES_CHANGE = re.compile(r"\b(no (change|difference)|nothing has changed|identical|the same)\b")
 
 
-def _captions_file(path: Path) -> Path:
-    """The file itself, the folder's file of a known name, or its only JSON file."""
-    if path.is_file():
-        return path
-    others = [file for file in path.glob("*.json") if file.name not in _FILES]
-    return find_optional(path, *_FILES) or (
-        others[0] if len(others) == 1 else find_file(path, *_FILES)
+def _captions_file(folder: DataFolder) -> Path:
+    """Its file of a known name, or its only JSON file."""
+    others = [file for file in folder.path.glob("*.json") if file.name not in _FILES]
+    return folder.optional_file(*_FILES) or (
+        others[0] if len(others) == 1 else folder.file(*_FILES)
     )
 
 
-def read_levir_cc(data: Path, before_folder: str = "", after_folder: str = "") -> Dataset:
+def read_levir_cc(data: Path, before_folder: str, after_folder: str) -> Dataset:
     """Reads the official file, or `{"train_000001.png": [captions]}`.
 
     The two folders replace images/{split}/A and B, and are relative to that file.
     """
     if bool(before_folder) != bool(after_folder):
         raise SettingsError("Give both --before_folder and --after_folder, or neither.")
-    path = _captions_file(data)
-    images, image_notes, folders = path.parent.absolute(), [], [before_folder, after_folder]
+    folder = DataFolder(data.parent if data.is_file() else data)
+    path = data if data.is_file() else _captions_file(folder)
+    images, folders = folder.path.absolute(), [before_folder, after_folder]
     if not before_folder:
-        images, absent = find_images(path.parent, "images")
-        advice = "name the folders as in --before_folder={split}/A --after_folder={split}/B"
-        image_notes, folders = [f"{note}; {advice}" for note in absent], ["{split}/A", "{split}/B"]
+        advice = "; name the folders as in --before_folder={split}/A --after_folder={split}/B"
+        images, folders = folder.images("images", advice=advice), ["{split}/A", "{split}/B"]
 
     def pair(name: str, subfolder: str, captions: tuple[str, ...], flag: Any = None) -> Pair:
         changed = bool(flag) if flag in (0, 1) else not _all_deny_change(captions)
@@ -75,8 +70,8 @@ def read_levir_cc(data: Path, before_folder: str = "", after_folder: str = "") -
         rows = parse_records(path, content["images"], parse_official)
     else:
         rows = parse_entries(path, content, parse_by_name)
-    splits, notes = merge_by_id({s: [row for split, row in rows if split == s] for s in SPLITS})
-    return Dataset("levir_cc", splits, warnings=(*image_notes, *notes))
+    by_split = {s: [row for split, row in rows if split == s] for s in SPLITS}
+    return folder.dataset("levir_cc", by_split)
 
 
 def _text(sentence: Any) -> str:

@@ -4,7 +4,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from diffjax.datasets.annotations import find_file, find_images, merge_by_id, parse_records
+from diffjax.datasets.annotations import (
+    DataFolder,
+    parse_records,
+)
 from diffjax.datasets.config import PublishedConfig, required
 from diffjax.datasets.fields import as_captions, as_name
 from diffjax.datasets.published import ATTENTION, SECOND_HAND, Benchmark
@@ -12,22 +15,6 @@ from diffjax.datasets.recipes import DIFF_FAMILY, DIRL_UNTIL_NO_GAIN
 from diffjax.files.json_files import read_json
 from diffjax.options import Values
 from diffjax.records import SPLITS, Dataset, Pair
-
-
-def read_spot_the_diff(folder: Path) -> Dataset:
-    """Rows with one id are one pair. Empty sentences stay, as in the published scoring."""
-    files = {s: find_file(folder, f"{s}.json", f"annotations/{s}.json") for s in SPLITS}
-    images, image_notes = find_images(folder, "resized_images", "images", "../resized_images")
-
-    def parse(record: dict[str, Any]) -> Pair:
-        name = as_name(record["img_id"], "img_id")
-        captions = as_captions(record["sentences"])
-        return Pair(name, images / f"{name}.png", images / f"{name}_2.png", captions)
-
-    rows = {split: parse_records(path, read_json(path), parse) for split, path in files.items()}
-    splits, notes = merge_by_id(rows)
-    return Dataset("spot_the_diff", splits, warnings=(*image_notes, *notes))
-
 
 BENCHMARK = Benchmark(
     "Spot-the-Diff",
@@ -57,7 +44,18 @@ class SpotTheDiffConfig(PublishedConfig):
     paper_model = "diff"
 
     def load(self, path: Path | None) -> Dataset:
-        return read_spot_the_diff(required(path, "spot_the_diff"))
+        """Rows with one id are one pair. Empty sentences stay, as in the published scoring."""
+        folder = DataFolder(required(path, "spot_the_diff"))
+        files = {s: folder.file(f"{s}.json", f"annotations/{s}.json") for s in SPLITS}
+        images = folder.images("resized_images", "images", "../resized_images")
+
+        def parse(record: dict[str, Any]) -> Pair:
+            name = as_name(record["img_id"], "img_id")
+            captions = as_captions(record["sentences"])
+            return Pair(name, images / f"{name}.png", images / f"{name}_2.png", captions)
+
+        rows = {split: parse_records(file, read_json(file), parse) for split, file in files.items()}
+        return folder.dataset("spot_the_diff", rows)
 
     def recipe(self, preset: str, model: str) -> Values:
         if preset != "paper":
