@@ -37,17 +37,11 @@ class ImageColumns:
     def has_folders(self, split: str = "") -> bool:
         return any(self._folders) or bool(self._usual_folders(split))
 
-    def read(self, values: Mapping[str, Any]) -> tuple[str, Path, Path]:
-        """The pair's default id, and its files. Raises ValueError."""
-        name, *images = self.locate(values)
-        before, after = map(self.file, images)
-        return name, before, after
-
     def file(self, image: Path | Embedded) -> Path:
         return image if isinstance(image, Path) else image.unpacked(self._unpack_to)
 
     def locate(self, values: Mapping[str, Any]) -> tuple[str, Path | Embedded, Path | Embedded]:
-        """As `read`, but an image in the table stays there."""
+        """The pair's default id, and its two images. Raises ValueError."""
         has_both = all(side in values for side in SIDES)
         cells = image_cells([values[side] for side in SIDES] if has_both else _one_name(values))
         split = str(values.get("split") or "").strip()

@@ -2,7 +2,7 @@
 
 import statistics
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 from diffjax.errors import DataError
 from diffjax.files.problems import listed, printable
 from diffjax.images import MISSING, check_images, image_key
-from diffjax.records import SPLITS, Dataset, ImageRef, Pair
+from diffjax.records import SPLITS, Dataset, ImageRef, Pair, images_of
 
 _COUNTS = {
     "pairs": "pairs",
@@ -44,10 +44,10 @@ def require_usable(
                 f"{listed(dataset.warnings)}".rstrip()
             )
     pairs = [pair for split in splits for pair in dataset.splits[split]]
-    if problems := check(_images(pairs)):
+    if problems := check(images_of(pairs)):
         lines = [_describe(problem) for problem in _problem_list(pairs, problems)]
         raise DataError(
-            f"{len(lines):,} of the {len(set(_images(pairs))):,} images of {dataset.name} cannot "
+            f"{len(lines):,} of the {len(set(images_of(pairs))):,} images of {dataset.name} cannot "
             f"be used:\n{listed(lines)}\nPut them in place, or correct their paths; "
             "`diffjax inspect --json` lists them all."
         )
@@ -58,9 +58,9 @@ def inspect_dataset(
 ) -> dict[str, Any]:
     """A JSON-ready report. Images with the same bytes count as one, as in the feature cache."""
     pairs = [pair for split in SPLITS for pair in dataset.splits[split]]
-    problems = check(_images(pairs))
-    content = _number_by_content(_images(pairs), problems)
-    used = {s: {content[image] for image in _images(dataset.splits[s])} for s in SPLITS}
+    problems = check(images_of(pairs))
+    content = _number_by_content(images_of(pairs), problems)
+    used = {s: {content[image] for image in images_of(dataset.splits[s])} for s in SPLITS}
     distinct = len(set(content.values()))
     return {
         "dataset": dataset.name,
@@ -96,10 +96,6 @@ def format_inspection(report: Mapping[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def _images(pairs: Iterable[Pair]) -> Iterator[ImageRef]:
-    return (image for pair in pairs for image in (pair.before, pair.after))
-
-
 def _number_by_content(
     images: Iterable[ImageRef], problems: Mapping[ImageRef, str]
 ) -> dict[ImageRef, int]:
@@ -113,7 +109,7 @@ def _number_by_content(
 def _inspect_split(
     pairs: Sequence[Pair], problems: Mapping[ImageRef, str], content: Mapping[ImageRef, int]
 ) -> dict[str, Any]:
-    images = set(_images(pairs))
+    images = set(images_of(pairs))
     faults = [problems[image] for image in images if image in problems]
     sides = [(content[pair.before], content[pair.after]) for pair in pairs]
     lengths: list[int] = []

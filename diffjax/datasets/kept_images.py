@@ -12,10 +12,8 @@ class KeptImages:
     """The folder `NAME.images` beside the table `NAME.csv`."""
 
     def __init__(self, table: Path):
-        self._folder, unpacked = (
-            table.absolute().with_suffix(".images"),
-            unpacked_images().resolve(),
-        )
+        self._folder = table.absolute().with_suffix(".images")
+        unpacked = unpacked_images().resolve()
         self._is_cache = cache(lambda folder: Path(os.path.realpath(folder)) == unpacked)
 
     def kept(self, image: str) -> str:

@@ -123,13 +123,11 @@ class _Table:
         self._facts = FactColumns(facts, self._problems)
         self._has_split_files = len({part.split for part in parts}) > 1
         cells: dict[str, PlainCells] = defaultdict(PlainCells)
+        ignored = () if captioned else LABEL_COLUMNS
         for part in parts:
             root = part.path.parent if part.records is None else Path()
             images = ImageColumns(root, (layout.before_folder, layout.after_folder), unpack_to)
-            ignored, has_folders = (
-                () if captioned else LABEL_COLUMNS,
-                images.has_folders(part.split),
-            )
+            has_folders = images.has_folders(part.split)
             header = rules.header(pairs_header(captioned, ignored, layout.columns, has_folders))
             problems = PartProblems(part.path, self._problems)
             if part.records is None:

@@ -95,10 +95,7 @@ def linked_groups(links: Sequence[Iterable[Hashable]]) -> list[list[int]]:
         for link in own:
             if link is not None:
                 linked.merge(index, first_use.setdefault(link, index))
-    groups: dict[int, list[int]] = {}
-    for index in range(len(links)):
-        groups.setdefault(linked[index], []).append(index)
-    return list(groups.values())
+    return sorted(map(sorted, linked.subsets()))
 
 
 def draw(name: str, seed: int) -> float:

@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from diffjax.datasets.blocks.names import LOGOS
 from diffjax.errors import DataError
+from diffjax.files.columns import plain
 from diffjax.images import load_image
 
 SIZE = 64
@@ -75,10 +76,6 @@ def blank_marks() -> Marks:
 
 def logo_marks(folder: Path) -> Marks:
     """Reads adidas.png, burgerking.png and so on; case, spaces and dashes do not matter."""
-
-    def plain(name: str) -> str:
-        return "".join(filter(str.isalnum, name.lower()))
-
     files = {plain(path.stem): path for path in sorted(folder.iterdir())}
     missing = [f"{plain(name)}.png" for name in LOGOS if plain(name) not in files]
     if missing:

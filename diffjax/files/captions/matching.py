@@ -10,7 +10,7 @@ from diffjax.errors import DataError, SettingsError
 from diffjax.files.captions.authors import NO_REFERENCES
 from diffjax.files.captions.ids import by_file_names, respelled
 from diffjax.files.captions.markers import marker_warnings, without_markers
-from diffjax.files.captions.sources import Captions, CaptionSource, read_captions
+from diffjax.files.captions.sources import CaptionReader, Captions, CaptionSource
 from diffjax.files.columns import parse_columns, plain
 from diffjax.files.problems import listed, quoted, some
 from diffjax.records import Change, Facts
@@ -50,10 +50,10 @@ def read_matched(
     chosen = parse_columns(columns, _COLUMNS)
     if twice := [c for c, names in chosen.items() if names[1:] and c not in ("id", "reference")]:
         raise SettingsError(f"--columns names {twice[0]} twice; choose one column.")
-    said = read_captions(predictions, "prediction", chosen, encoding, by_order)
+    said = CaptionReader(predictions, "prediction", chosen, encoding, by_order).read()
     one_file = _is_one_file(predictions, references)
     taken = said.used if one_file else ()
-    truth = read_captions(references, "reference", chosen, encoding, by_order, facts, taken)
+    truth = CaptionReader(references, "reference", chosen, encoding, by_order).read(facts, taken)
     seen = {plain(name) for name in (*said.columns, *truth.columns)}
     for name in (*chosen.get("id", ()), *chosen.get("caption", ())):
         if plain(name) not in seen:

@@ -72,23 +72,9 @@ class Captions:
     suggested: set[str] = field(default_factory=set)  # the ids that had references by a model
 
 
-def read_captions(
-    source: CaptionSource,
-    role: str,
-    chosen: Columns,
-    encoding: str,
-    by_order: bool,
-    facts: str | Sequence[str] = "",
-    taken: Collection[str] = (),
-) -> Captions:
-    """`role` is "prediction" or "reference", and `chosen` holds the user's names for columns.
+class CaptionReader:
+    """`role` is "prediction" or "reference", and `chosen` holds the user's names for columns."""
 
-    The `taken` columns serve the other role.
-    """
-    return _Reader(source, role, chosen, encoding, by_order).read(facts, taken)
-
-
-class _Reader:
     def __init__(
         self, source: CaptionSource, role: str, chosen: Columns, encoding: str, by_order: bool
     ) -> None:
@@ -121,7 +107,8 @@ class _Reader:
         self._named = set(map(plain, chosen.get("caption", ())))
         self._spoken_for = {plain(name) for names in chosen.values() for name in names}
 
-    def read(self, fact_columns: str | Sequence[str], taken: Collection[str]) -> Captions:
+    def read(self, fact_columns: str | Sequence[str] = "", taken: Collection[str] = ()) -> Captions:
+        """The `taken` columns serve the other role."""
         by_id: dict[str, list[tuple[str, list[Any]]]] = {}
         changed = ChangedColumn(self._problems)
         facts = FactColumns(fact_columns, self._problems)
