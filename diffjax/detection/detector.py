@@ -35,6 +35,8 @@ class Tuning(NamedTuple):
     progress_blur: float = 0.6  # in cells
     extent: float = 0.4  # of the highest evidence
     fill: float = FILL
+    # On photographs, doubt about the change foretells a poor caption better than doubt about words.
+    wording_weight: float = 0.25  # in a caption's confidence, beside the probability
 
     def arrays(self) -> Weights:
         return {name: np.array(value) for name, value in self._asdict().items()}
@@ -60,7 +62,7 @@ class ChangeDetector:
 
     def __init__(self, weights: Weights, normaliser: Normaliser):
         self.weights, self.normaliser = weights, normaliser
-        self._tuning = Tuning(*(float(weights[name]) for name in Tuning._fields))
+        self.tuning = Tuning(*(float(weights[name]) for name in Tuning._fields))
         own = {k.removeprefix(SCORER): v for k, v in weights.items() if k.startswith(SCORER)}
         self._scorer = jax.device_put(own)
 
@@ -94,7 +96,7 @@ class ChangeDetector:
         return Changes(
             probability,
             changed=changed,
-            regions=regions_of(rated.scores, cells, self._tuning.fill),
+            regions=regions_of(rated.scores, cells, self.tuning.fill),
             unfamiliar=bool(
                 novelty(self.weights, summaries_of(grids)).max() > self.weights["limit"]
             ),
@@ -125,7 +127,7 @@ class ChangeDetector:
         return round(float(probabilities(np.array(mean), line)), 4)
 
     def _rated(self, before: np.ndarray, after: np.ndarray, grids: np.ndarray) -> _Rating:
-        tuning = self._tuning
+        tuning = self.tuning
         if not self._scorer:
             distances = distances_of(*grids)  # A change is marked from its half height.
             least = max(tuning.least_distance, (np.median(distances) + distances.max()) / 2)
@@ -151,7 +153,7 @@ class ChangeDetector:
 
         if rated.logits is None or "direction" not in self.weights:
             return rated.core > 0
-        tuning = self._tuning
+        tuning = self.tuning
         progress = ndimage.gaussian_filter(gaps @ self.weights["direction"], tuning.progress_blur)
         evidence = rated.logits + tuning.progress_weight * np.abs(progress)
         if tuning.extent == FIRST_EXTENT:

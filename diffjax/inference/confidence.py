@@ -9,12 +9,11 @@ from diffjax.records import Caption
 from diffjax.runs.artifacts import Artifacts
 
 _ALTERNATIVES = 3
-# On photographs, doubt about the change foretells a poor caption better than doubt about words.
-_WEIGHT_OF_WORDING = 0.25
 
 
 class Confidence:
-    def __init__(self, artifacts: Artifacts):
+    def __init__(self, artifacts: Artifacts, wording_weight: float):
+        self._wording_weight = wording_weight
         self._vocabulary, self._reader = artifacts.vocabulary, artifacts.phrase_counts.reader
         # Words that few pairs have are those that carry facts.
         self._weights = np.square(list(map(artifacts.phrase_counts.rarity, self._vocabulary.words)))
@@ -39,7 +38,7 @@ class Confidence:
         if (changed := caption.change_probability) is not None:
             # All wordings of "no change" are equally true, so doubt between them does not count.
             sign, wording = (-1, 1) if denies else (1, confidence)
-            confidence = max(0.0, sign * (2 * changed - 1)) * wording**_WEIGHT_OF_WORDING
+            confidence = max(0.0, sign * (2 * changed - 1)) * wording**self._wording_weight
         if chances is not None and not denies:
             confidence *= self._overlap(caption, chances)
         if caption.reversed and not denies:

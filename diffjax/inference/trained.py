@@ -66,7 +66,7 @@ class TrainedModel:
         encoder = Encoder(spec, features, settings.proposer, reads_pixels)
         predictor = predictor_of(network, params, artifacts, settings, retrieval)
         no_change = artifacts.vocabulary.sentence(usual_no_change(artifacts.phrase_counts))
-        rating = Confidence(artifacts)
+        rating = Confidence(artifacts, detector.tuning.wording_weight if detector else 1)
         return cls(settings, artifacts, backbone, encoder, detector, predictor, rating, no_change)
 
     @property
