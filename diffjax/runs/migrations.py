@@ -25,6 +25,7 @@ _BEFORE_THEY_EXISTED = {
     "jitter": 2,
     "noise_level": 16,
     "gap": 1 / 60,
+    "strips": (2, 3, 5),
 }
 _FORMER_RULES = ("stable_splits", "captioned_only")  # which `_FirstRules` now holds
 _FORMER_SETTINGS = (*_FORMER_RULES, "shared_draws")

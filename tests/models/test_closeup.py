@@ -65,4 +65,4 @@ def test_images_of_any_size_give_numbers(shape):
 
 def test_a_place_is_told_by_its_ninth():
     centres = np.array([[0.3, 0.1], [0.36, 0.1], [0.5, 0.7], [1, 1]], np.float32)
-    assert np.asarray(place_code(centres))[:, :9].argmax(1).tolist() == [0, 1, 7, 8]
+    assert np.asarray(place_code(centres, ()))[:, :9].argmax(1).tolist() == [0, 1, 7, 8]

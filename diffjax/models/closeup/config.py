@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from diffjax.datasets.sizes import DataSize, usual_steps
+from diffjax.errors import SettingsError
 from diffjax.models.closeup.proposals import PROPOSAL_SIZE, proposals_of
 from diffjax.models.comparing import ComparingConfig
 from diffjax.models.config import CellWordsConfig
@@ -17,11 +18,19 @@ _PROPOSAL_FORMAT = 2  # raise it whenever `proposals` gives other values for the
 @dataclass(frozen=True)
 class CloseupConfig(ComparingConfig, CellWordsConfig):
     closeups: int = option(4, "How many places are looked at closely.", least=1, most=64)
+    strips: tuple[int, ...] = option(
+        (2, 3, 4, 5), "A place is told by so many rows, and by as many columns, of the image."
+    )
     change_weight: float = option(
         0.5, "Weight of the loss on whether anything changed.", least=1e-6
     )
     word_weight: float = option(0.1, "Weight of the loss on which words each close-up supports.")
     cell_dropout: float = option(0.5, "How often training hides the cells.", most=1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not (isinstance(self.strips, tuple) and set(self.strips) <= set(range(2, 65))):
+            raise SettingsError(f"--strips={self.strips} must list counts from 2 to 64, as 2,3,4.")
 
     def proposals(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         return proposals_of(self.compare(before, after), self.closeups)

@@ -41,7 +41,7 @@ class Closeup(CellWordsModel):
 
     def __init__(self, config: CloseupConfig, shapes: Shapes, rngs: nnx.Rngs):
         super().__init__(config, shapes, rngs)
-        self.closeups = CloseupReader(config.width, shapes.vocabulary_size, config.dropout, rngs)
+        self.closeups = CloseupReader(config, shapes.vocabulary_size, rngs)
         self.cell_scorer = CellScorer(shapes.channels, rngs)
         self.scorer = Linear(config.width, 1, rngs)
         self.norm = layer_norm(config.width, rngs)

@@ -2,7 +2,8 @@
 
 import functools
 import math
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,17 +16,18 @@ from diffjax.layers.draws import normal
 from diffjax.layers.noise import Noise, dropout
 from diffjax.models.closeup.proposals import CROP, MEASURES
 
+if TYPE_CHECKING:
+    from diffjax.models.closeup.config import CloseupConfig
+
 _SEEN = 32  # of a crop's pixels a side
 _LOOK = 96  # the width of what the network sees in it
-_PARTS = (2, 3, 5)  # people name a place by halves and thirds
-PLACE_WIDTH = 2 * sum(_PARTS) + 3 * 3 + 2
 _EDGE = 0.004  # of the image: how softly one part passes into the next
 _RARE = -4.0  # most words are in no given caption
 _QUICKLY = 30  # Adam moves a weight by about 1 in a whole run, and a word's usual logit must go far
 
 
-def place_code(centres: Array) -> Array:
-    """[..., 2] in shares of the image -> [..., PLACE_WIDTH]: in which parts of it each lies."""
+def place_code(centres: Array, counts: Sequence[int]) -> Array:
+    """[..., 2] in shares of the image -> in which ninth and in which strips each lies."""
 
     def parts(x: Array, count: int) -> Array:
         edges = np.r_[-1, np.arange(1, count) / count, 2].astype(np.float32)
@@ -34,7 +36,7 @@ def place_code(centres: Array) -> Array:
 
     x, y = (centres[..., axis].astype(jnp.float32) for axis in (0, 1))
     ninths = (parts(y, 3)[..., None] * parts(x, 3)[..., None, :]).reshape(*x.shape, -1)
-    strips = [parts(axis, count) for count in _PARTS for axis in (x, y)]
+    strips = [parts(axis, count) for count in counts for axis in (x, y)]
     return jnp.concatenate([2 * ninths, *strips, 2 * centres - 1], -1).astype(centres.dtype)
 
 
@@ -85,14 +87,16 @@ class Closeups(NamedTuple):
 
 
 class CloseupReader(nnx.Module):
-    def __init__(self, width: int, words: int, dropout_rate: float, rngs: nnx.Rngs):
-        self.dropout_rate, seen = dropout_rate, _LOOK + MEASURES - 4
+    def __init__(self, config: "CloseupConfig", words: int, rngs: nnx.Rngs):
+        self.dropout_rate, self.strips = config.dropout, config.strips
+        seen, width = _LOOK + MEASURES - 4, config.width
+        placed = seen + 3 * 3 + 2 * sum(config.strips) + 2
         self.network = CropNetwork(rngs)
         self.reality = Linear(seen, 1, rngs)
-        self.evidence = Linear(seen + PLACE_WIDTH, words, rngs)
+        self.evidence = Linear(placed, words, rngs)
         self.evidence.kernel[...] *= 0.1
         self.anyway = nnx.Param(jnp.zeros((2, words)))
-        self.to_word = Linear(seen + PLACE_WIDTH, width, rngs)
+        self.to_word = Linear(placed, width, rngs)
         self.order = Linear(5, width, rngs)
 
     def __call__(self, proposals: Array, embeddings: Array, noise: Noise | None) -> Closeups:
@@ -102,7 +106,7 @@ class CloseupReader(nnx.Module):
         looks = dropout(looks.reshape(*is_found.shape, -1), self.dropout_rate, noise)
         seen = jnp.concatenate([looks, 2 * proposals[..., 4:MEASURES]], -1)
         reality = jnp.where(is_found, self.reality(seen)[..., 0], -20)
-        placed = jnp.concatenate([seen, 2 * place_code(centres)], -1)
+        placed = jnp.concatenate([seen, 2 * place_code(centres, self.strips)], -1)
         evidence = 3 * self.evidence(placed) + _RARE
 
         real = jax.lax.stop_gradient(jax.nn.sigmoid(reality))
