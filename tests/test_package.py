@@ -1,11 +1,13 @@
-"""What an installation gives: its version and its types."""
+"""What an installation gives: its version, its types, and a quick start."""
 
+import json
 import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from PIL import Image
 
 import diffjax
 
@@ -29,3 +31,15 @@ def test_every_public_name_has_a_real_type(tmp_path):
     types = re.findall(r'Revealed type is "(.*)"', found)
     assert len(types) == len(lines) and "Any" not in types, found
     assert found.count("error:") == 1 and "no_such_name" in found
+
+
+def test_changes_between_screenshots_need_no_jax(tmp_path):
+    page = Image.new("RGB", (300, 200), "white")
+    page.save(before := tmp_path / "before.png")
+    page.paste("red", (100, 50, 140, 90))
+    page.save(after := tmp_path / "after.png")
+    command = [sys.executable, "-X", "importtime", "-m", "diffjax", "changes", before, after]
+    done = subprocess.run([*command, "--json"], capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert json.loads(done.stdout)["changed"] is True
+    assert "diffjax.pipeline" in imported and "jax" not in imported

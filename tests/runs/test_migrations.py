@@ -1,15 +1,21 @@
 """Each release's runs find their own splits and references. 758577a gave the expected ids."""
 
 import json
-from dataclasses import asdict, replace
+import math
+from dataclasses import asdict, astuple, replace
+from pathlib import Path
 
 import pytest
 from PIL import Image
 
+from diffjax.images.comparison import Tolerance
+from diffjax.models.closeup.config import CloseupConfig
 from diffjax.runs import RunFolder
 from diffjax.runs.stored_settings import stored_settings
+from diffjax.settings import Settings
 from diffjax.settings.data import scored_dataset
 
+CLOSEUP = Path(__file__).parents[1] / "releases" / "758577a" / "closeup"
 RELEASES = {
     "8ee308c": ({}, ["7 9 25", "4 18 20"]),
     "446cfa7": ({"stable_splits": True}, ["2 3", "14 15"]),
@@ -55,3 +61,20 @@ def test_it_still_does_after_resuming_has_written_its_config_again(table, releas
     assert (
         settings_of(table, {}, {"reading_rules": asdict(first.data_config.reading_rules)}) == first
     )
+
+
+@pytest.mark.parametrize("name", ["shake", "jitter", "noise_level", "gap"])
+def test_a_new_default_tolerance_changes_no_stored_run(name, tmp_path, monkeypatch):
+    """Neither one from before the tolerance was stored, nor one that holds it."""
+    old, new = RunFolder(CLOSEUP), RunFolder(tmp_path)
+    settings = stored_settings(old, trust_code=False)
+    new.write_json("config.json", old.config() | {"settings": settings.values()})
+    # As if the source had another value, which the config's field copies on import.
+    other = 2 * getattr(Tolerance, name)
+    monkeypatch.setattr(Tolerance, name, other)
+    init = CloseupConfig.__init__
+    monkeypatch.setattr(CloseupConfig, "__init__", lambda x, **own: init(x, **{name: other} | own))
+    assert getattr(Settings(model="closeup").model_config.tolerance, name) == other
+    for run in (old, new):
+        tolerance = stored_settings(run, trust_code=False).model_config.tolerance
+        assert astuple(tolerance) == (3, 2, 16, 1 / 60, math.inf, math.inf, 1024**2)
