@@ -5,7 +5,6 @@ from PIL import Image, ImageDraw
 
 COLOURS = ("red", "green", "blue")
 SMALL = {
-    "model": "focus",
     "stage": 1,
     "image_height": 24,
     "image_width": 32,

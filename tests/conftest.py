@@ -14,10 +14,12 @@ from hypothesis import settings
 
 from diffjax.records import Move, Pair
 
-# Before JAX is imported.
+# Before JAX and NumPy are imported.
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
-os.environ.setdefault("JAX_NUM_CPU_DEVICES", "4")
 os.environ.setdefault("JAX_NUMPY_RANK_PROMOTION", "raise")
+# Idle threads of BLAS spin, and so take the core of the other worker.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("JAX_TRACEBACK_IN_LOCATIONS_LIMIT", "0")  # They slow tracing down.
 # Toy programs take far longer to optimise than to run.
 os.environ.setdefault("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
 if metadata.version("jaxlib").startswith("0.10."):  # XLA aborts on a flag that it does not know.
@@ -76,6 +78,20 @@ def shared_folder(cache_dir):
         return folder
 
     return share
+
+
+@pytest.fixture(scope="class")
+def four_devices():
+    """Simulated on the CPU, for one test or one class. JAX forgets all that it has traced."""
+    import jax
+    from jax.extend.backend import clear_backends
+
+    usual = jax.config.jax_num_cpu_devices
+    clear_backends()
+    jax.config.update("jax_num_cpu_devices", 4)
+    yield
+    clear_backends()
+    jax.config.update("jax_num_cpu_devices", usual)
 
 
 @pytest.fixture(scope="session")

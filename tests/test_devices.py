@@ -8,7 +8,7 @@ from diffjax.devices import Copies, on_all_devices
 from diffjax.threads import in_order
 
 
-def test_batches_run_side_by_side_on_every_device_with_its_own_weights():
+def test_batches_run_side_by_side_on_every_device_with_its_own_weights(four_devices):
     weights, all_at_work = Copies(np.float32(10)), threading.Barrier(4, timeout=60)
 
     def work(number):
@@ -20,7 +20,7 @@ def test_batches_run_side_by_side_on_every_device_with_its_own_weights():
     assert {result.device for result in results} == set(jax.devices())
 
 
-def test_the_callers_choice_of_device_holds():
+def test_the_callers_choice_of_device_holds(four_devices):
     weights, chosen = Copies(np.float32(1)), jax.devices()[2]
     with jax.default_device(chosen):
         results = on_all_devices(lambda _: weights.here().device, range(9))

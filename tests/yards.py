@@ -6,7 +6,6 @@ from scipy import ndimage
 
 SIZE, SHED = (128, 96), 32
 SMALL = {
-    "model": "dense",
     "backbone": "resnet18",
     "stage": 2,
     "image_height": 48,

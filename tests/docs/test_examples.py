@@ -71,7 +71,7 @@ def test_the_service_answers_for_a_run_without_unchanged_pairs(drawn):
     rows = [row for row in table.read_text().splitlines() if not row.endswith(",0")]
     table.write_text("\n".join(rows))
     diffjax.train("run", data=table, model="nearest", **TINY)
-    diffjax.export("run", "my-captioner")
+    diffjax.export("run", "my-captioner", with_captions=True)
 
     names = run_blocks("captions.md")
     images = [(drawn / side / "000.png").read_bytes() for side in ("before", "after")]

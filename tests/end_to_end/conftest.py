@@ -1,16 +1,18 @@
+import functools
 import os
+import runpy
 import subprocess
 import sys
 
 import pytest
 
 import diffjax
-from diffjax.cli.main import main
+from diffjax.inference import loading, network
+from diffjax.training import plan
 from tests import yards
 from tests.layouts import write_layout
 
 TINY = {
-    "model": "focus",  # which compiles sooner than the default
     "image_height": 32,
     "image_width": 48,
     "stage": 2,
@@ -36,7 +38,7 @@ class Command:
     def start(self, *arguments, module="diffjax", **environment):
         return subprocess.Popen(
             [sys.executable, "-m", module, *map(str, arguments)],
-            env=os.environ | {"JAX_NUM_CPU_DEVICES": "1"} | environment,
+            env=os.environ | environment,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
@@ -59,6 +61,16 @@ class Command:
         return errors
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _shared_networks():
+    """A network holds no weights, and tracing its programs again would take seconds each time."""
+    network_of = functools.lru_cache(16)(network.network_of)
+    with pytest.MonkeyPatch.context() as patch:
+        for module in (loading, plan):
+            patch.setattr(module, "network_of", network_of)
+        yield
+
+
 @pytest.fixture(scope="session")
 def command():
     return Command()
@@ -70,18 +82,18 @@ def pairs_csv(shared_folder):
 
 
 @pytest.fixture(scope="session")
-def run(command, pairs_csv, shared_folder):
-    """A finished run on a user's own pairs, which tests must leave as it is."""
+def run(pairs_csv, shared_folder):
+    """A run of the default model on a user's own pairs, which tests must leave as it is."""
 
     def train(workdir):
-        command.output("train", f"--data={pairs_csv}", f"--workdir={workdir}", *command.tiny_flags)
+        diffjax.train(workdir, data=pairs_csv, meteor=False, **TINY)
 
     return shared_folder("my run", train)
 
 
 @pytest.fixture(scope="session")
 def yard_run(shared_folder):
-    """A run that has learned tests/yards.py, beside its data."""
+    """A run of the default model that has learned tests/yards.py, beside its data."""
 
     def train(folder):
         diffjax.train(folder / "run", data=yards.write_yards(folder), **yards.SMALL)
@@ -89,14 +101,21 @@ def yard_run(shared_folder):
     return shared_folder("private yards", train) / "run"
 
 
+@pytest.fixture(scope="session")
+def dirl_run(shared_folder):
+    """Two steps of a paper's model."""
+    flags = TINY | {"dataset": "shapes", "world_size": 12, "model": "dirl", "normalise": "zca"}
+    return shared_folder("dirl", lambda run: diffjax.train(run, max_steps=2, meteor=False, **flags))
+
+
 @pytest.fixture
 def cli(monkeypatch, capsys):
     """Runs a command in this process, and returns its exit status, output and errors."""
 
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["diffjax", *map(str, arguments)])
+    def run(*arguments, module="diffjax"):
+        monkeypatch.setattr(sys, "argv", [module, *map(str, arguments)])
         with pytest.raises(SystemExit) as stop:
-            main()
+            runpy.run_module(module, run_name="__main__")
         return stop.value.code, *capsys.readouterr()
 
     return run

@@ -30,7 +30,8 @@ def covers(regions, box):
     return left <= x <= left + width and top <= y <= top + height and width < 3 * box[2]
 
 
-def test_dense_learns_under_changing_light_in_any_language(yard_run):
+def test_the_default_learns_under_changing_light_in_any_language(yard_run):
+    assert RunFolder(yard_run).config()["settings"]["model"] == "closeup"
     test = RunFolder(yard_run).results()["test"]
     assert test["detection"] >= 0.9 and test["changed_cider"] > test["constant_changed"]["cider"]
     assert test["brier"] < 0.05 and test["region_iou"] > 0.4 and test["unfamiliar"] < 0.1
@@ -117,7 +118,9 @@ def test_a_run_trained_with_align_aligns_when_it_captions(yard_run, tmp_path):
         ImageChops.offset(Image.open(path), 12, 0).save(path)
     Image.new("RGB", yards.SIZE).save(tmp_path / "before" / "3.png")
     (tmp_path / "masks" / "18.png").unlink()
-    results = diffjax.train(tmp_path / "run", data=table, align=True, **yards.SMALL, max_steps=2)
+    results = diffjax.train(
+        tmp_path / "run", data=table, align=True, model="nearest", **yards.SMALL
+    )
     assert "1 of 20 pairs could not be aligned (3)" in results["run"]["warnings"][-1]
     assert any("18.png: no such file" in warning for warning in results["test"]["warnings"])
     captioner = diffjax.load(tmp_path / "run")
@@ -151,15 +154,15 @@ def test_changes_under_other_light_are_found_by_features():
     assert covers(diffjax.changes(before, after).regions, (240, 60, 90, 90))
 
 
-def test_the_robustness_experiment_measures_the_parts_that_are_asked_for(command, yard_run):
+def test_the_robustness_experiment_measures_the_parts_that_are_asked_for(in_process, yard_run):
     flag, module = f"--workdir={yard_run}", "experiments.robustness"
-    output = command.output(flag, "--only=reversed,jitter", module=module)
+    output = in_process.output(flag, "--only=reversed,jitter", module=module)
     shares = {name: float(share) for name, share in re.findall(r"(.*?) +(\d\.\d+) ", output)}
     assert shares["new buildings, swapped: a change is stated, and not marked"] == 0
     assert shares["all pairs as they are: marked reversed"] == 0
     assert shares["changed, shifted by 1 pixel: the same sentence"] > 0.8
     assert not any("IoU" in name for name in shares)
-    assert "no part 'mirror'" in command.error(flag, "--only=mirror", module=module)
+    assert "no part 'mirror'" in in_process.error(flag, "--only=mirror", module=module)
 
 
 def test_an_export_captions_alike_and_holds_nothing_private(cli, yard_run, captioner, tmp_path):

@@ -39,7 +39,7 @@ def test_every_model_takes_what_a_backbone_gives(backbone):
 
 def test_a_vision_transformer_is_cached_and_then_fine_tuned(tmp_path):
     flags = {k: v for k, v in SMALL.items() if k != "stage"} | {"steps": 4, "frozen_steps": 2}
-    flags |= {"backbone": "dinov2_small", "backbone_layers": 2, "tuned_layers": 1}
+    flags |= {"model": "focus", "backbone": "dinov2_small", "backbone_layers": 2, "tuned_layers": 1}
     diffjax.train(tmp_path / "run", data=write_boxes(tmp_path), fine_tune=True, **flags)
     params = Checkpoints(tmp_path / "run" / "checkpoints").params(4)
     tuned = {k.removeprefix("backbone."): v for k, v in params.items() if "backbone." in k}
@@ -62,7 +62,7 @@ def test_ready_features_train_and_caption(in_process, tmp_path):
         for side, image in zip("ab", draw(number), strict=False):
             np.save(tmp_path / f"{number}{side}.npy", grid_of(image))
     flags = {k: v for k, v in SMALL.items() if k != "stage" and "image" not in k}
-    diffjax.train(tmp_path / "run", data=table, backbone="features", **flags)
+    diffjax.train(tmp_path / "run", data=table, model="focus", backbone="features", **flags)
 
     captioner, unseen = diffjax.load(tmp_path / "run"), map(draw, range(300, 324))
     assert captioner.settings.features.shape == (3, 4, 12)

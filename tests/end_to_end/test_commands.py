@@ -63,21 +63,21 @@ def test_captioning_a_table_agrees_with_the_predictions(in_process, run, pairs_c
         assert captions[prediction["image_id"]] == prediction["caption"]
 
 
-def test_a_run_killed_while_saving_ends_like_an_unbroken_one(command, run, pairs_csv, tmp_path):
-    flags = ("train", f"--data={pairs_csv}", f"--workdir={tmp_path}", *command.tiny_flags)
-    process = command.start(*flags, "--checkpoint_every=3")
+def test_a_run_killed_while_saving_ends_like_an_unbroken_one(in_process, run, pairs_csv, tmp_path):
+    flags = ("train", f"--data={pairs_csv}", f"--workdir={tmp_path}", *in_process.tiny_flags)
+    process = in_process.start(*flags, "--checkpoint_every=3")
     while process.poll() is None and not any(tmp_path.glob("checkpoints/1[258]*tmp*")):
         time.sleep(0.002)
     process.kill()
     process.communicate()
     assert not (tmp_path / "results.json").exists()
-    command.output(*flags)
+    in_process.output(*flags)
     resumed, unbroken = (Checkpoints(w / "checkpoints").params(30) for w in (tmp_path, run))
     assert all(np.array_equal(resumed[key], unbroken[key]) for key in unbroken)
     assert read(tmp_path / "predictions/test.json") == read(run / "predictions/test.json")
 
 
-def test_two_hosts_start_a_run_that_one_device_finishes(command, pairs_csv, tmp_path):
+def test_two_hosts_start_a_run_that_one_device_finishes(command, in_process, pairs_csv, tmp_path):
     flags = ("train", f"--data={pairs_csv}", f"--workdir={tmp_path}", *command.tiny_flags)
     cluster = (f"--coordinator=127.0.0.1:{free_port()}", "--processes=2", "--max_steps=10")
     hosts = [command.start(*flags, *cluster, f"--process_id={i}") for i in range(2)]
@@ -90,7 +90,7 @@ def test_two_hosts_start_a_run_that_one_device_finishes(command, pairs_csv, tmp_
     assert RunFolder(tmp_path).results()["run"]["devices"] == 2
     assert "Report:" in first and "Report:" not in second
     begun = RunFolder(tmp_path).log()
-    alone = json.loads(command.output(*flags, "--json"))["run"]
+    alone = json.loads(in_process.output(*flags, "--json"))["run"]
     assert (alone["devices"], alone["steps"]) == (1, 30)
     assert RunFolder(tmp_path).log()[: len(begun)] == begun
 
@@ -137,12 +137,17 @@ def test_features_that_do_not_fit_the_model_are_named(run, tmp_path):
         ("--modle=diff", "Did you mean: model"),
         ("--dataset=block", "did you mean blocks"),
         ("--weights=gone.safetensors", "no weights file at gone.safetensors"),
-        ("--weights=nobody/nothing", "Could not download"),
     ],
 )
-def test_a_mistake_gives_one_message_and_no_folder(command, pairs_csv, tmp_path, flag, message):
+def test_a_mistake_gives_one_message_and_no_folder(in_process, pairs_csv, tmp_path, flag, message):
     flags = ("train", f"--data={pairs_csv}", f"--workdir={tmp_path / 'run'}", flag)
-    assert message in command.error(*flags, HF_HUB_OFFLINE="1")
+    assert message in in_process.error(*flags)
+    assert not (tmp_path / "run").exists()
+
+
+def test_weights_that_cannot_be_downloaded_leave_no_folder(command, pairs_csv, tmp_path):
+    flags = (f"--data={pairs_csv}", f"--workdir={tmp_path / 'run'}", "--weights=nobody/nothing")
+    assert "Could not download" in command.error("train", *flags, HF_HUB_OFFLINE="1")
     assert not (tmp_path / "run").exists()
 
 
@@ -162,10 +167,10 @@ def test_inspect_reports_the_bad_images_that_train_refuses(in_process, tmp_path)
     assert broken.name in errors and gone.name in errors
 
 
-def test_score_prints_json(command, run):
+def test_score_prints_json(in_process, run):
     predictions = run / "predictions" / "test.json"
     flags = (f"--predictions={predictions}", f"--references={predictions}", "--metrics=rouge")
-    assert json.loads(command.output("score", *flags, "--json"))["rouge_l"] == 1
+    assert json.loads(in_process.output("score", *flags, "--json"))["rouge_l"] == 1
 
 
 def test_help_shows_the_presets_defaults_without_importing_jax():
@@ -175,9 +180,9 @@ def test_help_shows_the_presets_defaults_without_importing_jax():
     assert "diffjax.settings" in shown.stderr and " jax" not in shown.stderr
 
 
-def test_the_benchmark_runs(command):
+def test_the_benchmark_runs(in_process):
     flags = ("--preset=quick", "--only=dirl_greedy,host_step,vlm_greedy", "--repeats=1", "--json")
-    figures = json.loads(command.output(*flags, module="experiments.benchmark"))
+    figures = json.loads(in_process.output(*flags, module="experiments.benchmark"))
     assert {
         "dirl_greedy_s",
         "dirl_greedy_compile_s",
@@ -189,7 +194,7 @@ def test_the_benchmark_runs(command):
 
 def test_the_benchmark_times_two_runs_and_a_caption(command, pairs_csv, tmp_path, cache_dir):
     (tmp_path / "compiled").symlink_to(cache_dir / "compiled")
-    flags = command.tiny | {"data": pairs_csv, "meteor": False, "devices": 1}
+    flags = command.tiny | {"data": pairs_csv, "meteor": False}
     figures = {}
     for case in (benchmark_run.first_run, benchmark_run.second_seed, benchmark_run.warm_caption):
         figures |= case(flags, tmp_path)

@@ -10,7 +10,7 @@ from diffjax.inference import generation
 from diffjax.runs import RunFolder
 from tests import posts, yards
 
-SMALLER = {"image_height": 56, "image_width": 70, "meteor": False, "devices": 1}
+SMALLER = {"image_height": 56, "image_width": 70, "meteor": False}
 UNSEEN = [yards.draw(number) for number in range(300, 332)]
 BUILT = UNSEEN[::2]
 
@@ -64,7 +64,16 @@ def test_a_repertoire_that_was_fitted_to_other_weights_is_not_used(barely_traine
 
 def test_consensus_draws_more_samples_only_for_a_change(yard_run, monkeypatch):
     counts, choose = [], generation.consensus
-    monkeypatch.setattr(generation, "consensus", lambda x, y: counts.append(len(x)) or choose(x, y))
+    monkeypatch.setattr(generation, "consensus", lambda *x: counts.append(len(x[0])) or choose(*x))
     captioner = diffjax.load(yard_run, samples=256)
     assert [captioner.caption(*pair[:2]).text for pair in UNSEEN[:2]] == [x[2] for x in UNSEEN[:2]]
     assert counts == [256, 32]
+
+
+def test_four_devices_caption_as_one_does(yard_run, request):
+    def captions():
+        return list(diffjax.load(yard_run).caption_many(pair[:2] for pair in UNSEEN[:8]))
+
+    alone = captions()
+    request.getfixturevalue("four_devices")
+    assert captions() == alone

@@ -55,9 +55,9 @@ def test_it_gives_a_run_like_any_other_that_describes_nothing(cli, yard_run, tmp
 
 def test_labels_that_cannot_serve_are_refused_with_the_cause(yard_run, tmp_path):
     run, table = tmp_path / "run", write_labels(yard_run, tmp_path / "labels.csv")
-    with pytest.raises(DataError, match="--model=dense needs captions"):
-        diffjax.train(run, data=table, **yards.SMALL)
-    with pytest.raises(DataError, match="--model=dense needs captions"):
+    with pytest.raises(DataError, match="--model=closeup needs captions"):
+        diffjax.train(run, data=table, model="closeup", **yards.SMALL)
+    with pytest.raises(DataError, match="--model=closeup needs captions"):
         diffjax.evaluate(yard_run, data=table)
     for changed, message in (
         (lambda row: 1, "has no unchanged pair"),

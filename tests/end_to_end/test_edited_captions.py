@@ -13,7 +13,7 @@ from diffjax.training.loop import Trainer
 from diffjax.vocabulary import END
 from tests import yards
 
-BRIEF = yards.SMALL | {"steps": 2, "decode": "sample", "vocabulary_multiple": 10, "devices": 1}
+BRIEF = yards.SMALL | {"steps": 2, "vocabulary_multiple": 10}
 
 
 @pytest.fixture(scope="module")
@@ -42,13 +42,14 @@ def test_a_new_word_needs_no_other_shapes_and_no_new_detector(first, tmp_path, m
     assert len(more) == len(words) + 1
     assert [x.shape for x in best(run).values()] == [x.shape for x in best(earlier).values()]
     found, expected = (x.read_arrays(names.DETECTOR) for x in (run, earlier))
-    for name in expected.keys() - {"verdict_offset"}:
+    for name in expected.keys() - {"verdict"}:
         np.testing.assert_array_equal(found[name], expected[name])
 
 
 def test_a_pair_that_now_counts_as_changed_needs_a_new_detector(first, tmp_path):
     old = "after/1.png,alles wie vorher,train,0"
-    run = train_again(first, tmp_path, old, "after/1.png,ein roter Schuppen steht da,train,1")
+    new = "after/1.png,ein roter Schuppen steht da,train,1"
+    run = train_again(first, tmp_path, old, new, model="detector")
     found, earlier = (x.read_arrays(names.DETECTOR) for x in (run, RunFolder(first / "run")))
     assert not np.array_equal(found["direction"], earlier["direction"])
 
@@ -57,7 +58,7 @@ def test_a_damaged_detector_in_the_cache_is_fitted_again(first, tmp_path):
     kept = min(first.glob("cache/features/*/detectors/*"), key=lambda x: x.stat().st_mtime)
     whole = kept.read_bytes()
     kept.write_bytes(whole[:-4] + b"junk")
-    train_again(first, tmp_path, "", "")
+    train_again(first, tmp_path, "", "", model="detector")
     assert kept.read_bytes() == whole
 
 

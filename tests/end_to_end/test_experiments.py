@@ -1,8 +1,6 @@
 import importlib
 import json
 import re
-import runpy
-import sys
 from pathlib import Path
 
 import pytest
@@ -13,17 +11,10 @@ ROOT = Path(__file__).parents[2]
 FILES = [p.stem for p in sorted((ROOT / "experiments").glob("*.py")) if "RUNS" in p.read_text()]
 
 
-def printed(capsys, monkeypatch, experiment, *arguments):
-    monkeypatch.setattr(sys, "argv", [experiment, *arguments])
-    with pytest.raises(SystemExit, match="0"):
-        runpy.run_path(str(ROOT / "experiments" / f"{experiment}.py"), run_name="__main__")
-    return capsys.readouterr().out
-
-
 @pytest.mark.parametrize("name", FILES)
-def test_every_named_run_is_listed_and_all_its_flags_are_read(name, capsys, monkeypatch):
+def test_every_named_run_is_listed_and_all_its_flags_are_read(name, in_process):
     experiment = importlib.import_module(f"experiments.{name}")
-    listed = printed(capsys, monkeypatch, name, "--list_runs")
+    listed = in_process.output("--list_runs", module=f"experiments.{name}")
     assert re.findall(r"^\S+", listed, re.MULTILINE) == list(experiment.RUNS)
     dataset = getattr(experiment, "DATASET", name)
     for flags in experiment.RUNS.values():
@@ -48,10 +39,10 @@ def test_every_row_of_the_results_is_a_named_run_with_those_expected_scores():
     assert seen == {f"{n}/{run}" for n, m in modules.items() for run in getattr(m, "EXPECTED", ())}
 
 
-def test_seeds_of_a_named_run_are_trained_and_reported_as_one_row(command, in_process, tmp_path):
-    (tmp_path / "tiny.flags").write_text("\n".join([*command.tiny_flags, "--world_size=12"]))
+def test_seeds_of_a_named_run_are_trained_and_reported_as_one_row(in_process, tmp_path):
+    (tmp_path / "tiny.flags").write_text("\n".join([*in_process.tiny_flags, "--world_size=12"]))
     flags = (f"--flagfile={tmp_path / 'tiny.flags'}", f"--workdir={tmp_path}", "--max_steps=2")
-    command.output("--run=extreme-no-match", "--seeds=3,4", *flags, module="experiments.shapes")
+    in_process.output("--run=extreme-no-match", "--seeds=3,4", *flags, module="experiments.shapes")
     runs = sorted(path.parent for path in tmp_path.glob("extreme-no-match*/config.json"))
     settings = [json.loads((run / "config.json").read_text())["settings"] for run in runs]
     assert [(s["seed"], s["match"], s["width"]) for s in settings] == [

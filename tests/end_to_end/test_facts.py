@@ -3,6 +3,7 @@
 import json
 import shutil
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 
@@ -45,7 +46,7 @@ def test_facts_are_added_to_a_run_remembered_and_left_out_of_its_export(old_run,
     assert all("should state “zebra”" in e["wrong_facts"][0] for e in changed)
 
     diffjax.train(old_run, data=table, facts=["words", "unsaid"], max_steps=150, meteor=False)
-    assert read(old_run / "config.json")["data"] == config["data"]
+    assert read(old_run / "config.json")["data"] == config["data"] | {"reading_rules": ANY}
     assert "zebra" not in (old_run / "vocabulary.json").read_text()
     assert diffjax.evaluate(old_run, meteor=False)["test"]["fact_words"] > 0
 

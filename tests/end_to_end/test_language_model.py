@@ -57,7 +57,7 @@ def test_resuming_changes_nothing_and_reads_the_towers_output_from_the_cache(
         np.testing.assert_array_equal(resumed[name], array)
 
 
-def test_another_run_starts_from_it_sharded_and_in_bfloat16(run, tmp_path):
+def test_another_run_starts_from_it_sharded_and_in_bfloat16(run, tmp_path, four_devices):
     flags = FLAGS | {"steps": 2, "learning_rate": 1e-5, "parallel": "sharded"}
     table = run.parent / "pairs.csv"
     diffjax.train(tmp_path, data=table, init_from=run, precision="bfloat16", **flags)

@@ -1,6 +1,5 @@
 """That training teaches something, and what can be done with a run that has learned."""
 
-import json
 import shutil
 
 import numpy as np
@@ -10,6 +9,7 @@ import diffjax
 from diffjax.errors import RunError, SettingsError
 from diffjax.runs import RunFolder
 from diffjax.runs.checkpoints import Checkpoints
+from tests import yards
 from tests.boxes import SMALL, draw, write_boxes
 
 UNSEEN = [draw(number) for number in range(200, 224)]
@@ -42,25 +42,30 @@ def test_training_learns_which_image_came_first(learned):
 
 
 @pytest.mark.parametrize("decode", ["beam", "sample", "consensus"])
-def test_other_decoding_is_repeatable_and_scored_apart(learned, tmp_path, decode):
-    run = shutil.copytree(learned, tmp_path / "run")
-    captioner = diffjax.load(run, decode=decode)
+def test_a_pair_gets_the_same_sentence_alone_and_among_others(learned, decode):
+    captioner = diffjax.load(learned, decode=decode)
     together = texts(captioner)
     assert share_right(together) >= (0.5 if decode == "sample" else 0.9)
     assert [captioner.caption(*pair[:2]).text for pair in UNSEEN[:6]] == together[:6]
 
+
+def test_other_decoding_is_scored_apart(learned, tmp_path):
+    run = shutil.copytree(learned, tmp_path / "run")
     own = {path: path.read_bytes() for path in run.rglob("*.json")}
-    assert diffjax.evaluate(run, decode=decode, meteor=False)["test"]["decoding"] == decode
+    assert diffjax.evaluate(run, decode="beam", meteor=False)["test"]["decoding"] == "beam"
     assert {path: path.read_bytes() for path in own} == own
-    assert len(list(run.glob(f"other-decoding/{decode}*/results.json"))) == 1
-    with pytest.raises(RunError, match="--decode=auto"):
-        diffjax.train(run, decode=decode)
+    assert len(list(run.glob("other-decoding/beam*/results.json"))) == 1
+    with pytest.raises(RunError, match=r"--decode=consensus \(now beam\)"):
+        diffjax.train(run, decode="beam")
 
 
 def test_self_critical_steps_can_be_added_and_resumed(learned, tmp_path):
     unbroken, resumed = (shutil.copytree(learned, tmp_path / name) for name in "ab")
     results = diffjax.train(unbroken, self_critical_steps=8)
     diffjax.train(resumed, self_critical_steps=8, max_steps=203)
+    stored = [RunFolder(run).config()["settings"] for run in (learned, resumed)]
+    # It keeps its own settings, whatever the recipes say.
+    assert stored[1] == stored[0] | {"self_critical_steps": 8, "max_steps": 203}
     diffjax.train(resumed)
     one, other = (Checkpoints(run / "checkpoints").params(208) for run in (unbroken, resumed))
     assert all(np.array_equal(one[name], other[name]) for name in one)
@@ -84,8 +89,7 @@ def test_a_run_starts_from_another_with_other_words_and_size(learned, tmp_path):
         diffjax.train(tmp_path / "wide", init_from=learned, width=64, **flags)
 
 
-def test_a_resumed_run_takes_its_own_settings_whatever_the_recipes_say(learned, tmp_path):
-    run = shutil.copytree(learned, tmp_path / "run")
-    assert diffjax.train(run, max_steps=202)["run"]["steps"] == 202
-    stored = [json.loads((r / "config.json").read_text())["settings"] for r in (learned, run)]
-    assert stored[1] == stored[0] | {"max_steps": 202}
+def test_dense_learns_under_changing_light(yard_run, tmp_path):
+    flags = yards.SMALL | {"model": "dense", "eval_every": 200}
+    test = diffjax.train(tmp_path, data=yard_run.parent / "pairs.csv", **flags)["test"]
+    assert test["detection"] >= 0.9 and test["changed_cider"] > test["constant_changed"]["cider"]

@@ -191,22 +191,22 @@ def test_a_received_run_imports_nothing_unasked(run, tmp_path, monkeypatch):
     assert (tmp_path / "imported").exists()
 
 
-def test_the_example_model_works_in_every_command(command, pairs_csv, tmp_path):
-    found, workdir = {"PYTHONPATH": str(EXAMPLES)}, f"--workdir={tmp_path}"
+def test_the_example_model_works_in_every_command(command, in_process, pairs_csv, tmp_path):
+    workdir = f"--workdir={tmp_path}"
     own = (f"--data={pairs_csv}", "--model=own_model:Config")
-    assert "How open the gate starts" in command.output("train", *own, "--help", **found)
-    assert "Feature cache" in command.output("inspect", *own, "--gate_bias=2", **found)
+    assert "How open the gate starts" in in_process.output("train", *own, "--help")
+    assert "Feature cache" in in_process.output("inspect", *own, "--gate_bias=2")
     flags = (workdir, "--gate_bias=2", "--ccr_weight=0", *command.tiny_flags)
-    _, printed, warnings = command.finish("train", *flags, *own, **found)
+    _, printed, warnings = in_process.finish("train", *flags, *own)
     assert "--trust_code" in printed, warnings
     assert "--ccr_weight has no effect with --model=own_model:Config" in warnings
     assert json.loads((tmp_path / "config.json").read_text())["settings"]["gate_bias"] == 2
     assert "gate_loss" in (tmp_path / "metrics.jsonl").read_text()
 
     images = sorted(tmp_path.glob("examples/*.png"))
-    assert "--trust_code" in command.error("caption", workdir, *images, **found)
-    assert command.output("caption", workdir, "--trust_code", *images, **found).strip()
-    assert "CIDEr" in command.output("evaluate", workdir, "--trust_code", "--nometeor", **found)
+    assert "--trust_code" in command.error("caption", workdir, *images, PYTHONPATH=str(EXAMPLES))
+    assert in_process.output("caption", workdir, "--trust_code", *images).strip()
+    assert "CIDEr" in in_process.output("evaluate", workdir, "--trust_code", "--nometeor")
 
 
 def run_example(name, *arguments):

@@ -3,12 +3,14 @@
 import json
 
 import datasets
+import numpy as np
 import pandas as pd
 import pytest
 
 import diffjax
 from diffjax.errors import DataError, RunError
 from diffjax.runs import RunFolder
+from diffjax.runs.artifacts import best_params
 from tests import boxes
 from tests.workflows.test_report import rows
 
@@ -32,7 +34,7 @@ def kept(tmp_path_factory):
     return (folder / "first").rename(folder / "run")
 
 
-def test_parquet_from_hugging_face_trains_as_its_csv_does(command, run, pairs_csv, tmp_path):
+def test_parquet_from_hugging_face_trains_as_its_csv_does(pairs_csv, tmp_path):
     def inside(path):
         return {"bytes": path.read_bytes(), "path": path.name}
 
@@ -44,11 +46,14 @@ def test_parquet_from_hugging_face_trains_as_its_csv_does(command, run, pairs_cs
     ]
     table = datasets.Dataset.from_list(table).cast_column("before", datasets.Image())
     table.cast_column("after", datasets.Image()).to_parquet(tmp_path / "pairs.parquet")
-    flags = (f"--data={tmp_path / 'pairs.parquet'}", f"--workdir={tmp_path}", *command.tiny_flags)
-    command.output("train", *flags)
+    runs = tmp_path / "parquet", tmp_path / "csv"
+    for run, data in zip(runs, (tmp_path / "pairs.parquet", pairs_csv), strict=True):
+        diffjax.train(run, data=data, **QUICK)
     for name in ("predictions/val.json", "predictions/test.json", "vocabulary.json"):
-        assert read(tmp_path / name) == read(run / name)
-    assert RunFolder(tmp_path).log()[-1]["loss"] == RunFolder(run).log()[-1]["loss"]
+        assert read(runs[0] / name) == read(runs[1] / name)
+    # It remembers the features and captions of all training pairs, in their order.
+    memories = (best_params(RunFolder(run), diffjax.load(run).settings) for run in runs)
+    np.testing.assert_equal(*memories)
 
 
 def test_a_run_from_memory_resumes_and_scores_without_its_data(kept):

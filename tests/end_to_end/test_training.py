@@ -1,6 +1,4 @@
-import importlib.util
 import json
-import runpy
 import sys
 
 import numpy as np
@@ -11,6 +9,7 @@ from diffjax.backbones.resnet_weights import load_resnet_weights
 from diffjax.datasets.catalog import load_dataset
 from diffjax.datasets.tfds import prepare
 from diffjax.errors import SettingsError
+from diffjax.runs import RunFolder
 from diffjax.runs.checkpoints import Checkpoints
 from tests.layouts import write_layout
 
@@ -18,19 +17,18 @@ from tests.layouts import write_layout
 @pytest.mark.parametrize(
     "name", ["spot_the_diff", "clevr_change", "clevr_dc", "image_editing", "levir_cc"]
 )
-def test_each_experiment_trains_on_its_layout(command, tmp_path, name, monkeypatch, capsys):
+def test_each_experiment_trains_on_its_layout(in_process, tmp_path, name):
     data, workdir = write_layout(name, tmp_path / "data"), tmp_path / "run"
-    flags = (f"--data={data}", f"--workdir={workdir}", "--max_steps=2", *command.tiny_flags)
-    monkeypatch.setattr(sys, "argv", [name, *flags, "--devices=1"])
-    with pytest.raises(SystemExit, match="0"):
-        runpy.run_path(importlib.util.find_spec(f"experiments.{name}").origin, run_name="__main__")
-    assert "Next, try: diffjax caption" in capsys.readouterr().out
+    flags = [f"--data={data}", f"--workdir={workdir}", "--max_steps=2", *in_process.tiny_flags]
+    if name != "levir_cc":  # A network takes seconds to compile, and one shows enough.
+        flags.append("--model=nearest")
+    assert "Next, try: diffjax caption" in in_process.output(*flags, module=f"experiments.{name}")
     predictions = json.loads((workdir / "predictions" / "test.json").read_text())
     test = load_dataset(name, data).splits["test"]
     assert [p["image_id"] for p in predictions] == [pair.id for pair in test]
 
 
-def test_both_stages_on_the_blocks_world(command, tmp_path):
+def test_both_stages_on_the_blocks_world(command, tmp_path, four_devices):
     settings = command.tiny | {"dataset": "blocks", "world_size": 8, "model": "diff", "heads": 2}
     settings |= {"fine_tune": True, "frozen_steps": 2, "rematerialise": True, "augment": 1}
     settings |= {"features_on_device": "yes", "beam_size": 2, "meteor": False}
@@ -49,12 +47,11 @@ def test_both_stages_on_the_blocks_world(command, tmp_path):
     assert all(k.startswith("stages.1.") and not k.endswith(("mean", "variance")) for k in tuned)
 
 
-def test_dirl_on_shapes_has_types_pointing_and_matching(command, tmp_path):
+def test_dirl_on_shapes_has_types_pointing_and_matching(command, dirl_run, tmp_path):
     settings = command.tiny | {"dataset": "shapes", "world_size": 12, "model": "dirl"}
-    results = diffjax.train(tmp_path, max_steps=2, normalise="zca", meteor=False, **settings)
-    assert {"type", "pointing", "confusion"} <= results["test"].keys()
-    images = [tmp_path / "examples" / name for name in ("before.png", "after.png")]
-    caption = diffjax.load(tmp_path).caption(*images, attention=True)
+    assert {"type", "pointing", "confusion"} <= RunFolder(dirl_run).results()["test"].keys()
+    images = [dirl_run / "examples" / name for name in ("before.png", "after.png")]
+    caption = diffjax.load(dirl_run).caption(*images, attention=True)
     assert caption.attention.words.shape == (len(caption.words), 2, 4, 6)
     np.testing.assert_allclose(caption.attention.matching.sum(-1), np.ones((2, 24)), atol=1e-4)
     with pytest.raises(SettingsError, match="compare the pairs of a batch"):

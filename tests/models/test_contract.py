@@ -1,7 +1,6 @@
 """What every trainable model must do. A new line of the catalog is tested here without more ado."""
 
 import functools
-import shutil
 
 import jax
 import jax.numpy as jnp
@@ -13,10 +12,8 @@ from diffjax.features.normaliser import fit_normaliser
 from diffjax.inference.network import Fixed, Network
 from diffjax.models.catalog import MODELS
 from diffjax.models.config import MemorisingConfig, PretrainedConfig
-from diffjax.runs.checkpoints import Checkpoints
 from diffjax.settings import Settings
 from diffjax.training import parallel
-from diffjax.training.loop import LoopConfig, Stage, Trainer
 from diffjax.training.stages import make_step
 from diffjax.training.state import Batch
 from diffjax.training.step import Constants
@@ -36,8 +33,6 @@ TINY = {
     "heads": 3,
     "cells": 7,
     "max_length": 6,
-    "learning_rate": 1e-2,
-    "schedule": "constant",
     "label_smoothing": 0.0,
     "entropy_weight": 0.001,
 }
@@ -62,8 +57,8 @@ BATCH = make_batch()
 
 
 @functools.cache
-def network_of(name, dropout=0.0):
-    return Network(Settings(model=name, dropout=dropout, **TINY), WORDS)
+def network_of(name):
+    return Network(Settings(model=name, dropout=0.0, **TINY), WORDS)
 
 
 @functools.cache
@@ -123,22 +118,6 @@ def test_each_word_has_a_map_of_both_images(name):
     assert (maps >= 0).all() and (maps.sum((-1, -2)) > 0).all()
 
 
-@pytest.mark.slow
-def test_four_devices_give_the_loss_and_gradients_of_one(name):
-    step, weights = make_step(network_of(name)), weights_of(name)
-    alone = jax.jit(step.gradients, static_argnums=4)(weights, CONSTANTS, BATCH, 1, None)
-    devices = parallel.make_parallel("pmap")
-    assert jax.device_count() == 4
-    shared = devices.compile(step.gradients, weights)(
-        devices.place_state(weights),
-        devices.hold(CONSTANTS),
-        devices.place_batch(BATCH),
-        np.int32(1),
-    )
-    for one, four in zip(jax.tree.leaves(alone), jax.tree.leaves(shared), strict=True):
-        np.testing.assert_allclose(four, one, atol=1e-4 * np.abs(one).max() + 1e-6)
-
-
 def test_bfloat16_reaches_the_logits(name):
     def logits(weights, before, after):
         weights, before, after = jax.tree.map(jnp.bfloat16, (weights, before, after))
@@ -148,25 +127,38 @@ def test_bfloat16_reaches_the_logits(name):
     assert jax.eval_shape(logits, weights_of(name), *BATCH[:2]).dtype == jnp.bfloat16
 
 
-def train(name, workdir, steps):
-    network = network_of(name, dropout=0.05)
-    stage = Stage(
-        "toys", make_step(network), CONSTANTS, lambda _: BATCH, lambda _: weights_of(name)
-    )
-    devices = 4 if name == "dirl" else 1  # Four take twice as long, and one model shows enough.
-    config = LoopConfig(steps, eval_every=1000, patience=0, checkpoint_every=195, devices=devices)
-    Trainer(workdir, [stage], lambda _: (0.0, {}), config).run()
-    return Checkpoints(workdir / "checkpoints").params(steps)
+@functools.cache
+def gradients_of(name):
+    return jax.jit(make_step(network_of(name)).gradients, static_argnums=4)
 
 
 @pytest.mark.slow
-def test_a_tiny_batch_is_overfitted_and_resuming_changes_nothing(name, tmp_path):
-    unbroken = train(name, tmp_path, 200)
-    decoded = network_of(name).search(Fixed(unbroken, CONSTANTS.normaliser), Inputs(*BATCH[:2]))
-    np.testing.assert_array_equal(decoded, BATCH.tokens[:, 0, 1:])
+@pytest.mark.usefixtures("four_devices")
+class TestGradients:
+    """Both tests need the same program, which takes seconds to compile."""
 
-    shutil.rmtree(tmp_path / "checkpoints" / "200")
-    assert Checkpoints(tmp_path / "checkpoints").steps() == [195]
-    resumed = train(name, tmp_path, 200)
-    for key, array in unbroken.items():
-        np.testing.assert_array_equal(resumed[key], array)
+    def test_four_devices_give_the_loss_and_gradients_of_one(self, name):
+        step, weights = make_step(network_of(name)), weights_of(name)
+        alone = gradients_of(name)(weights, CONSTANTS, BATCH, 1, None)
+        devices = parallel.make_parallel("pmap")
+        assert jax.device_count() == 4
+        shared = devices.compile(step.gradients, weights)(
+            devices.place_state(weights),
+            devices.hold(CONSTANTS),
+            devices.place_batch(BATCH),
+            np.int32(1),
+        )
+        for one, four in zip(jax.tree.leaves(alone), jax.tree.leaves(shared), strict=True):
+            np.testing.assert_allclose(four, one, atol=1e-4 * np.abs(one).max() + 1e-6)
+
+    def test_a_tiny_batch_is_overfitted(self, name):
+        weights = weights_of(name)
+        means = squares = dict.fromkeys(weights, 0)
+        for step in range(200):  # of Adam on the host, since optax's would need compiling
+            found = jax.device_get(gradients_of(name)(weights, CONSTANTS, BATCH, step, None)[0])
+            means = {k: 0.9 * means[k] + 0.1 * x for k, x in found.items()}
+            squares = {k: 0.98 * squares[k] + 0.02 * x**2 for k, x in found.items()}
+            moves = {k: x / (squares[k] ** 0.5 + 1e-9) for k, x in means.items()}
+            weights = {k: x - 0.01 * moves[k] for k, x in weights.items()}
+        decoded = network_of(name).search(Fixed(weights, CONSTANTS.normaliser), Inputs(*BATCH[:2]))
+        np.testing.assert_array_equal(decoded, BATCH.tokens[:, 0, 1:])

@@ -60,7 +60,12 @@ def test_its_run_and_its_export_give_the_same_answers(name):
     for answer, then in zip(answers, EXPECTED["answers"], strict=True):
         assert answer["unfamiliar"] == then["unfamiliar"]
         assert answer["change_probability"] == pytest.approx(then["change_probability"], abs=0.01)
-        assert [r["box"] for r in answer["regions"]] == [r["box"] for r in then["regions"]]
+
+
+def test_its_run_gives_the_same_boxes():
+    captions = diffjax.load(PINNED / "dense").caption_many(PAIRS)
+    for caption, then in zip(captions, EXPECTED["answers"], strict=True):
+        assert [list(x.box) for x in caption.regions] == [x["box"] for x in then["regions"]]
 
 
 def test_its_run_decodes_otherwise_and_scores_the_same(tmp_path):

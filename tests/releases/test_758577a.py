@@ -54,7 +54,7 @@ def test_its_runs_and_its_export_give_the_same_answers(run, options, answers):
 @pytest.mark.parametrize("name", MOVED)
 def test_its_runs_resume_with_the_same_losses(name, tmp_path):
     run = shutil.copytree(PINNED / name, tmp_path / name)
-    diffjax.train(run, data=PINNED / "pairs.csv", max_steps=165, devices=1, **MOVED[name])
+    diffjax.train(run, data=PINNED / "pairs.csv", max_steps=165, **MOVED[name])
     lines = map(json.loads, (run / "metrics.jsonl").read_text().splitlines())
     losses = [line["loss"] for line in lines if line["step"] > 150]
     np.testing.assert_allclose(losses, EXPECTED["losses_after_resuming"][name], rtol=1e-2)

@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,6 +12,7 @@ import pytest
 import diffjax
 from diffjax.errors import RunError, SettingsError
 from diffjax.models.interface import Context
+from diffjax.runs.checkpoints import Checkpoints
 from diffjax.training import parallel
 from diffjax.training.packing import Bundle, on_packed, packed
 from diffjax.training.state import Batch
@@ -32,6 +34,7 @@ def on_two_hosts(workdir, mode, last_step):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("four_devices")
 def test_a_run_handed_through_every_layout_has_the_losses_of_one_device(tmp_path):
     toy.train(tmp_path / "one", 10, devices=1)
     relay = tmp_path / "relay"
@@ -45,6 +48,7 @@ def test_a_run_handed_through_every_layout_has_the_losses_of_one_device(tmp_path
 
 @pytest.mark.parametrize("mode", ["pmap", "sharded"])
 @pytest.mark.parametrize(("count", "dtype"), [(1, "f2"), (4, "f2"), (2, "u1")])
+@pytest.mark.usefixtures("four_devices")
 def test_a_table_is_split_among_the_devices_and_gives_its_rows(mode, count, dtype, monkeypatch):
     monkeypatch.setattr("diffjax.training.tables._BYTES_PER_UPLOAD", 100)
     random = np.random.default_rng(0)
@@ -70,6 +74,7 @@ def test_where_the_features_of_clevr_fit(monkeypatch, memory_gb, devices, fits):
     assert Table(np.zeros((1, 14, 14, 1024), "f2"), np.zeros(102_000)).fits(devices) == fits
 
 
+@pytest.mark.usefixtures("four_devices")
 def test_sharding_splits_large_weights_and_their_optimizer_state():
     stage = toy.stage()
     devices = parallel.make_parallel("sharded")
@@ -127,6 +132,7 @@ def test_savings_of_memory_keep_the_gradients(changes, tolerance):
         ([8], 1, 2, 2),
     ],
 )
+@pytest.mark.usefixtures("four_devices")
 def test_the_most_devices_train_that_share_every_batch(sizes, parts, wanted, devices):
     assert parallel.devices_for(dict(enumerate(sizes)), parts, wanted) == devices
 
@@ -135,6 +141,7 @@ def test_the_most_devices_train_that_share_every_batch(sizes, parts, wanted, dev
     ("parts", "wanted", "message"),
     [(1, 4, "Use --size=8"), (4, 0, "Use --size=8"), (1, 5, "finds 4")],
 )
+@pytest.mark.usefixtures("four_devices")
 def test_devices_that_cannot_be_had_are_refused(parts, wanted, message):
     with pytest.raises(SettingsError, match=message):
         parallel.devices_for({"size": 6}, parts, wanted)
@@ -185,3 +192,15 @@ def test_a_joined_host_still_ends_on_sigterm():
     )
     done = subprocess.run([sys.executable, "-c", script, f"127.0.0.1:{free_port()}"], timeout=300)
     assert done.returncode == -signal.SIGTERM
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("four_devices")
+def test_resuming_on_several_devices_changes_nothing_despite_dropout(tmp_path):
+    stages, checkpoints = [toy.stage(dropout=0.1)], tmp_path / "checkpoints"
+    toy.train(tmp_path, 4, stages, scores=[2, 1])
+    unbroken = Checkpoints(checkpoints).params(4)
+    shutil.rmtree(checkpoints / "4")
+    assert Checkpoints(checkpoints).steps() == [2]
+    toy.train(tmp_path, 4, stages)
+    np.testing.assert_equal(Checkpoints(checkpoints).params(4), unbroken)
