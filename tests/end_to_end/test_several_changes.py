@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -5,6 +7,7 @@ from PIL import Image
 import diffjax
 from diffjax.errors import SettingsError
 
+PINNED_DENSE = Path(__file__).parents[1] / "releases" / "446cfa7" / "dense"
 COLOURS = {"red": (220, 30, 30), "blue": (30, 30, 220)}
 EMPTY = np.full((64, 64, 3), 128, np.uint8)
 
@@ -52,6 +55,6 @@ def test_ddla_learns_from_single_changes_to_describe_two(cli, tmp_path):
     assert cli(*command, tmp_path / "1.png")[1] == "a blue box\n"
 
 
-def test_other_models_write_one_sentence(yard_run):
-    with pytest.raises(SettingsError, match="ddla writes several"):
-        diffjax.load(yard_run).caption_each(EMPTY, EMPTY, 2)
+def test_other_models_write_one_sentence():
+    with pytest.raises(SettingsError, match="ddla run writes several"):
+        diffjax.load(PINNED_DENSE).caption_each(EMPTY, EMPTY, 2)

@@ -5,7 +5,7 @@ from diffjax.runs.stored_settings import stored_settings
 from diffjax.training.plan import plan_run
 from tests import boxes
 
-FLAGS = {name: boxes.SMALL[name] for name in ("model", "stage", "image_height", "image_width")}
+FLAGS = {name: boxes.SMALL[name] for name in ("stage", "image_height", "image_width")}
 
 
 def planned(tmp_path, words, **flags):
