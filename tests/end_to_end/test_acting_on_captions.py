@@ -12,7 +12,6 @@ import diffjax
 from diffjax.errors import RunError, SettingsError
 from diffjax.features.store import FeatureStore
 from diffjax.images import load_image
-from diffjax.reports.answers import facts_of
 from diffjax.runs import RunFolder
 from tests import yards
 
@@ -68,7 +67,7 @@ def test_the_command_warns_of_a_reversed_change(cli, yard_run, captioner, tmp_pa
         _, output, errors = cli("caption", f"--workdir={yard_run}", "--json", *images[::order])
         assert json.loads(output)["reversed"] is is_reversed
         assert ("wrong way round" in errors) is is_reversed
-        assert ("reverse" in facts_of(captioner.caption(*images[::order]))[-1]) is is_reversed
+        assert ("reverse" in captioner.caption(*images[::order]).remarks[-1]) is is_reversed
 
 
 def test_noise_and_blanks_are_unfamiliar(captioner):

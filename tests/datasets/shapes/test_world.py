@@ -9,7 +9,8 @@ from diffjax.datasets.shapes.layout import SHORTEST_MOVE
 from diffjax.datasets.shapes.scene import HEIGHT, WIDTH, bounding_box
 from diffjax.datasets.shapes.world import make_shapes
 from diffjax.errors import SettingsError
-from diffjax.records import CHANGE_TYPES, ImageSource
+from diffjax.images.types import ImageSource
+from diffjax.records import CHANGE_TYPES
 
 SYNONYMS = {"tiny": "small", "big": "large", "matte": "rubber", "metallic": "metal"}
 SYNONYMS |= {"shiny": "metal", "block": "cube", "ball": "sphere"}
