@@ -23,11 +23,9 @@ from diffjax.records import Dataset, ImageRef, Pair
 DATASET = "experiments.blocks_as_pairs:BlocksAsPairs"
 RUNS: dict[str, Values] = {"tilted": {}, "top": dict(view="top")}
 RUNS |= {f"{name}-focus": flags | dict(model="focus") for name, flags in RUNS.items()}
-RUNS["tilted-longer"] = dict(model="closeup", steps=2400, eval_every=2400, cell_dropout=0.08)
 # Test scores, rounded from docs/results.md.
 EXPECTED = {
     "tilted": dict(cider=1.9, target=0.96),
-    "tilted-longer": dict(cider=2.0, target=0.97),
     "tilted-focus": dict(cider=1.9, target=0.97),
     "top-focus": dict(cider=2.0, target=1.0),
 }

@@ -14,7 +14,6 @@ SHORT = dict(ALL, steps=1500, eval_every=750)
 RUNS: dict[str, Values] = {
     "default": ALL,
     "few": FEW,
-    "few-no-attention": dict(FEW, difference_attention=False),
     "few-focus": dict(FEW, model="focus"),
     "diff": dict(SHORT, model="diff", heads=2),
     "dirl": dict(SHORT, model="dirl"),
@@ -23,9 +22,8 @@ RUNS: dict[str, Values] = {
 }
 # Test scores, rounded from docs/results.md.
 EXPECTED = {
-    "default": dict(facts=0.96, confidence_auc=0.91),
-    "few": dict(facts=0.9, confidence_auc=0.81),
-    "few-no-attention": dict(facts=0.89),
+    "default": dict(facts=0.96, confidence_auc=0.89),
+    "few": dict(facts=0.89, confidence_auc=0.85),
     "few-focus": dict(facts=0.07),
     "diff": dict(facts=0.27),
     "dirl": dict(facts=0.16),

@@ -1,7 +1,7 @@
 """python -m experiments.real_photos --data=FOLDER [--run=NAME] [--seeds=0,1,2] [FLAGS]
 
 Real aerial photographs as a user's own pairs: a part of LEVIR-CC. FOLDER holds the tables
-pairs.csv, extra.csv and all.csv that docs/results.md describes.
+pairs.csv and all.csv that docs/results.md describes.
 """
 
 from diffjax.cli.experiment import experiment
@@ -20,7 +20,6 @@ RUNS: dict[str, Values] = {
     "dense": dict(data="pairs.csv", model="dense"),
     "dense-all-pairs": dict(data="all.csv", model="dense"),
     "greedy": dict(GREEDY),
-    "consensus": dict(DINOV2),
     "focus": dict(SHORT, model="focus"),
     "diff": dict(SHORT, model="diff", heads=2),
     "dirl": dict(SHORT, model="dirl"),
@@ -30,21 +29,15 @@ RUNS: dict[str, Values] = {
     "mvam-self-critical": dict(SHORT, model="mvam", self_critical_steps=500),
     "paper-dirl": dict(PAPER, model="dirl", batch_size=8),
     "paper-diff": dict(PAPER, model="diff", heads=2, decode="greedy", patience=15),
-    "resnet18": dict(GREEDY, backbone="resnet18", image_height=308, image_width=308),
-    "difference-attention": dict(GREEDY, difference_attention=True),
-    "self-critical": dict(GREEDY, self_critical_steps=250),
-    "extra": dict(GREEDY, data="extra.csv", steps=900, eval_every=900),
-    "from-extra": dict(GREEDY, init_from="extra"),
 }
 # Test scores, rounded from docs/results.md.
 EXPECTED = {
-    "pairs": dict(cider=1.3, changed_cider=0.46, detection=0.95),
+    "pairs": dict(cider=1.2, changed_cider=0.3, detection=0.95),
     "vlm": dict(cider=1.1, changed_cider=0.21, detection=0.94),
     "dense": dict(cider=1.2, changed_cider=0.38, detection=0.95),
     "dense-all-pairs": dict(cider=1.4, changed_cider=0.62, detection=0.96),
     "paper-dirl": dict(cider=1.1, changed_cider=0.23, detection=0.84),
     "paper-diff": dict(cider=1.0, changed_cider=0.03, detection=0.47),
-    "consensus": dict(cider=1.2, changed_cider=0.39, detection=0.94),
     "greedy": dict(cider=1.1, changed_cider=0.27, detection=0.94),
     "focus": dict(cider=1.1, changed_cider=0.31, detection=0.91),
     "dirl": dict(cider=1.0, changed_cider=0.24, detection=0.88),
@@ -56,10 +49,6 @@ EXPECTED = {
     "ddla": dict(cider=1.1, changed_cider=0.27, detection=0.91),
     "sdcm": dict(cider=1.0, changed_cider=0.2, detection=0.89),
     "fcc": dict(cider=1.1, changed_cider=0.25, detection=0.94),
-    "self-critical": dict(cider=1.2, changed_cider=0.34, detection=0.93),
-    "from-extra": dict(cider=1.1, changed_cider=0.39, detection=0.96),
-    "resnet18": dict(cider=1.1, changed_cider=0.31, detection=0.96),
-    "difference-attention": dict(cider=1.1, changed_cider=0.29, detection=0.94),
 }
 
 if __name__ == "__main__":

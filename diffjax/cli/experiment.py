@@ -14,7 +14,6 @@ from diffjax.datasets.config import DataConfig
 from diffjax.errors import SettingsError
 from diffjax.metrics.summary import label
 from diffjax.options import Values
-from diffjax.runs import RunFolder
 from diffjax.settings.presets import resolve
 
 logger = logging.getLogger(__name__)
@@ -68,15 +67,6 @@ class _Experiment:
         chosen, workdir = self._settings(name, given), parser.values.workdir
         if not (is_alone and workdir):
             workdir = self._folder(name, given, workdir, is_alone)
-        if (start := chosen.get("init_from", "")) in self.runs:
-            shared = {
-                k: v for k, v in given.items() if k in ("data", "seed", "cache_dir", "meteor")
-            }
-            source = self._folder(start, shared, Path(workdir).parent)
-            if not RunFolder(source).results():
-                logger.info("%s starts from %s, which is trained first.", name, start)
-                train.train_and_print(parser, source, self._settings(start, shared))
-            chosen["init_from"] = str(source)
         train.train_and_print(parser, Path(workdir), chosen)
         if name in self.expected:
             logger.info("The test scores of %s should be near: %s.", name, self._expectation(name))
