@@ -51,7 +51,7 @@ def test_every_file_of_a_job_repeats_it(in_process, tmp_path):
     assert [row["changed"] for row in rows_of(table)] == list(map(json.dumps, VERDICTS))
     assert [row["changed"] for row in rows_of(lines)] == VERDICTS
     changed = {f"{number}.tif" for number, verdict in enumerate(VERDICTS) if verdict}
-    assert set(re.findall(r'<article><p class="id">(.*?)<', page.read_text())) == changed
+    assert set(re.findall(r'<article>\s*<p class="id">(.*?)<', page.read_text())) == changed
     assert "3 of 5 pairs changed" in page.read_text()
     told = (feature["properties"] for feature in terrain.features_of(layer))
     assert {(x["name"], x["changed"]) for x in told} == {(name, True) for name in changed}
