@@ -13,11 +13,12 @@ jobs, validation, `evaluate`, `serve` and `review` all run this, so what is scor
 import collections
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from diffjax.detection.regions import joined_tiles
 from diffjax.errors import DataError
 from diffjax.features.spec import FeatureSpec
+from diffjax.images.ignoring import areas_of, ignoring
 from diffjax.images.pair import ImagePair, no_common_ground
 from diffjax.images.registration import match
 from diffjax.images.tiling import checked_tile, tile_boxes, tiles_at
@@ -33,6 +34,12 @@ class Model(Protocol):
     @property
     def spec(self) -> FeatureSpec:
         """How images are read."""
+
+    @property
+    def compares_pages(self) -> bool:
+        """Whether it follows a screenshot's rows itself, and at full resolution."""
+
+    def read(self, before: Any, after: Any) -> ImagePair: ...
 
     def identity(self) -> str:
         """Changes with anything that could change a result."""
@@ -63,17 +70,27 @@ class Memory(Protocol):
     def __setitem__(self, box: Box, result: Result, /) -> None: ...
 
 
+class Request(NamedTuple):
+    """Two images, and the areas to ignore in just this pair."""
+
+    before: Any
+    after: Any
+    ignore: Any = ()
+
+
 @dataclass(frozen=True)
 class Pipeline:
     """A `tile` of 0 leaves it to the model whether a pair is tiled."""
 
     model: Model
-    align: bool = False
+    align: bool = True
     tile: int = 0
+    ignore: Any = ()  # in every pair
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "tile", checked_tile(self.tile))
-        self.model.spec.require_pictures(self.align or self.tile)
+        object.__setattr__(self, "ignore", areas_of(self.ignore))
+        self.model.spec.require_pictures(self.align or self.tile or self.ignore)
 
     def __call__(self, pairs: Iterable[Any]) -> Iterator[Any]:
         """Like `results`, but a pair that cannot be read raises its error."""
@@ -85,15 +102,15 @@ class Pipeline:
     def results(
         self, pairs: Iterable[Any], memory_of: Callable[[Any], Memory] = lambda _: {}
     ) -> Iterator[Result | DataError]:
-        """For each (before, after), or each `ImagePair` that is matched already."""
+        """For each (before, after) or `Request`, or each `ImagePair` that is matched already."""
         # Batches run across pairs, so the model reads ahead of the results.
         unfinished: collections.deque[_Progress] = collections.deque()
         expected: collections.deque[tuple[_Progress, Box | None]] = collections.deque()
 
         def tiles() -> Iterator[ImagePair]:
             readers = min(cores(), _MOST_READERS)
-            for given, pair, boxes in in_order(self._opened, pairs, readers):
-                unfinished.append(progress := _Progress(memory_of(given)))
+            for given, pair, boxes, matching in in_order(self._opened, pairs, readers):
+                unfinished.append(progress := _Progress(memory_of(given), matching))
                 for tile in progress.tiles_to_examine(pair, boxes):
                     expected.append((progress, tile.part))
                     yield tile
@@ -106,21 +123,29 @@ class Pipeline:
                 yield unfinished.popleft().result()
         yield from (progress.result() for progress in unfinished)
 
-    def matched(self, before: Any, after: Any) -> ImagePair:
+    def matched(self, before: Any, after: Any, ignore: Any = ()) -> ImagePair:
         """Read and match: the two images as they are compared."""
-        return match(self.model.spec.read_pair(before, after), self.align)
+        pair = ignoring(self.model.read(before, after), (*self.ignore, *areas_of(ignore)))
+        return match(pair, self.align, self.model.compares_pages)
 
-    def _opened(self, given: Any) -> tuple[Any, ImagePair | DataError, list[Box]]:
-        """The pair, with its tiles' boxes if it is not taken whole."""
+    def _opened(self, given: Any) -> tuple[Any, ImagePair | DataError, list[Box], Changes]:
+        """The pair, its tiles' boxes if it is not taken whole, and what matching has found."""
         if isinstance(given, ImagePair):
-            return given, given, []
+            return given, given, [], Changes()
         try:
-            pair = self.matched(*_two_images(given))
-            pair.warn_of_stretching()
+            pair = self.matched(*_request(given))
+            sizes = pair.to_before.size, pair.size
+            matching = Changes(
+                aligned=pair.aligned,
+                not_compared=pair.not_compared(),
+                sizes=None if sizes[0] == sizes[1] else sizes,
+            )
             size = (self.tile, self.tile) if self.tile else self.model.tile_for(pair)
-            return (given, pair, tile_boxes(pair, size)) if size else (given, pair.loaded(), [])
+            if size and not pair.is_page:
+                return given, pair, tile_boxes(pair, size), matching
+            return given, pair.loaded(), [], matching
         except DataError as error:
-            return given, error, []
+            return given, error, [], Changes()
 
     def _examined(self, batch: Any) -> Sequence[Result]:
         """Detect and describe."""
@@ -133,22 +158,22 @@ class _Progress:
     """Of one pair. It holds no pixels, so that many can wait for their batch."""
 
     memory: Memory
+    matching: Changes
     found: dict[Box | None, Result | None] = field(default_factory=dict)  # None: the whole pair
     error: DataError | None = None
     names: str = ""
-    aligned: bool | None = None
     _awaited: int = 0
     _is_read: bool = False
 
     def tiles_to_examine(
         self, pair: ImagePair | DataError, boxes: list[Box]
     ) -> Iterator[ImagePair]:
+        if isinstance(pair, DataError):
+            self.error, self._is_read = pair, True
+            return
+        self.names, self.found = pair.names, {box: self.memory.get(box) for box in boxes}
+        left = [box for box in boxes if self.found[box] is None]
         try:
-            if isinstance(pair, DataError):
-                raise pair
-            self.names, self.aligned = pair.names, pair.aligned
-            self.found = {box: self.memory.get(box) for box in boxes}
-            left = [box for box in boxes if self.found[box] is None]
             for tile in tiles_at(pair, left, len(boxes)) if boxes else [pair]:
                 self._awaited += 1
                 yield tile
@@ -169,11 +194,13 @@ class _Progress:
         tiles = [Tile(box, result) for box, result in self.found.items() if box and result]
         if self.error or not (result := joined_tiles(tiles) if tiles else self.found.get(None)):
             return self.error or no_common_ground(self.names)
-        return replace(result, aligned=self.aligned)
+        gaps = (*self.matching.not_compared, *result.not_compared)
+        return replace(result, **self.matching.matching | {"not_compared": gaps})
 
 
-def _two_images(pair: Any) -> tuple[Any, Any]:
+def _request(pair: Any) -> Request:
+    if isinstance(pair, Request):
+        return pair
     if isinstance(pair, str | bytes) or not hasattr(pair, "__len__") or len(pair) != 2:
         raise DataError("Each pair must hold two images, as in [(before, after), (before, after)].")
-    before, after = pair
-    return before, after
+    return Request(*pair)

@@ -144,13 +144,26 @@ class AttentionMaps:
 
 @dataclass(frozen=True)
 class Region:
-    """A part of the after image that changed."""
+    """One thing that changed."""
 
-    box: Box
+    box: Box  # in the after image; of a removed thing, where it would be
     score: float  # 0 to 1
+    kind: str = "altered"  # or "added", "removed" or "moved"
+    before_box: Box | None = None  # in the before image; of an added thing, where it would be
+    parts: tuple[Box, ...] = ()  # what it covers of the after image, unless that is just `box`
+
+    @property
+    def was(self) -> Box:
+        return self.before_box or self.box
+
+    @property
+    def footprint(self) -> tuple[Box, ...]:
+        return self.parts or (self.box,)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"box": list(self.box), "score": self.score}
+        boxes = {"box": list(self.box), "before_box": list(self.was)}
+        values = {"kind": self.kind, **boxes, "score": self.score}
+        return values | ({"parts": list(map(list, self.parts))} if self.parts else {})
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -161,7 +174,10 @@ class _Finding:
     regions: tuple[Region, ...] | None = None  # the best first; none unless it `changed`
     unfamiliar: bool | None = None  # an image is unlike those of the training split
     reversed: bool | None = None  # the change runs against all that training showed
-    aligned: bool | None = None  # whether matching succeeded, if it was asked for
+    aligned: bool | None = None  # whether matching succeeded, unless it was turned off
+    unrelated: bool = False  # nothing in the two images matches
+    not_compared: tuple[Box, ...] = ()  # of the after image: ignored, or not in the before image
+    sizes: tuple[tuple[int, int], ...] | None = None  # of before and after, if they differ
     tiles: tuple[Tile[Self], ...] | None = None
 
     def with_images(self, before: Any, after: Any, levels: Any = None) -> Self:
@@ -177,7 +193,30 @@ class _Finding:
     @property
     def remarks(self) -> list[str]:
         """What a picture or a page says beneath the `headline`. The verdict comes first."""
-        return ["changed" if self.changed else "unchanged"]
+        return ["changed" if self.changed else "unchanged", *self.caveats]
+
+    @property
+    def caveats(self) -> list[str]:
+        """What a reader must know of how far the two images could be compared."""
+        caveats = ["the images seem unrelated: nothing in them matches"] * self.unrelated
+        if self.sizes:
+            caveats.append("the size was {}x{} and is {}x{}".format(*self.sizes[0], *self.sizes[1]))
+        return caveats + ["a part was not compared"] * bool(self.not_compared)
+
+    @property
+    def matching(self) -> dict[str, Any]:
+        """The fields that belong to the whole pair, and to no tile."""
+        return {"aligned": self.aligned, "not_compared": self.not_compared, "sizes": self.sizes}
+
+    def _matching_values(self) -> dict[str, Any]:
+        sizes = self.sizes and list(map(list, self.sizes))
+        boxes = list(map(list, self.not_compared))
+        return {
+            "aligned": self.aligned,
+            "unrelated": self.unrelated,
+            "not_compared": boxes,
+            "sizes": sizes,
+        }
 
     def _repr_html_(self) -> str:
         return _in_notebook(result=self, thumbnails=vars(self).get("_thumbnails"))
@@ -219,7 +258,7 @@ class Changes(_Finding):
             "flagged": self.changed,
             "method": self.method,
             "regions": self._region_values(),
-            "aligned": self.aligned,
+            **self._matching_values(),
         }
 
     def described(self, text: str, words: Iterable[str], **more: Any) -> Caption:
@@ -278,7 +317,7 @@ class Caption(_Finding):
         return _described("Caption", self.text, **{k: getattr(self, k) for k in shown}, **counts)
 
     def to_dict(self) -> dict[str, Any]:
-        """What `diffjax caption --json` prints. The last three are there only where they apply."""
+        """What `diffjax caption --json` prints. The last few are there only if they apply."""
         values: dict[str, Any] = {
             "caption": self.text,
             "changed": self.changed,
@@ -290,8 +329,9 @@ class Caption(_Finding):
             "regions": self._region_values(),
         }
         tiles = self.tiles and [{"box": list(x.box), **x.result.to_dict()} for x in self.tiles]
-        rest = {"untrained": self.untrained or None, "aligned": self.aligned, "tiles": tiles}
-        return values | {name: value for name, value in rest.items() if value is not None}
+        rest = {"untrained": self.untrained, **self._matching_values(), "tiles": tiles}
+        applies = {name: x for name, x in rest.items() if x or (name == "aligned" and x is False)}
+        return values | applies
 
 
 Result = Changes | Caption

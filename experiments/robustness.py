@@ -1,7 +1,7 @@
 """python -m experiments.robustness --workdir=RUN [--only=reversed,jitter]
 
 How a run on photographs meets what it was not trained for: reversed pairs, strange images and a
-shifted camera, all made from its test split. With masks, it also scores `diffjax changes`.
+shifted camera, all made from its test split.
 """
 
 import functools
@@ -20,11 +20,10 @@ from diffjax.cli.parser import Parser
 from diffjax.cli.program import run
 from diffjax.errors import SettingsError
 from diffjax.features.store import FeatureStore
-from diffjax.images import Levels, image_key, image_size, load_image
+from diffjax.images import Levels, image_key, load_image
 from diffjax.images.masks import read_mask
 from diffjax.inference.trained import TrainedModel
 from diffjax.metrics.changes import is_unchanged
-from diffjax.metrics.regions import region_iou
 from diffjax.pipeline import Pipeline
 from diffjax.records import Caption, ImageRef, Pair
 from diffjax.settings.data import usable_dataset
@@ -152,19 +151,9 @@ def camera(trial: Trial) -> None:
         for align in (False, True):
             moved = ((pair.before, move(pair.after)) for pair in trial.calm)
             captions = list(captioner.caption_many(moved, align=align))
-            case = f"unchanged, {name}{', --align' * align}"
+            case = f"unchanged, {name}{', --noalign' * (not align)}"
             _report(f"{case}: false alarms", (c.changed for c in captions))
             _report(f"{case}: aligned", (c.aligned for c in captions if align))
-
-
-def changes(trial: Trial) -> None:
-    overlaps = (
-        region_iou(
-            diffjax.changes(pair.before, pair.after).regions or (), mask, image_size(pair.after)
-        )
-        for pair, mask in _masked(trial.pairs)
-    )
-    _report("diffjax changes: regions' IoU", overlaps)
 
 
 PARTS = {
@@ -172,7 +161,6 @@ PARTS = {
     "jitter": jitter,
     "strange": strange,
     "camera": camera,
-    "changes": changes,
 }
 
 

@@ -17,6 +17,7 @@ TILE, WIDE = 64, 192
 @dataclass(frozen=True)
 class InBatches(UntrainedDetector):
     size: int = 1
+    compares_pages = False  # which are never tiled
 
     def tile_for(self, pair):
         return (TILE, TILE) if pair.size[0] > TILE else None
@@ -58,10 +59,10 @@ def test_results_keep_their_order_and_a_bad_pair_spoils_no_other(size, tmp_path)
 def test_a_pair_that_fails_at_a_later_tile_gives_only_its_error(size, monkeypatch):
     calls, crop = itertools.count(), ImagePair.crop
 
-    def failing_once(pair, box):
+    def failing_once(pair, box, *more):
         if pair.size[0] == WIDE and next(calls) == 1:
             raise DataError("The file is cut short.")
-        return crop(pair, box)
+        return crop(pair, box, *more)
 
     monkeypatch.setattr(ImagePair, "crop", failing_once)
     pairs = [marked_at(5), marked_at(10, WIDE), marked_at(150, WIDE), marked_at(40)]

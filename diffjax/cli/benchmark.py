@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 CASES = (
     *("diff8", "diff8_epoch", "diff2", "diff8_beam", "dirl", "dirl_greedy", "host_step"),
-    *("resnet101", "dinov2_small", "siglip_base", "vlm", "vlm_greedy"),
+    *("resnet101", "dinov2_small", "siglip_base", "vlm", "vlm_greedy", "screenshots"),
 )
 
 
@@ -24,6 +24,10 @@ def measure(cases: Iterable[str], options: dict[str, Any]) -> dict[str, Any]:
     figures: dict[str, Any] = {}
     for case in ("matmul", *cases):
         logger.info("Measuring: %s", case)
+        if case == "screenshots":
+            with tempfile.TemporaryDirectory() as folder:
+                figures |= call_apart("benchmark_pages", case, Path(folder), options["repeats"])
+            continue
         figures |= call_apart("benchmark", "measure", case, options)
         if case != "matmul" and f"{case}_gflops" in figures:
             share = figures[f"{case}_gflops"] / figures["matmul_gflops"]

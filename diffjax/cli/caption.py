@@ -9,7 +9,7 @@ says what is there before and after; its first use downloads 0.5 GB.
 Examples:
   diffjax caption monday.jpg friday.jpg
   diffjax caption --workdir=runs/first monday.jpg friday.jpg --attention=where.png
-  diffjax caption --workdir=runs/first handheld_1.jpg handheld_2.jpg --align --json
+  diffjax caption --workdir=runs/first handheld_1.jpg handheld_2.jpg --json
   diffjax caption --workdir=runs/first scene_2019.tif scene_2024.tif --tile=256 --output=new.geojson
   diffjax caption --workdir=runs/first --data=new_pairs.csv --output=captions.csv
   diffjax caption --workdir=runs/first last_week/ this_week/ --output=changed.html
@@ -50,7 +50,7 @@ def _parser() -> Parser:
     parser.add("language_model", "", "Without a run: another SmolVLM. With one: where its own is.")
     parser.add("attention", "", "Draw the regions, and where the model looked, into this .png.")
     parser.add("json", False, "Print JSON, with the confidence, the regions and so on.")
-    parser.add("align", False, "Register the two images first. Left out: as in training.")
+    parser.add("align", True, "Undo a camera's motion first. Left out: as in training.")
     parser.add("tile", 0, "Describe a large scene in tiles of so many pixels.")
     parser.add("sentences", 1, "With a ddla run: describe up to so many changes, one a line.")
     parser.add_settings(["cache_dir"])
@@ -88,13 +88,15 @@ def main(arguments: Sequence[str]) -> None:
         logger.warning("%s", _UNTRAINED)
     align = flags.align if flags["align"].present else None
     work = captioning(captioner, align, flags.tile)
-    for warning in captioner.model.spec.warnings(job.images):
+    for warning in captioner.model.warnings(job.images):
         logger.warning("%s", warning)
     if not is_one_pair:
         return job.finish(job.rows(work), work, {"caption": "", "changed": None}, flags.json)
-    before, after = job.pair
+    (before, after), ignore = job.pair, job.tasks[0].ignore
     if flags.sentences > 1:
-        captions = captioner.caption_each(before, after, flags.sentences, align=align)
+        captions = captioner.caption_each(
+            before, after, flags.sentences, align=align, ignore=ignore
+        )
         if flags.json:
             return print_json([caption.to_dict() for caption in captions])
         return print("\n".join(harmless(caption.text) for caption in captions))
@@ -103,14 +105,14 @@ def main(arguments: Sequence[str]) -> None:
     else:
         attention = bool(figure) and not flags.tile
         caption = captioner.caption(
-            before, after, attention=attention, align=align, tile=flags.tile
+            before, after, attention=attention, align=align, tile=flags.tile, ignore=ignore
         )
     for doubt in captioner.doubts(caption):
         logger.warning("%s", _DOUBTS[doubt])
     if figure:
         if caption.attention is None and caption.regions is None:
             raise SettingsError("The model of this run has no attention; leave --attention out.")
-        save_figure(work.pipeline.matched(before, after), caption, figure)
+        save_figure(work.pipeline.matched(before, after, ignore), caption, figure)
     if flags.json:
         print_json(caption.to_dict())
     elif caption.tiles and caption.tiles[1:] and not job.writes:

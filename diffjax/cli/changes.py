@@ -1,14 +1,15 @@
 """diffjax changes BEFORE AFTER [--json] [--picture=OUT.png]
 diffjax changes BEFORE_FOLDER AFTER_FOLDER [--output=OUT.csv] [--fail_above=SCORE]
+diffjax changes FOLDER [--output=OUT.csv] [--fail_above=SCORE]
 diffjax changes --data=TABLE [--output=OUT.csv]
 
-Finds the regions in which two images differ, or those of each pair in two folders or a table. It
-needs no run and no training.
+Lists what was added, removed, moved or altered between two images, or in each pair of two folders
+or a table. One FOLDER holds NAME-expected.png beside NAME-actual.png. It needs no training.
 
 Examples:
   diffjax changes monday.jpg friday.jpg --picture=changes.png
-  diffjax changes handheld_1.jpg handheld_2.jpg --align --json
-  diffjax changes scene_2019.tif scene_2024.tif --tile=512 --output=changes.geojson
+  diffjax changes old_page.png new_page.png --ignore=410,8,60,26 --json
+  diffjax changes scene_2019.tif scene_2024.tif --output=changes.geojson
   diffjax changes approved/ screenshots/ --output=changes.html --fail_above=0.5
 """
 
@@ -42,9 +43,10 @@ def _parser() -> Parser:
     parser.add("json", False, "Print JSON.")
     parser.add("threshold", USUAL_THRESHOLD, "What scores less gets no region.")
     parser.add("fail_above", 1.0, f"Exit with status {_TOO_CHANGED} if any pair scores more.")
-    parser.add("tile", 0, "Compare a large scene in tiles of so many pixels.")
+    parser.add("tile", 0, "Compare a photograph or a map only in tiles of so many pixels.")
     parser.add("weights", "", "DINOv2-small's, as a .safetensors file. Empty: download them.")
-    parser.add_settings(["align", "bands", "value_range", "cache_dir"])
+    parser.add("align", True, "Follow a camera that moved, or a page's rows.")
+    parser.add_settings(["bands", "value_range", "cache_dir"])
     add_job_flags(parser)
     return parser
 
@@ -52,7 +54,7 @@ def _parser() -> Parser:
 def main(arguments: Sequence[str]) -> None:
     parser = _parser()
     names, flags = parser.parse(arguments, most_positional=2), parser.values
-    job = Job.of(flags, names, parser.chosen_settings())
+    job = Job.of(flags, names, parser.chosen_settings(), bool(flags["fail_above"].present))
     picture = output_path("picture", flags.picture, job.pair)
     if picture and not (job.pair and job.prints):
         raise SettingsError("--picture draws one pair; for many, end --output in .html.")
@@ -66,7 +68,7 @@ def main(arguments: Sequence[str]) -> None:
     keep_compiled_programs(flags.cache_dir)
     detector = UntrainedDetector(levels, flags.weights, threshold)
     work = comparing(detector, flags.align, flags.tile)
-    for warning in detector.spec.warnings(job.images):
+    for warning in detector.warnings(job.images):
         logger.warning("%s", warning)
     above: list[tuple[float, str]] = []
 
@@ -92,13 +94,16 @@ def main(arguments: Sequence[str]) -> None:
 
 
 def _print_pair(job: Job, work: Work, found: Changes, picture: Path | None, as_json: bool) -> None:
-    if found.aligned is False:
+    if found.aligned is False and not found.unrelated:
         logger.warning("The images could not be aligned: %s.", CANNOT_ALIGN)
     if picture:
-        save_figure(work.pipeline.matched(*job.pair), found, picture)
+        save_figure(
+            work.pipeline.matched(job.pair[0], job.pair[1], job.tasks[0].ignore), found, picture
+        )
     if as_json:
         return print_json({k: v for k, v in found.to_dict().items() if k in work.fields})
-    print(f"{found.headline}; score {found.score:.2f}")
+    print("; ".join([found.headline, f"score {found.score:.2f}", *found.caveats]))
     for region in () if job.output else found.regions or ():
-        line = "  x {:5}  y {:5}  width {:5}  height {:5}  score {:.2f}"
-        print(line.format(*region.box, region.score))
+        line = "  {:7}  x {:5}  y {:5}  width {:5}  height {:5}  score {:.2f}"
+        origin = "  from x {}, y {}".format(*region.was) * (region.kind == "moved")
+        print(line.format(region.kind, *region.box, region.score) + origin)

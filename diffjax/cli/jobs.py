@@ -1,6 +1,7 @@
 """What `caption` and `changes` share: the pairs that they are given, and the files they write."""
 
 import logging
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,10 +13,11 @@ from diffjax.cli.pictures import output_path
 from diffjax.cli.program import print_json
 from diffjax.datasets.own_pairs import PairsConfig
 from diffjax.datasets.pairs import TableLayout, read_uncaptioned, table_file
-from diffjax.datasets.tasks import Task, folder_tasks, table_tasks
+from diffjax.datasets.tasks import Task, folder_tasks, runner_tasks, table_tasks
 from diffjax.errors import DataError, SettingsError
 from diffjax.files.delimited import format_csv
 from diffjax.files.problems import listed, printable
+from diffjax.images.ignoring import areas_of
 from diffjax.options import Values, options_of
 from diffjax.reports.answers import OUTPUT_KINDS, output_kind
 from diffjax.workflows.jobs.output import Row, rows_of, values_of_row, write_job
@@ -30,6 +32,9 @@ def add_job_flags(parser: Parser) -> None:
     files, many = "Files of results; the same command resumes", "A table of pairs"
     parser.add("output", "", "A .csv or .jsonl table, an .html page, or for maps .geojson.", files)
     parser.add("mask_output", "", "For two maps: write the change scores to this .tif.", files)
+    parser.add(
+        "ignore", [], "Leave out X,Y,WIDTH,HEIGHT of the after image, or a mask; repeatable."
+    )
     parser.add("data", "", "A table with the columns before and after.", many)
     parser.add_options((options_of(PairsConfig)[name] for name in TableLayout._fields), many)
 
@@ -42,12 +47,13 @@ class Job:
     score_map: Path | None
 
     @classmethod
-    def of(cls, flags: Any, names: Sequence[str], chosen: Values) -> "Job":
+    def of(cls, flags: Any, names: Sequence[str], chosen: Values, is_gate: bool = False) -> "Job":
         """Takes the flags that say how to read a table out of `chosen`."""
         paths = [Path(name).expanduser() for name in names]
-        if len(paths) != (0 if flags.data else 2):
+        is_one_folder = len(paths) == 1 and paths[0].is_dir() and not flags.data
+        if len(paths) != (0 if flags.data else 2) and not is_one_folder:
             raise SettingsError(
-                "Give either two images or folders, BEFORE and AFTER, or --data=TABLE. See --help."
+                "Give two images or folders, BEFORE and AFTER, or --data=TABLE. See --help."
             )
         layout = {name: chosen.pop(name) for name in TableLayout._fields if name in chosen}
         table = Path(flags.data).expanduser()
@@ -64,7 +70,13 @@ class Job:
             images = tuple(map(str, pair))
             tasks = [Task(cells, images, files=dict(zip(cells, images, strict=True)))]
         else:
-            tasks = folder_tasks(*paths)
+            tasks = (
+                runner_tasks(paths[0], is_gate)
+                if is_one_folder
+                else folder_tasks(paths[0], paths[1], is_gate)
+            )
+        ignore = areas_of(flags.ignore)
+        tasks = [task._replace(ignore=(*ignore, *task.ignore)) for task in tasks]
         job = cls(tasks, pair, output, score_map)
         if flags.json and not job.prints:
             raise SettingsError("--json prints; for a file of JSON, end --output in .jsonl.")
@@ -124,12 +136,19 @@ class Job:
 
 
 def _distinct_pairs(table: Path, layout: dict[str, Any]) -> list[Task]:
+    pairs, rows = read_uncaptioned(table, **layout), table_tasks(table, **layout)
+    if faulty := next((row for row in rows if "--ignore" in row.error), None):
+        raise DataError(f"{table}, {faulty.error}")
+    ignored = {tuple(map(os.path.realpath, row.images)): row.ignore for row in reversed(rows)}
     return [
         Task(
             {"image_id": p.id, "before": str(p.before), "after": str(p.after)},
             (str(p.before), str(p.after)),
+            ignore=ignored.get(
+                (os.path.realpath(str(p.before)), os.path.realpath(str(p.after))), ()
+            ),
         )
-        for p in read_uncaptioned(table, **layout)
+        for p in pairs
     ]
 
 

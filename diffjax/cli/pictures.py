@@ -27,7 +27,11 @@ def output_path(
 
 
 def save_figure(pair: ImagePair, result: Result, path: Path) -> None:
-    shown = pair.crop(longest_side=_LONGEST_MAP_SIDE) if pair.ground else pair
-    figure = attention_figure(shown.before, shown.after, result, pair.size[0])
+    if pair.ground:
+        shown = pair.crop(longest_side=_LONGEST_MAP_SIDE)
+        figure = attention_figure(shown.before, shown.after, result, (0, pair.size[0]))
+    else:
+        before, after = (x.read((0, 0, *x.size), x.size)[0] for x in (pair.as_read or pair).layers)
+        figure = attention_figure(before, after, result)
     figure.save(content := io.BytesIO(), "PNG")
     atomic.write_bytes(path.resolve(), content.getvalue())

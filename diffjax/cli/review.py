@@ -41,7 +41,7 @@ def _parser() -> Parser:
     parser.add("output", "", "The .csv file that gets the captions.")
     parser.add("workdir", "", "The model that suggests captions. Empty: the last trained here.")
     parser.add("train_flags", "", "Flags for the page's `diffjax train`: '--model=diff --seed=1'.")
-    parser.add("align", False, "Register the two images first. Left out: as in training.")
+    parser.add("align", True, "Undo a camera's motion first. Left out: as in training.")
     parser.add("tile", 0, "Look at large scenes in squares of so many pixels.")
     parser.add("weights", "", "Without a model: DINOv2-small's weights. Empty: download them.")
     parser.add_settings(["bands", "value_range", "cache_dir"])

@@ -33,7 +33,7 @@ def _parser() -> Parser:
     parser = Parser(__doc__)
     parser.add("workdir", "", "The folder of a run or an export, or an export's name on the hub.")
     parser.add("language_model", "", "For a run of --model=vlm: where its language model now is.")
-    parser.add("align", False, "Register the two images first. Left out: as in training.")
+    parser.add("align", True, "Undo a camera's motion first. Left out: as in training.")
     parser.add("tile", 0, "Describe large scenes in squares of so many pixels.")
     parser.add("max_queue", 64, "With so many requests under way, others get 503.")
     parser.add("max_upload_mb", 50.0, "A larger request gets 413.")

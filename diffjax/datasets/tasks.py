@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -9,18 +10,26 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
+from PIL import Image
+
 from diffjax.datasets.image_columns import ENDINGS, SIDES, ImageColumns
 from diffjax.datasets.pairs import LABEL_COLUMNS, TableLayout, pairs_header, table_file
-from diffjax.errors import DataError
+from diffjax.errors import DataError, SettingsError
 from diffjax.files.columns import plain
 from diffjax.files.paths import tidy_path
 from diffjax.files.problems import Problems, some
 from diffjax.files.tables import iterate_rows
+from diffjax.images.ignoring import areas_of
+from diffjax.records import Box
 
 logger = logging.getLogger(__name__)
 
 _ENDINGS = {*ENDINGS, ".heic", ".heif", ".avif", ".apng", ".jfif", ".jpe", ".mpo", ".npy"}
 _ENDINGS |= {".jp2", ".j2k", ".jpf", ".jpx", ".pbm", ".pgm", ".ppm", ".pnm", ".btf", ".gtiff"}
+_OF_RUNNER = re.compile(
+    r"(?P<name>.*)[-_.](?P<role>expected|actual|diff|previous)\.\w+", re.I | re.S
+)
+_RUNNER_SIDES = {"expected": "before", "actual": "after"}
 _NAMING_CELLS = ("id", "imageid", "pairid", "name")
 
 
@@ -29,6 +38,7 @@ class Task(NamedTuple):
     images: tuple[str, ...] = ()  # before and after, unless there is an error
     error: str = ""
     files: Mapping[str, str] = MappingProxyType({})  # by column: the file that its cell means
+    ignore: tuple[Box | str, ...] = ()  # boxes, and masks' paths
 
     @property
     def name(self) -> str:
@@ -78,7 +88,9 @@ def table_tasks(path: Path, **layout: str) -> list[Task]:
             name, *located = images.locate(row.values)
             pair = tuple(str(images.file(image)) for image in located)
             mask = images.mask(row.values.get("mask"))
-        except ValueError as error:
+            ignored = next((name for name in cells if plain(name) == "ignore"), "")
+            ignore = _areas_in(cells.get(ignored) if ignored else None, path.parent)
+        except (ValueError, SettingsError) as error:
             tasks.append(Task(cells, error=f"{row.place}: {error}"))
             continue
         if "id" not in header.found and not all(isinstance(image, Path) for image in located):
@@ -88,10 +100,20 @@ def table_tasks(path: Path, **layout: str) -> list[Task]:
         files = {
             columns.get(c, c): file for c, file in meant.items() if c in columns or c not in cells
         }
-        tasks.append(Task(cells, pair, files=files))
+        if len(ignore) == 1 and isinstance(ignore[0], str):
+            files[ignored] = ignore[0]
+        tasks.append(Task(cells, pair, files=files, ignore=ignore))
     if not any(task.images for task in tasks):
         raise DataError(f"{path}, {tasks[0].error}" if tasks else f"{path} has no rows")
     return tasks
+
+
+def _areas_in(cell: Any, folder: Path) -> tuple[Box | str, ...]:
+    """Boxes and masks with semicolons between them, or a list of them."""
+    if isinstance(cell, str):
+        parts = re.split(r";|(?<=\])\s*,\s*(?=\[)", cell)
+        cell = [part.strip() for part in parts if part.strip()]
+    return tuple(str(folder / tidy_path(x)) if isinstance(x, str) else x for x in areas_of(cell))
 
 
 def _named_apart(cells: Iterable[tuple[str, Any]]) -> dict[str, Any]:
@@ -107,11 +129,19 @@ def _named_apart(cells: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     return named
 
 
-def folder_tasks(before: Path, after: Path) -> list[Task]:
-    """Files pair up by their path inside the folder; failing that, whatever its case and ending."""
-    tasks = []
+def folder_tasks(before: Path, after: Path, is_gate: bool = False) -> list[Task]:
+    """Files pair up by their path inside the folder; failing that, whatever its case and ending.
+
+    A gate leaves out nothing that may be an image, so that what it cannot compare fails it.
+    """
+    if before.samefile(after):
+        raise SettingsError(
+            f"{before} is given twice, so each image would be compared with itself. Give it once "
+            "if it holds NAME-expected.png beside NAME-actual.png."
+        )
+    tasks, found = [], (_images_in(folder, is_gate) for folder in (before, after))
     for firsts, seconds in sorted(
-        _namesakes(*map(_images_in, (before, after))), key=lambda two: min(two[1] or two[0])
+        _namesakes(*found), key=lambda two: _in_order(min(two[1] or two[0]))
     ):
         own = {
             side: [str(folder / name) for name in names]
@@ -133,6 +163,36 @@ def folder_tasks(before: Path, after: Path) -> list[Task]:
             "them in a table with the columns before and after, and give --data=TABLE."
         )
     return tasks
+
+
+def runner_tasks(folder: Path, is_gate: bool = False) -> list[Task]:
+    """As a browser's test runner leaves them: NAME-expected beside NAME-actual, and NAME-diff."""
+    pairs: dict[str, dict[str, list[str]]] = defaultdict(lambda: {"before": [], "after": []})
+    others = []
+    for file in sorted(_images_in(folder, is_gate), key=_in_order):
+        if not (parts := _OF_RUNNER.fullmatch(file)):
+            others.append(file)
+        elif side := _RUNNER_SIDES.get(parts["role"].lower()):
+            pairs[parts["name"]][side].append(str(folder / file))
+    if not pairs:
+        raise SettingsError(
+            f"{folder} holds no NAME-expected.png and NAME-actual.png. Give two images or folders, "
+            "BEFORE and AFTER, or --data=TABLE."
+        )
+    if others:
+        logger.warning("Left out, as neither expected nor actual: %s.", some(others, 3))
+    tasks = []
+    for name, sides in pairs.items():
+        cells = {"name": name} | {side: "; ".join(paths) for side, paths in sides.items()}
+        files = {side: paths[0] for side, paths in sides.items() if len(paths) == 1}
+        error = "" if len(files) == 2 else f"{name} needs one expected and one actual image"
+        tasks.append(Task(cells, () if error else tuple(files.values()), error, files))
+    return tasks
+
+
+def _in_order(name: str) -> list[Any]:
+    """Frame 9 before frame 10."""
+    return [int(x) if i % 2 else x for i, x in enumerate(re.split(r"([0-9]+)", name))]
 
 
 def _composed(name: str) -> str:
@@ -160,17 +220,28 @@ def _namesakes(firsts: set[str], seconds: set[str]) -> Iterator[tuple[list[str],
                 yield group
 
 
-def _images_in(folder: Path) -> set[str]:
-    names = sorted(path.relative_to(folder).as_posix() for path in _files_in(folder, ()))
-    if others := [name for name in names if Path(name).suffix.lower() not in _ENDINGS]:
+def _images_in(folder: Path, is_gate: bool) -> set[str]:
+    endings = _ENDINGS | (
+        {*Image.registered_extensions(), ".svg", ".jxl", ".exr"} if is_gate else set()
+    )
+    names, others = set(), []
+    for path in sorted(_files_in(folder, (), is_gate)):
+        name = path.relative_to(folder).as_posix()
+        if path.suffix.lower() in endings or (is_gate and not path.exists()):
+            names.add(name)
+        elif "/." not in f"/{name}":
+            others.append(name)
+    if others:
         message = "Left out %s of the files in %s, for not ending as an image does: %s."
         logger.warning(message, f"{len(others):,}", folder, some(others, 3))
-    return set(names) - set(others)
+    return names
 
 
-def _files_in(folder: Path, around: tuple[Path, ...]) -> Iterator[Path]:
-    """Also behind links, but for hidden ones and those that lead back to a folder `around`."""
+def _files_in(folder: Path, around: tuple[Path, ...], with_hidden: bool) -> Iterator[Path]:
+    """Also behind links, but for those that lead back to a folder `around`."""
     if (real := folder.resolve()) not in around:
         for path in folder.iterdir():
-            if not path.name.startswith("."):
-                yield from _files_in(path, (*around, real)) if path.is_dir() else [path]
+            # macOS keeps a file's attributes in ._NAME.
+            if not path.name.startswith("._" if with_hidden else ".") and path.name != ".git":
+                is_folder = path.is_dir()
+                yield from _files_in(path, (*around, real), with_hidden) if is_folder else [path]

@@ -9,8 +9,9 @@ import numpy as np
 from diffjax.detection.calibration import probabilities
 from diffjax.detection.direction import Movement, is_reversed
 from diffjax.detection.distance import distances_of
+from diffjax.detection.kinds import regions_among
 from diffjax.detection.novelty import novelty, summaries_of
-from diffjax.detection.regions import FILL, regions_of
+from diffjax.detection.regions import best_first
 from diffjax.detection.scorer import logits_of
 from diffjax.features.normaliser import Normaliser, normalise
 from diffjax.records import Changes, Weights
@@ -34,7 +35,6 @@ class Tuning(NamedTuple):
     progress_weight: float = 35.0  # in logits
     progress_blur: float = 0.6  # in cells
     extent: float = 0.4  # of the highest evidence
-    fill: float = FILL
     # On photographs, doubt about the change foretells a poor caption better than doubt about words.
     wording_weight: float = 0.25  # in a caption's confidence, beside the probability
 
@@ -87,6 +87,8 @@ class ChangeDetector:
 
     def __call__(self, before: np.ndarray, after: np.ndarray, opinion: float | None) -> Changes:
         """From one pair's grids [h, w, C], and any logit of the model. Regions are in shares."""
+        from scipy import ndimage  # which is slow to import
+
         grids = quickly_normalised(self.normaliser, np.stack([before, after]))
         rated = self._rated(before, after, grids)
         probability = self._probability(rated.logit, opinion)
@@ -96,7 +98,9 @@ class ChangeDetector:
         return Changes(
             probability,
             changed=changed,
-            regions=regions_of(rated.scores, cells, self.tuning.fill),
+            regions=best_first(
+                regions_among(grids[0], grids[1], rated.scores, ndimage.label(cells)[0], cells)
+            ),
             unfamiliar=bool(
                 novelty(self.weights, summaries_of(grids)).max() > self.weights["limit"]
             ),

@@ -10,6 +10,7 @@ import numpy as np
 
 from diffjax.devices import on_all_devices, on_cpu
 from diffjax.features.spec import FeatureSpec
+from diffjax.images.geometry import Homography
 from diffjax.images.pair import ImagePair
 from diffjax.records import Box
 
@@ -41,6 +42,7 @@ class Place(NamedTuple):
     box: Box
     valid: np.ndarray | None
     is_tile: bool
+    to_before: Homography
 
 
 class Batch(NamedTuple):
@@ -82,5 +84,6 @@ class Encoder:
     def _prepared(self, pair: ImagePair) -> tuple[Sequence[Any], np.ndarray | None, Place]:
         images = (pair.before, pair.after) if self.reads_pixels else pair.sources
         proposals = self.propose(*images) if self.propose else None
-        place = Place(pair.box, pair.valid if self.reads_pixels else None, pair.part is not None)
+        valid = pair.valid if self.reads_pixels else None
+        place = Place(pair.box, valid, pair.part is not None, pair.to_before)
         return list(map(self.spec.read, images)) if self.reads_pixels else images, proposals, place

@@ -70,7 +70,9 @@ class FeatureSpec:
 
     def require_pictures(self, are_needed: object) -> None:
         if are_needed and not self.backbone.reads_pictures:
-            raise SettingsError("--align and --tile need images, and this backbone reads none.")
+            raise SettingsError(
+                "--align, --tile and --ignore need images, and this backbone reads none."
+            )
 
     def read_pair(self, before: Any, after: Any) -> ImagePair:
         return read_pair(before, after, self.levels, self.backbone.picture)

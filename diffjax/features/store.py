@@ -20,7 +20,8 @@ from diffjax.features.proposals import Proposer
 from diffjax.features.spec import FeatureSpec
 from diffjax.files.problems import some
 from diffjax.images import image_key
-from diffjax.images.pair import ImagePair, StoredPicture
+from diffjax.images.layers import StoredPicture
+from diffjax.images.pair import ImagePair
 from diffjax.images.registration import CANNOT_ALIGN, matched_before
 from diffjax.locations import cache_root
 from diffjax.records import ImageRef, Pair, Weights, images_of

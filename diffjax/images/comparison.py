@@ -1,7 +1,6 @@
-"""The one comparison of two images' pixels, and the list of changes that it gives.
+"""The comparison of two images' pixels in which edges may wander, and the changes that it lists.
 
-`changes` turns that list into regions, `closeup` into close-ups, and `vlm` and the untrained
-captioner into cut-outs. They differ only in what they tolerate.
+`closeup` turns that list into close-ups, `vlm` into cut-outs, and `changes` into a scan's regions.
 """
 
 import functools
@@ -11,12 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from diffjax.images.rendering import CELL, beyond_rendering
-
 Corners = tuple[int, int, int, int]
 """Left, top, right and bottom, in pixels."""
 
 _MOST_PATCHES = 100
+_MOST_PIXELS = 1024**2  # a larger pair is shrunk
 _CHANGED = 0.25  # the strength from which a pixel belongs to a patch
 _UNTOUCHED_SHARE = 0.3  # of the levels; so many stay as they are only under the same exposure
 
@@ -26,16 +24,9 @@ class Tolerance:
     """What is no change. The defaults suit a fixed camera, and a run stores its own."""
 
     shake: int = 3  # pixels by which the whole image may have moved
-    jitter: int = 2  # pixels by which any edge may have; 0: only as another rendering moves it
+    jitter: int = 2  # pixels by which any edge may have
     noise_level: int = 16  # of 255
     gap: float = 1 / 60  # of the longer side: so near, differing pixels are one change
-    gain: float = math.inf  # by how much the exposure may differ, as a share
-    tint: float = math.inf  # and that of the three channels from each other
-    most_pixels: float = 1024**2  # a larger pair is shrunk
-
-
-RENDERING = Tolerance(0, 0, 10, 0, gain=0.15, tint=0.06, most_pixels=math.inf)
-"""For screenshots, where one digit of small print counts."""
 
 
 class Patch(NamedTuple):
@@ -62,38 +53,29 @@ class PixelChanges(NamedTuple):
 
 
 def compare_pixels(
-    before: np.ndarray, after: np.ndarray, tolerance: Tolerance, valid: np.ndarray | None = None
+    before: np.ndarray, after: np.ndarray, tolerance: Tolerance, most_pixels: float = _MOST_PIXELS
 ) -> PixelChanges:
-    """Of uint8 [height, width, 3]. Only the `valid` pixels say how steady the scene is."""
+    """Of uint8 [height, width, 3]."""
     import cv2
 
-    zoom = min(1, math.sqrt(tolerance.most_pixels / (after.shape[0] * after.shape[1])))
+    zoom = min(1, math.sqrt(most_pixels / (after.shape[0] * after.shape[1])))
     size = [max(1, round(side * zoom)) for side in after.shape[1::-1]]
     before, after = (cv2.resize(x, size, interpolation=cv2.INTER_AREA) for x in (before, after))
-    gain = _gain(before, after, valid, tolerance)
-    before = _unshaken(cv2.transform(before, np.diag(gain)), after, tolerance.shake)
-    if tolerance.jitter:
-        strength, steadiness = _beyond_jitter(before, after, tolerance)
-        reach = max(2, round(tolerance.gap * max(size)))
-        return PixelChanges((before, after), _patches(strength, _CHANGED, reach), steadiness)
-    # What was too bright for the before image to hold cannot be compared.
-    after = cv2.min(after, (*np.rint(255 * gain), 0))
-    if (of_cells := beyond_rendering(before, after, valid)) is None:
-        return PixelChanges((before, after), [], 0)
-    patches = [_in_pixels(patch, size) for patch in _patches(of_cells, 1, 1)]
-    return PixelChanges((before, after), patches, 1)
+    before = unshaken(
+        cv2.transform(before, np.diag(gain_of(before, after))), after, tolerance.shake
+    )
+    strength, steadiness = _beyond_jitter(before, after, tolerance)
+    reach = max(2, round(tolerance.gap * max(size)))
+    return PixelChanges((before, after), _patches(strength, reach), steadiness)
 
 
-def _gain(
-    before: np.ndarray, after: np.ndarray, valid: np.ndarray | None, tolerance: Tolerance
-) -> np.ndarray:
+def gain_of(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """The factor for each channel that brings `before` into the light of `after`."""
-    counted = slice(None) if valid is None else valid[::4, ::4].ravel()
-    old, new = (x[::4, ::4].reshape(-1, 3)[counted].T for x in (before, after))
-    gain = np.array(list(map(_channel_gain, old, new))).clip(1 - tolerance.gain, 1 + tolerance.gain)
+    old, new = (x[::4, ::4].reshape(-1, 3).T for x in (before, after))
+    gain = np.array(list(map(_channel_gain, old, new)))
     # White took no part in the fit, and may refute it.
     errors = [np.abs((x[:, None] * old).clip(max=255) - new).sum() for x in (gain, np.ones(3))]
-    return gain if errors[0] < errors[1] and np.ptp(gain) <= tolerance.tint else np.ones(3)
+    return gain if errors[0] < errors[1] else np.ones(3)
 
 
 def _channel_gain(old: np.ndarray, new: np.ndarray) -> float:
@@ -106,7 +88,7 @@ def _channel_gain(old: np.ndarray, new: np.ndarray) -> float:
     return float(np.median((new + 8.0) / (old + 8.0)))
 
 
-def _unshaken(before: np.ndarray, after: np.ndarray, shake: int) -> np.ndarray:
+def unshaken(before: np.ndarray, after: np.ndarray, shake: int) -> np.ndarray:
     """Moved by the few pixels that fit it best."""
     import cv2
 
@@ -140,10 +122,12 @@ def _beyond_jitter(
     return cv2.blur(np.mean(levels, 0), (3, 3)), (tolerance.noise_level / least) ** 2
 
 
-def _patches(strength: np.ndarray, least: float, reach: int) -> list[Patch]:
+def _patches(strength: np.ndarray, reach: int) -> list[Patch]:
     import cv2
 
-    near = cv2.dilate((strength > least).astype(np.uint8), np.ones((2 * reach + 1,) * 2, np.uint8))
+    near = cv2.dilate(
+        (strength > _CHANGED).astype(np.uint8), np.ones((2 * reach + 1,) * 2, np.uint8)
+    )
     _, labels, facts, _ = cv2.connectedComponentsWithStats(near)
     amounts, patches = np.bincount(labels.ravel(), strength.ravel())[1:], []
     for label in np.argsort(-amounts, kind="stable")[:_MOST_PATCHES] + 1:
@@ -153,12 +137,3 @@ def _patches(strength: np.ndarray, least: float, reach: int) -> list[Patch]:
             Patch((*box, left + width, top + height), labels[block] == label, strength[block])
         )
     return patches
-
-
-def _in_pixels(patch: Patch, size: list[int]) -> Patch:
-    """From a grid of cells."""
-    left, top, right, bottom = np.minimum(np.multiply(patch.box, CELL), size * 2).tolist()
-    mask, strength = (
-        x.repeat(CELL, 0).repeat(CELL, 1)[: bottom - top, : right - left] for x in patch[1:]
-    )
-    return Patch((left, top, right, bottom), mask, strength)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from diffjax.images.geometry import Homography, corners_of
 from diffjax.images.types import Box
 
 _POINTS_A_SIDE = 21  # a straight side bends in another projection
@@ -52,6 +53,14 @@ class Grid:
         if right <= left or bottom <= top:
             return None
         return int(left), int(top), int(right - left), int(bottom - top)
+
+    def homography_to(self, other: "Grid", box: Box) -> Homography:
+        """Exact at the corners of the box. Between them, another projection bends it a little."""
+        import cv2
+
+        corners = corners_of(box).astype(np.float32)
+        ends = _applied(~other.transform, self.located(corners, other.crs)).astype(np.float32)
+        return Homography.of(cv2.getPerspectiveTransform(corners, ends), other.size)
 
     def in_metres(self, pixels: np.ndarray) -> np.ndarray:
         """On a plane around the grid's middle that keeps areas, as Web Mercator does not."""

@@ -48,7 +48,35 @@ def map_pair(before: Any, after: Any, levels: Levels) -> ImagePair:
     if not overlap:
         raise no_common_ground(names)
     layers = old if source == grid else _WarpedMap(old, grid, levels), new
-    return ImagePair(layers, (before, after), names, grid, overlap)
+    to_file = None if source == grid else grid.homography_to(source, overlap)
+    return ImagePair(layers, (before, after), names, grid, overlap, to_file=to_file)
+
+
+def mask_on(grid: Grid, mask: np.ndarray, file: Any) -> np.ndarray:
+    """A map's mask over the ground of another grid, at about its own resolution."""
+    from rasterio.warp import reproject
+
+    if (source := MapFile(file, Levels("1", "0,1")).grid) == grid:
+        return mask
+    zoom = min(1, _FINEST * max(source.size) / max(grid.size))
+    width, height = (max(1, round(zoom * side)) for side in grid.size)
+    laid = np.zeros((height, width), np.uint8)
+    with gdal_settings():
+        reproject(
+            mask.view(np.uint8),
+            laid,
+            **_between(source, grid.part((0, 0, *grid.size), (width, height))),
+        )
+    return laid > 0
+
+
+def _between(source: Grid, target: Grid) -> dict[str, Any]:
+    return {
+        "src_transform": source.transform,
+        "src_crs": source.crs or _UNNAMED_SYSTEM,
+        "dst_transform": target.transform,
+        "dst_crs": target.crs or _UNNAMED_SYSTEM,
+    }
 
 
 def located_pair(before: Any, after: Any, levels: Levels) -> ImagePair:
@@ -97,10 +125,7 @@ class _WarpedMap:
             reproject(
                 np.moveaxis(np.dstack([np.asarray(picture), np.uint8(255) * valid]), 2, 0),
                 warped,
-                src_transform=source.part(box, size).transform,
-                src_crs=source.crs or _UNNAMED_SYSTEM,
-                dst_transform=target.transform,
-                dst_crs=target.crs or _UNNAMED_SYSTEM,
+                **_between(source.part(box, size), target),
                 src_alpha=4,
                 dst_alpha=4,
                 resampling=Resampling.cubic,

@@ -60,6 +60,26 @@ def read_tags(image: ImageLike) -> Tags:
         return file.tags
 
 
+def has_plain_bytes(image: ImageLike) -> bool:
+    """Whether its values surely run from 0 to 255, as far as its header tells."""
+    if not is_file(image):
+        return (
+            not is_deep(image)
+            if isinstance(image, Image.Image)
+            else getattr(image, "dtype", np.uint8) != np.uint16
+        )
+    with open_image(image) as file:
+        return file.has_plain_bytes
+
+
+def later_frames(image: ImageLike, levels: Levels) -> list[bytes]:
+    """A digest of each frame or page that `load_image` leaves out."""
+    if not is_file(image):
+        return []
+    with open_image(image) as file:
+        return [hashlib.sha256(content).digest() for content in file.later_frames(levels)]
+
+
 def valid_pixels(image: ImageLike, levels: Levels = DEFAULT_LEVELS) -> np.ndarray:
     """[height, width]: which pixels of `load_image`'s picture hold data. Only a TIFF lacks some."""
     if not is_file(image):

@@ -1,155 +1,210 @@
-"""The shift, turn and zoom between two photographs of one scene."""
+"""How the camera moved between two photographs of one scene.
+
+Key points give a homography, which also undoes a view from the side. They seldom survive another
+season, and a scan of straight lines has none. There, a shift, turn and zoom is sought under which
+the images' edges agree. Points are complex numbers, so that one factor both turns and zooms.
+"""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 from PIL import Image
 
-Motion = tuple[float, ...]
-"""The six numbers of an affine map from the before image's pixels to the after image's."""
+from diffjax.images.geometry import Homography, corners_of, projected, scaling
 
-Match = tuple[float, np.ndarray]  # the edges' agreement, and the 2x3 matrix that gives it
+_SIDE, _SEARCH_SIDE = 256, 128  # pixels, at which the images are looked at
+_STILL = 1.5  # of those pixels: what moved less is left as it is
 
-_WORKING_SIDE = 512
-_LEAST_MATCHES = 6
-_LEAST_OVERLAP = 0.4
-_ZOOMS = (0.5, 2.0)
-# Agreement counts in deviations of what wrong shifts give; unrelated images reach about 5.
-_LEAST_AGREEMENT, _PLAIN_AGREEMENT = 4.8, 9.0
-_NEAR = 0.2  # of a side: the shifts that are tried at no cost
-_LUCK_OF_SEARCHING = 0.8  # what trying far shifts, or many turns, must win by
-_BLACK, _SURROUNDINGS = 6, (25, 25)
-_SEARCH_SIDE = 128
-_DEGREE_STEP, _ZOOM_STEP = 3.0, 1.06
+_LEAST_INLIERS, _INLIER = 20, 0.03  # key points, and their error as a share of the side
+_MOST_ZOOM = 2.5
+_FLAT = 0.004  # of the side: key points of a flat scene are off by less
+_MANY = 60
+
+_TURNS = (
+    1.06 ** np.arange(-3, 4)[:, None] * np.exp(1j * np.radians(np.arange(-15, 16, 3)))
+).ravel()
+_MOST_SHIFT = 0.35  # of a side
+_RELUCTANCE = 0.2  # the share of the correlation that a motion across the whole image costs
+_EDGE_POINTS = 2000
+# Agreement counts in deviations of what wrong shifts give; unrelated images reach about 6.
+_LEAST_AGREEMENT = 7.0
+_SAME_EDGES = 0.5  # a correlation that is enough where the edges are too few for that test
+_LEAST_SPAN = 0.6  # of the image; edges that span less may be a thing's that moved
 
 
-def find_motion(before: Image.Image, after: Image.Image) -> Motion | None:
-    """A shift, turn and zoom under which the images' edges agree; None if there is none."""
-    scale = min(1, _WORKING_SIDE / max(after.size))
-    own_scale = scale * max(after.size) / max(before.size)
-    moving, fixed = _grey(before, own_scale), _grey(after, scale)
+class _Fit(NamedTuple):
+    """From the after image's pixels to the before image's, both counted from the centre."""
+
+    correlation: float
+    turn: complex
+    shift: complex
+    agreement: float = 0
+
+
+def find_motion(before: Image.Image, after: Image.Image) -> Homography | None:
+    """From the after image's pixels to the before image's; None if too little in them matches."""
+    side = min(_SIDE, max(after.size))
+    moving, fixed = (_grey(image, side) for image in (before, after))
     if min(*moving.shape, *fixed.shape) < 16:
         return None
-    agreement, matrix = _best_match(moving, fixed)
-    if agreement < _LEAST_AGREEMENT:
+    matrix, parallax = _by_key_points(moving, fixed) or (_by_edges(moving, fixed), 0)
+    if matrix is None:
         return None
-    return tuple((matrix * [own_scale, own_scale, 1] / scale).ravel().round(4).tolist())
+    corners = _corners(fixed)
+    if np.abs(projected(matrix, corners) - _corners(moving)).max() < _STILL:
+        return Homography.stretching(after.size, before.size)
+    enlarged = scaling(*np.divide(before.size, moving.shape[::-1]))
+    matrix = enlarged @ matrix @ scaling(*np.divide(fixed.shape[::-1], after.size))
+    corners = corners_of((0, 0, *after.size))
+    if np.ptp(shifts := projected(matrix, corners) - corners, axis=0).max() < 1:
+        matrix = scaling(1, 1, *shifts.mean(0).round())  # Whole pixels are not blurred.
+    return Homography.of(matrix, before.size, parallax)
 
 
-def moved(before: Image.Image, after: Image.Image, motion: Motion) -> Image.Image:
-    """`before` in the frame of `after`. What it does not cover shows `after`, and so no change."""
-    import cv2
-
-    matrix = np.reshape(motion, (2, 3))
-    if (zoom := np.hypot(*matrix[0, :2])) < 0.75:  # warping alone would skip pixels
-        small = before.resize((round(before.width * zoom), round(before.height * zoom)))
-        before, matrix = small, matrix / [zoom, zoom, 1]
-    warped = cv2.warpAffine(
-        np.asarray(before), matrix, after.size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT
-    )
-    covered = cv2.warpAffine(np.ones(before.size[::-1], np.uint8), matrix, after.size)
-    return Image.composite(Image.fromarray(warped), after, Image.fromarray(covered > 0))
+def _grey(image: Image.Image, side: int) -> np.ndarray:
+    width, height = (max(1, round(x * side / max(image.size))) for x in image.size)
+    return np.asarray(image.convert("L").resize((width, height), reducing_gap=2))
 
 
-def _grey(image: Image.Image, scale: float) -> np.ndarray:
-    width, height = (max(1, round(side * scale)) for side in image.size)
-    return np.asarray(image.convert("L").resize((width, height), Image.Resampling.LANCZOS))
+def _corners(grey: np.ndarray) -> np.ndarray:
+    return corners_of((0, 0, grey.shape[1], grey.shape[0]))
+
+
+def _matches(moving: np.ndarray, fixed: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """Key points of the fixed image, and where each is in the moving one."""
+    sift = cv2.SIFT.create(500, contrastThreshold=0.02)
+    (points, looks), (targets, wanted) = (sift.detectAndCompute(x, None) for x in (fixed, moving))
+    if min(len(points), len(targets)) < _LEAST_INLIERS:
+        return None
+    looks, wanted = (np.sqrt(x / (x.sum(1, keepdims=True) + 1e-6)) for x in (looks, wanted))
+    distances = 1 - looks @ wanted.T
+    nearest, (best, second) = distances.argmin(1), np.partition(distances, 1)[:, :2].T
+    is_clear = (best < 0.8 * second) & (distances.argmin(0)[nearest] == np.arange(len(nearest)))
+    starts = np.array([point.pt for point in points])[is_clear] + 0.5
+    return starts, np.array([point.pt for point in targets])[nearest[is_clear]] + 0.5
+
+
+def _by_key_points(moving: np.ndarray, fixed: np.ndarray) -> tuple[np.ndarray, float] | None:
+    """A homography, and the parallax that it leaves."""
+    if not (matches := _matches(moving, fixed)) or len(matches[0]) < _LEAST_INLIERS:
+        return None
+    (starts, ends), side = matches, max(fixed.shape)
+
+    def errors(matrix: np.ndarray) -> np.ndarray:
+        return np.hypot(*(projected(matrix, starts) - ends).T) / side
+
+    def holds(agree: np.ndarray, span: float) -> bool:
+        return bool(agree.sum() >= _LEAST_INLIERS) and _span(starts[agree], fixed) >= span
+
+    # Under a fixed camera, a large thing that moves may have more key points than the ground.
+    if holds(stay := errors(np.eye(3)) < _FLAT / 2, _LEAST_SPAN) and stay.mean() > 0.25:
+        return np.eye(3), 0
+    matrix = cv2.findHomography(starts, ends, cv2.USAC_MAGSAC, _INLIER * side)[0]
+    if matrix is None or not holds(errors(matrix) < _INLIER, 1 / _MOST_ZOOM):
+        return None
+    corners = _corners(fixed)
+    outline = projected(matrix, corners).astype(np.float32)
+    area = cv2.contourArea(outline, oriented=True) / fixed.size
+    if not (cv2.isContourConvex(outline) and _MOST_ZOOM**-2 < area < _MOST_ZOOM**2):
+        return None
+    similar = np.vstack([cv2.estimateAffinePartial2D(starts, ends)[0], [0, 0, 1]])
+    is_match = errors(matrix) < 3 * _INLIER
+    parallax, left = (float(np.quantile(errors(x)[is_match], 0.8)) for x in (matrix, similar))
+    # Few key points, as across seasons, are too inexact to show a little parallax.
+    if left < _FLAT + parallax * (len(starts) < _MANY):
+        return similar, 0
+    return matrix, max(parallax, _FLAT)
+
+
+def _span(points: np.ndarray, image: np.ndarray) -> float:
+    return float((np.ptp(points, axis=0) / image.shape[1::-1]).max())
+
+
+def _by_edges(moving: np.ndarray, fixed: np.ndarray) -> np.ndarray | None:
+    edges = _edges(moving), _edges(fixed)
+    if not all(x.any() for x in edges) or _span(_strong_points(edges[1]), fixed) < _LEAST_SPAN:
+        return None
+    scale = min(1, _SEARCH_SIDE / max(fixed.shape))
+    side = round(scale * max(fixed.shape))
+    old, new = (_edges(_grey(Image.fromarray(x), side)) for x in (moving, fixed))
+    if (fit := _searched(old, new, [1])).agreement < 2 * _LEAST_AGREEMENT:
+        fit = _searched(old, new, _TURNS)
+    fit = _refined(*edges, fit.turn, fit.shift / scale)
+    is_same = fit.correlation >= _SAME_EDGES
+    if not (is_same or _searched(*edges, [fit.turn]).agreement >= _LEAST_AGREEMENT):
+        return None
+    matrix = np.vstack([_affine(fit.turn, fit.shift, moving, fixed), [0, 0, 1]])
+    return scaling(1, 1, 0.5, 0.5) @ matrix @ scaling(1, 1, -0.5, -0.5)
 
 
 def _edges(grey: np.ndarray) -> np.ndarray:
-    """The direction of each edge, whichever side is the brighter: what other light leaves alike."""
-    import cv2
-
+    """[height, width, 2]: each edge's direction, which other light leaves alike."""
     smooth = cv2.GaussianBlur(grey.astype(np.float32), (0, 0), 1)
-    slope = cv2.Sobel(smooth, -1, 1, 0) + 1j * cv2.Sobel(smooth, -1, 0, 1)
-    # The edge of a black border, as a scan or a turned image has, belongs to no scene.
-    is_lit = (cv2.dilate(grey, np.ones((5, 5))) > _BLACK).astype(np.uint8)
-    slope *= cv2.erode(is_lit, np.ones((13, 13)))
-    strength = np.abs(slope) ** 2
-    edges = slope**2 / (strength + cv2.blur(strength, _SURROUNDINGS) + 1e-3)
-    # Furrows and the like agree under any shift.
-    return edges - cv2.blur(edges.real, _SURROUNDINGS) - 1j * cv2.blur(edges.imag, _SURROUNDINGS)
+    across, down = cv2.Sobel(smooth, -1, 1, 0), cv2.Sobel(smooth, -1, 0, 1)
+    strength = across**2 + down**2
+    length = np.sqrt(strength + cv2.blur(strength, (25, 25)) + 16)
+    edges = cv2.merge([across / length, down / length])
+    return edges - cv2.blur(edges, (25, 25))
 
 
-def _best_match(moving: np.ndarray, fixed: np.ndarray) -> Match:
-    correlator = _Correlator(fixed)
-    found = correlator.best(moving, [_turned(moving, fixed), *_by_key_points(moving, fixed)])
-    if found[0] >= _PLAIN_AGREEMENT:
-        return found
-    # Key points seldom survive another season, so turns and zooms are also tried one by one.
-    scale = min(1, _SEARCH_SIDE / max(fixed.shape))
-    small, target = (_grey(Image.fromarray(grey), scale) for grey in (moving, fixed))
-    coarse = _Correlator(target)
-    turn, zoom = max(
-        itertools.product(range(-5, 6), range(-3, 4)),
-        key=lambda steps: coarse.match(small, _turned(small, target, *steps))[0],
-    )
-    near = itertools.product((turn - 0.4, turn, turn + 0.4), (zoom - 0.4, zoom, zoom + 0.4))
-    agreement, matrix = correlator.best(moving, (_turned(moving, fixed, *steps) for steps in near))
-    return max(found, (agreement - _LUCK_OF_SEARCHING, matrix), key=lambda match: match[0])
+def _centre(image: np.ndarray) -> complex:
+    return complex(image.shape[1] - 1, image.shape[0] - 1) / 2
 
 
-def _turned(moving: np.ndarray, fixed: np.ndarray, turn: float = 0, zoom: float = 0) -> np.ndarray:
-    """Centre upon centre, after so many steps of turning and of zooming."""
-    import cv2
-
-    height, width = moving.shape
-    matrix = cv2.getRotationMatrix2D((width / 2, height / 2), turn * _DEGREE_STEP, _ZOOM_STEP**zoom)
-    matrix[:, 2] += np.subtract(fixed.shape, moving.shape)[::-1] // 2
-    return matrix
+def _affine(turn: complex, shift: complex, moving: np.ndarray, fixed: np.ndarray) -> np.ndarray:
+    offset = _centre(moving) + shift - turn * _centre(fixed)
+    return np.array([[turn.real, -turn.imag, offset.real], [turn.imag, turn.real, offset.imag]])
 
 
-def _by_key_points(moving: np.ndarray, fixed: np.ndarray) -> Iterator[np.ndarray]:
-    """What matching key points say, if anything. They find turns of any size."""
-    import cv2
+def _searched(moving: np.ndarray, fixed: np.ndarray, turns: Iterable[complex]) -> _Fit:
+    """Under each turn, all shifts are tried at once, through the Fourier transform."""
+    height, width = fixed.shape[:2]
+    rows, columns = (cv2.getOptimalDFTSize(int(1.25 * side)) for side in (height, width))
+    down, across = (np.fft.fftfreq(side, 1 / side) for side in (rows, columns))
+    far = np.maximum.outer(abs(down) / height, abs(across) / width)
+    weights = ((far <= _MOST_SHIFT) * (1 - _RELUCTANCE * far)).astype(np.float32)
 
-    sift = cv2.SIFT.create(1500, contrastThreshold=0.02)
-    (points, looks), (targets, wanted) = (sift.detectAndCompute(x, None) for x in (moving, fixed))
-    if min(len(points), len(targets)) < _LEAST_MATCHES:
-        return
-    nearest = cv2.BFMatcher().knnMatch(looks, wanted, k=2)
-    matches = [best for best, second in nearest if best.distance < 0.85 * second.distance]
-    if len(matches) < _LEAST_MATCHES:
-        return
-    ends = np.array([(points[m.queryIdx].pt, targets[m.trainIdx].pt) for m in matches], np.float32)
-    matrix, _ = cv2.estimateAffinePartial2D(ends[:, 0].copy(), ends[:, 1].copy(), maxIters=5000)
-    if matrix is not None and _ZOOMS[0] <= np.hypot(*matrix[0, :2]) <= _ZOOMS[1]:
-        yield matrix
+    def spectrum(edges: np.ndarray) -> np.ndarray:
+        margins = 0, rows - height, 0, columns - width
+        return cv2.dft(cv2.copyMakeBorder(edges, *margins, cv2.BORDER_CONSTANT))
+
+    def fit(turn: complex) -> _Fit:
+        flags = cv2.WARP_INVERSE_MAP | cv2.INTER_LINEAR
+        own = cv2.warpAffine(moving, _affine(turn, 0, moving, fixed), (width, height), flags=flags)
+        sums = np.abs(cv2.idft(cv2.mulSpectrums(spectrum(own), wanted, 0, conjB=True))[..., 0])
+        _, peak, _, (column, row) = cv2.minMaxLoc(sums * weights)
+        correlation = peak / (cv2.norm(own) + 1e-6) * (1 - _RELUCTANCE * abs(turn - 1))
+        agreement = peak / (cv2.norm(sums) / sums.size**0.5 + 1e-6)
+        return _Fit(correlation, turn, turn * complex(across[column], down[row]), agreement)
+
+    wanted = spectrum(fixed)
+    return max(map(fit, turns), key=lambda found: found.correlation)
 
 
-class _Correlator:
-    """Tries all shifts against one image at once, through the Fourier transform."""
+def _strong_points(edges: np.ndarray) -> np.ndarray:
+    """Columns and rows."""
+    strength = edges[..., 0] ** 2 + edges[..., 1] ** 2
+    points = np.argwhere(strength >= max(strength.mean(), strength.max() / 4))[:, ::-1]
+    return points[:: -(-len(points) // _EDGE_POINTS)]
 
-    def __init__(self, fixed: np.ndarray):
-        from scipy import fft  # which is slow to import
 
-        self._size, edges = fixed.shape[::-1], _edges(fixed)
-        self._padded = [fft.next_fast_len(int(side * (2 - _LEAST_OVERLAP))) for side in fixed.shape]
-        self._edges = fft.fft2(edges - edges.mean(), self._padded)
-        self._frame = fft.rfft2(np.ones(fixed.shape, np.float32), self._padded)
-
-    def best(self, moving: np.ndarray, guesses: Iterable[np.ndarray]) -> Match:
-        return max((self.match(moving, guess) for guess in guesses), key=lambda match: match[0])
-
-    def match(self, moving: np.ndarray, guess: np.ndarray) -> Match:
-        """Adds the shift under which the edges agree best, and says how far that stands out."""
-        import cv2
-        from scipy import fft
-
-        padded = self._padded
-        own = _edges(cv2.warpAffine(moving, guess, self._size, borderMode=cv2.BORDER_REFLECT))
-        covered = cv2.warpAffine(np.ones_like(moving), guess, self._size).astype(np.float32)
-        overlap = fft.irfft2(self._frame * fft.rfft2(covered, padded).conj(), padded)
-        # As a share of what the image covers, since it may be a close-up.
-        allowed = overlap >= _LEAST_OVERLAP * max(covered.sum(), covered.size / _ZOOMS[1] ** 2)
-        if not allowed.any():
-            return 0.0, guess
-        sums = fft.ifft2(self._edges * fft.fft2((own - own.mean()) * covered, padded).conj()).real
-        sums /= np.sqrt(overlap.clip(min=1))
-        down, across = (np.fft.fftfreq(side, 1 / side) for side in padded)
-        is_far = np.maximum.outer(abs(down) / self._size[1], abs(across) / self._size[0]) > _NEAR
-        agreements = sums / (sums[allowed].std() + 1e-6) - _LUCK_OF_SEARCHING * is_far
-        row, column = np.unravel_index(np.where(allowed, agreements, -np.inf).argmax(), sums.shape)
-        shifted = guess + np.column_stack([np.zeros((2, 2)), [across[column], down[row]]])
-        return float(agreements[row, column]), shifted
+def _refined(moving: np.ndarray, fixed: np.ndarray, turn: complex, shift: complex) -> _Fit:
+    """By ever smaller steps. Reluctance keeps it from sliding along parallel lines."""
+    strong, radius = _strong_points(fixed), abs(_centre(fixed))
+    wanted, points = fixed[strong[:, 1], strong[:, 0]].ravel(), strong @ [1, 1j] - _centre(fixed)
+    ways = (way for way in itertools.product((0, -1, 1), repeat=4) if np.count_nonzero(way) <= 2)
+    of_turn, of_shift = np.array(list(ways), float).view(complex).T
+    for step in (2, 2, 1, 1, 1, 0.5, 0.5, 0.5, 0.25, 0.25):
+        turns, shifts = turn + 1.4 * step * of_turn / radius, shift + step * of_shift
+        places = (turns[:, None] * points + shifts[:, None] + _centre(moving)).astype(np.complex64)
+        pairs = places.view(np.float32).reshape(len(turns), -1, 2)
+        seen = cv2.remap(moving, pairs, np.empty(0), cv2.INTER_LINEAR).reshape(len(turns), -1)
+        lengths = np.sqrt(np.einsum("ij,ij->i", seen, seen) * (wanted**2).sum()) + 1e-6
+        correlations = np.abs(np.einsum("ij,j->i", seen, wanted)) / lengths
+        costs = _RELUCTANCE * (abs(turns - 1) + abs(shifts) / radius / 2)
+        best = int((correlations * (1 - costs)).argmax())
+        turn, shift = turns[best], shifts[best]
+    return _Fit(float(correlations[best]), turn, shift)

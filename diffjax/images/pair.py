@@ -1,77 +1,29 @@
 """Two images of one scene, which are decoded only as far as they are looked at."""
 
-import logging
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from diffjax.errors import DataError
 from diffjax.images import MAX_PIXELS
+from diffjax.images.boxes import covering
+from diffjax.images.geometry import Homography, Size, clipped
 from diffjax.images.grid import Grid
+from diffjax.images.layers import Layer, Picture
 from diffjax.images.types import Box
 
-logger = logging.getLogger(__name__)
-
-_MOST_STRETCH = 0.02
-
-
-class Layer(Protocol):
-    """One image of a pair: a `Picture`, or a map."""
-
-    @property
-    def size(self) -> tuple[int, int]: ...
-
-    def read(self, box: Box, size: tuple[int, int]) -> tuple[Image.Image, np.ndarray | None]:
-        """The box at that size, and which of its pixels hold data, unless all do."""
-
-
-@dataclass(frozen=True)
-class Picture:
-    """An image in memory."""
-
-    image: Image.Image
-    valid: np.ndarray | None = None
-
-    @property
-    def size(self) -> tuple[int, int]:
-        return self.image.size
-
-    def read(self, box: Box, size: tuple[int, int]) -> tuple[Image.Image, np.ndarray | None]:
-        if size == self.size == box[2:]:
-            return self.image, self.valid
-        corners = box[0], box[1], box[0] + box[2], box[1] + box[3]
-        valid = self.valid
-        if valid is not None:
-            valid = np.asarray(Image.fromarray(valid).resize(size, box=corners))
-        return self.image.resize(size, box=corners), valid
-
-
-@dataclass(frozen=True)
-class StoredPicture:
-    """A data set's image. Its features are cached, so most often only its size is asked for."""
-
-    source: Any
-    load: Callable[[Any], Image.Image]
-    size_of: Callable[[Any], tuple[int, int]]
-
-    @property
-    def size(self) -> tuple[int, int]:
-        return self.size_of(self.source)
-
-    def read(self, box: Box, size: tuple[int, int]) -> tuple[Image.Image, np.ndarray | None]:
-        return Picture(self.load(self.source)).read(box, size)
+_OVERVIEW_SIDE, _GAP_CELLS = 256, 32
 
 
 @dataclass(frozen=True, eq=False)
 class ImagePair:
     """All boxes are in the after image's pixels.
 
-    Where either image lacks data, `before` shows `after`, and so no change. `before` has its own
-    size if the pair is whole and lacks no data, and else that of `after`.
+    Where either image lacks data, `before` shows `after` in its own light, and so no change.
+    It has its own size if the pair is whole and lacks no data, and else that of `after`.
     """
 
     layers: tuple[Layer, Layer]
@@ -80,12 +32,16 @@ class ImagePair:
     ground: Grid | None = None  # of the after image, if both are maps
     overlap: Box | None = None  # which the before map reaches
     aligned: bool | None = None  # whether matching succeeded, if it was tried
+    is_page: bool = False  # both were drawn by a program, and are matched line by line
+    as_read: "ImagePair | None" = None  # where matching has replaced the before image
+    motion: Homography | None = None  # from the after image to the before image `as_read`
+    to_file: Homography | None = None  # from that to the before map's own pixels
     part: Box | None = None  # of a tile or a close-up
     longest_side: float = math.inf  # a larger box is shrunk to it
     _pixels: list[Any] = field(default_factory=list, init=False, repr=False)
 
     @property
-    def size(self) -> tuple[int, int]:
+    def size(self) -> Size:
         """Of the whole after image."""
         return self.layers[1].size
 
@@ -99,8 +55,19 @@ class ImagePair:
         return self.overlap or (0, 0, *self.size)
 
     @property
+    def to_before(self) -> Homography:
+        """Into the before image's own pixels."""
+        motion = self.motion or Homography.stretching(self.size, self.layers[0].size)
+        return motion.then(self.to_file) if self.to_file else motion
+
+    @property
     def before(self) -> Image.Image:
-        return self._read()[0]
+        before, after, valid, shown = self._read()
+        if valid is not None and shown is None:
+            from diffjax.images.filling import filled
+
+            self._pixels[3] = shown = filled(before.resize(after.size), after, valid)
+        return shown or before
 
     @property
     def after(self) -> Image.Image:
@@ -124,20 +91,27 @@ class ImagePair:
         if self.ground and math.prod(self.box[2:]) > MAX_PIXELS:
             raise DataError(
                 f"{self.names} have over {MAX_PIXELS:,} pixels, too many to read whole; give "
-                "--tile=PIXELS and --noalign, or cut them into parts."
+                "--tile=PIXELS, or cut them into parts."
             )
         if self.is_empty:
             raise no_common_ground(self.names)
         return self
 
-    def warn_of_stretching(self) -> None:
-        before, after = self.layers[0].size, self.size
-        if abs(math.log(before[0] * after[1] / (before[1] * after[0]))) > _MOST_STRETCH:
-            logger.warning(
-                "%s have different shapes (%dx%d and %dx%d), so the first is stretched to fit. "
-                "Crop them to the same view, or give --align.",
-                *(self.names, *before, *after),
-            )
+    def overview(self, longest_side: float = _OVERVIEW_SIDE) -> "ImagePair":
+        return self.crop((0, 0, *self.size), longest_side)
+
+    def not_compared(self) -> tuple[Box, ...]:
+        """Roughly, the parts of the after image where either lacks data."""
+        if all(isinstance(x, Picture) and x.valid is None for x in self.layers):
+            return ()
+        if (valid := self.overview().valid) is None:
+            return ()
+        cells = np.asarray(
+            Image.fromarray(~valid).convert("L").resize((_GAP_CELLS,) * 2, Image.Resampling.BOX)
+        )
+        return tuple(
+            clipped(np.multiply(box, self.size * 2), self.size) for box in covering(cells > 127)
+        )
 
     def _read(self) -> list[Any]:
         # Not functools.cached_property, whose one lock would let only one thread decode.
@@ -146,8 +120,7 @@ class ImagePair:
             gaps, valid = [x for x in (first, second) if x is not None and not x.all()], None
             if gaps:
                 valid = np.all([np.asarray(Image.fromarray(x).resize(after.size)) for x in gaps], 0)
-                before = Image.composite(before.resize(after.size), after, Image.fromarray(valid))
-            self._pixels[:] = before, after, valid
+            self._pixels[:] = before, after, valid, None
         return self._pixels
 
     def _part_of(self, layer: Layer) -> tuple[Image.Image, np.ndarray | None]:
@@ -171,5 +144,6 @@ def _span(start: float, end: float) -> float:
 def no_common_ground(names: str) -> DataError:
     return DataError(
         f"{names} have no common ground: there is no place for which both hold data. Check that "
-        "they belong together, and that their coordinates and no-data values are right."
+        "they belong together, that their coordinates and no-data values are right, and that "
+        "--ignore leaves something."
     )

@@ -56,6 +56,20 @@ class PillowFile:
                     return upright_rgb(image)
         return self.raster(levels).picture(levels)
 
+    @property
+    def has_plain_bytes(self) -> bool:
+        is_cut_by_pillow = _DEEP_COLOUR_PNG.match(head_of(self.file))
+        with pillow_image(self.file) as image:
+            return not (is_cut_by_pillow or is_deep(image))
+
+    def later_frames(self, levels: Levels) -> Iterator[bytes]:
+        """Of an animation. A photograph's further images are previews and the like."""
+        with pillow_image(self.file) as image:
+            if image.format in ("GIF", "PNG", "WEBP", "AVIF"):
+                for frame in range(1, getattr(image, "n_frames", 1)):
+                    image.seek(frame)
+                    yield image.convert("RGBA").tobytes()
+
     def valid_pixels(self, levels: Levels) -> np.ndarray:
         return np.ones(self.size[::-1], bool)
 

@@ -9,6 +9,7 @@ from PIL import ExifTags, Image, ImageOps
 from diffjax.images.levels import Levels, range_flag
 from diffjax.images.problems import Unusable
 
+OPACITY = "diffjax_opacity"  # in a picture's `info`, once it is laid over white
 Alpha = Literal["", "straight", "premultiplied"]
 
 
@@ -145,7 +146,12 @@ def upright_rgb(image: Image.Image) -> Image.Image:
     """An 8-bit image with its EXIF rotation applied and any transparency over white."""
     image = ImageOps.exif_transpose(image)
     if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+        clear = image.convert("RGBA")
+        if (opacity := clear.getchannel("A")).getextrema() != (255, 255):
+            image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), clear).convert(
+                "RGB"
+            )
+            image.info[OPACITY] = opacity
     return image if image.mode == "RGB" else image.convert("RGB")
 
 

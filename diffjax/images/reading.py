@@ -7,7 +7,8 @@ from PIL import Image
 
 from diffjax.images import Levels, in_memory, is_file, load_image, name_of, read_tags, valid_pixels
 from diffjax.images.ground import are_maps, map_pair
-from diffjax.images.pair import ImagePair, Picture
+from diffjax.images.layers import Picture
+from diffjax.images.pair import ImagePair
 
 
 def read_pair(

@@ -1,154 +1,160 @@
 """How far two images of a steady scene differ by more than their rendering.
 
 A pixel has changed if noise, compression and another smoothing of the same edge cannot explain it.
-Errors are valid against the contrast around them, since those causes all grow with it.
+Errors count against the contrast around them, since those causes all grow with it.
 """
 
+import functools
 import itertools
 from typing import NamedTuple
 
+import cv2
 import numpy as np
-from PIL import Image
 
-CELL, _SECTION, _MARGIN = 4, 256, 24  # pixels; sections keep a large image's arrays small
-_OVERVIEW_CELL = 8
-_STEADY = 2.0  # levels, of 255, by which half of the overview differs at most
-_LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+NOISE = 10  # levels, of 255, by which any pixel may differ
+CELL, _SECTION, _MARGIN = 4, 256, 20  # pixels; sections keep a large image's arrays small
+_LUMA_AND_HUES = np.array([[0.299, 0.587, 0.114], [0.701, -0.587, -0.114], [-0.299, -0.587, 0.886]])
 _SOFT_BLUR, _SOFT_WINDOW = 0.7, 5  # a stroke of small print still shows
 _SHARP_WINDOW, _CONTRAST_WINDOW = 3, 7
-_COLOUR_BLUR, _COLOUR_WINDOW = 2.5, 13  # wider than JPEG's cells of colour
-_LEAST_CONTRAST, _LEAST_COLOUR_CONTRAST, _EDGE = 60, 22, 40  # levels
+_WIDE_BLUR, _WIDE_WINDOW = 2.5, 13  # wider than JPEG's cells of colour
+_LEAST_CONTRAST, _LEAST_TONE_CONTRAST, _LEAST_HUE_CONTRAST = 60, 12, 22  # levels
+_EDGE = 40  # levels
+_LEAST_TONED = 5.5  # cells near each other; a browser darkens a short stroke between two pixels
 _FRINGE = 0.15  # the colour that sub-pixel text shows, as a share of its contrast
-_SHAKEN, _SMALL_AREA = 0.5, 0.01  # shares of the edges, and of the image
 
 
 class _Bounds(NamedTuple):
-    """Some times the error that is usual in the pair, within bounds."""
+    """What is tolerated: some times the error that is usual in the pair, within bounds."""
 
     times: float
     least: float
     most: float
 
-    def excess(self, errors: np.ndarray, edges: np.ndarray) -> np.ndarray:
-        """Each cell's error as a multiple of what is tolerated."""
-        from scipy import ndimage  # which is slow to import
+    def usual(self, errors: np.ndarray, edges: np.ndarray) -> float:
+        calm = cv2.dilate(errors, _square(5)) <= self.most
+        groups = (errors[cells] for cells in (calm, calm & edges) if cells.any())
+        return max((float(np.quantile(group, 0.95)) for group in groups), default=0)
 
-        calm = ~ndimage.maximum_filter(errors > self.most, 5)
-        usual = [np.quantile(errors[cells], 0.95) for cells in (calm, calm & edges) if cells.any()]
-        return errors / np.clip(self.times * max(usual, default=0), self.least, self.most)
-
-
-_OF_SOFT = _Bounds(2.4, 0.105, 0.21)
-_OF_SHARP = _Bounds(1.7, 0.145, 0.22)
-_OF_COLOUR = _Bounds(4.5, 0.42, 0.7)
+    def beyond(self, errors: np.ndarray, usual: float) -> np.ndarray:
+        """Errors that are not tolerated, as multiples of the least, so that noise lowers none."""
+        return (errors > np.clip(self.times * usual, self.least, self.most)) * errors / self.least
 
 
-def beyond_rendering(
-    before: np.ndarray, after: np.ndarray, valid: np.ndarray | None
-) -> np.ndarray | None:
-    """Each cell's error, as a multiple of what is tolerated.
+_BOUNDS = (
+    _Bounds(2.6, 0.085, 0.21),
+    _Bounds(1.8, 0.13, 0.22),
+    _Bounds(5.0, 0.15, 0.24),
+    _Bounds(4.5, 0.42, 0.7),
+)
 
-    None for photographs in which too much differs. Only the `valid` pixels say how much that is,
-    since the others were made alike.
-    """
-    overviews = [
-        np.asarray(Image.fromarray(x).reduce(_OVERVIEW_CELL), np.float32) for x in (before, after)
-    ]
-    shown = _cells_of(valid, _OVERVIEW_CELL, overviews[0].shape[:2])
-    is_drawn = all(_is_drawn(overview * shown[..., None]) for overview in overviews)
-    if not is_drawn and np.median(np.abs(np.subtract(*overviews)).mean(-1)[shown]) > _STEADY:
-        return None
-    errors, scales = np.split(_by_sections(before, after), 2)
-    soft, sharp, colour = errors / scales
-    counted = _cells_of(valid, CELL, soft.shape)
-    edges = counted & (scales[0] > np.hypot(_EDGE, _LEAST_CONTRAST))
+
+def gaps_between(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """[height, width]: the difference in the channel that differs most."""
+    return functools.reduce(cv2.max, cv2.split(cv2.absdiff(before, after)))
+
+
+def edges_of(image: np.ndarray) -> np.ndarray:
+    """[height, width]: the highest less the lowest value around each pixel, in any channel."""
+    return functools.reduce(cv2.max, cv2.split(_span(image, 3)))
+
+
+def in_cells(values: np.ndarray) -> np.ndarray:
+    """The highest in each."""
+    return cv2.dilate(values, _square(CELL), anchor=(0, 0))[::CELL, ::CELL]
+
+
+def beyond_rendering(before: np.ndarray, after: np.ndarray, valid: np.ndarray | None) -> np.ndarray:
+    """For each cell: 0 if it is the same, and else over 1."""
+    gaps = gaps_between(before, after)
+    differs = in_cells(gaps if valid is None else gaps * valid) > NOISE
+    if not differs.any():
+        return np.zeros(differs.shape, np.float32)
+    if valid is not None:
+        before = np.where(valid[..., None], before, after)
+    edges = in_cells(edges_of(after)) > _EDGE
+    errors = _by_sections(before, after, differs)
+    usual = [bounds.usual(own, edges) for bounds, own in zip(_BOUNDS, errors, strict=True)]
+    usual[1] = max(usual[:2])  # Letters that snap to other pixels are mostly sharp, but not all.
+    soft, sharp, tone, hue = map(_Bounds.beyond, _BOUNDS, errors, usual)
+    tone *= cv2.blur((tone > 0).astype(np.float32), (7, 7)) * 7**2 > _LEAST_TONED
     # Blurred, anti-aliasing and JPEG fade. Sharp, letters that moved apart can each be followed.
-    shape = np.minimum(_OF_SOFT.excess(soft, edges), _OF_SHARP.excess(sharp, edges))
-    excess = counted * np.maximum(shape, _OF_COLOUR.excess(colour, edges))
-    changed = excess > 1
-    is_large = changed[counted].mean() > _SMALL_AREA
-    is_shaken = is_large and changed[edges].sum() > _SHAKEN * edges.sum()
-    return None if is_shaken and not is_drawn else excess
+    return differs * np.max([np.minimum(soft, sharp), tone, hue], axis=0)
 
 
-def _cells_of(valid: np.ndarray | None, side: int, shape: tuple[int, ...]) -> np.ndarray:
-    """The cells that hold a valid pixel."""
-    if valid is None:
-        return np.ones(shape, bool)
-    return np.asarray(Image.fromarray(np.uint8(255) * valid).reduce(side)) > 0
-
-
-def _is_drawn(overview: np.ndarray) -> bool:
-    """Whether most of it is perfectly flat. Black may be a photograph's border."""
-    lit = overview[:, 1:].any(-1)
-    return bool(2 * (lit & ~np.diff(overview, axis=1).any(-1)).sum() > lit.sum())
-
-
-def _by_sections(before: np.ndarray, after: np.ndarray) -> np.ndarray:
-    """[6, rows, columns]: the highest of `_errors` in each cell."""
-    height, width = after.shape[:2]
-    found = np.zeros((6, -(-height // CELL), -(-width // CELL)), np.float32)
-    for top, left in itertools.product(range(0, height, _SECTION), range(0, width, _SECTION)):
+def _by_sections(before: np.ndarray, after: np.ndarray, differs: np.ndarray) -> np.ndarray:
+    """[4, rows, columns]: the highest of `_errors` in each cell, where any cell `differs`."""
+    found, side = np.zeros((len(_BOUNDS), *differs.shape), np.float32), _SECTION // CELL
+    for first_row, first in itertools.product(*(range(0, n, side) for n in differs.shape)):
+        section = differs[first_row : first_row + side, first : first + side]
+        column, row, columns, rows = cv2.boundingRect(section.astype(np.uint8))
+        if not columns:
+            continue
+        top, left = CELL * (first_row + row), CELL * (first + column)
         x, y = max(0, left - _MARGIN), max(0, top - _MARGIN)
-        block = np.s_[y : top + _SECTION + _MARGIN, x : left + _SECTION + _MARGIN]
-        old, new = (image[block].astype(np.float32) for image in (before, after))
-        maps = _errors(old, new)[..., top - y :, left - x :]
-        maps = maps[..., :_SECTION, :_SECTION]
-        for axis in (-2, -1):
-            maps = np.maximum.reduceat(maps, np.arange(0, maps.shape[axis], CELL), axis)
-        rows, columns = maps.shape[-2:]
-        found[..., top // CELL :, left // CELL :][..., :rows, :columns] = maps
+        block = np.s_[y : top + CELL * rows + _MARGIN, x : left + CELL * columns + _MARGIN]
+        for cells, errors in zip(found, _errors(before[block], after[block]), strict=True):
+            own = in_cells(errors[top - y :, left - x :])[:rows, :columns]
+            cells[top // CELL :, left // CELL :][:rows, :columns] = own
     return found
 
 
-def _errors(old: np.ndarray, new: np.ndarray) -> np.ndarray:
-    """[h, w, 3] twice -> [6, h, w]: soft, sharp and colour errors, and their scales."""
-    from scipy import ndimage
+def _errors(*images: np.ndarray) -> list[np.ndarray]:
+    """Of the shape, blurred and sharp; of the tone; and of the hue."""
+    colours = [cv2.transform(x.astype(np.float32), _LUMA_AND_HUES) for x in images]
+    sharp = [cv2.extractChannel(x, 0) for x in colours]
+    soft = [cv2.GaussianBlur(x, (0, 0), _SOFT_BLUR) for x in sharp]
+    wide = [cv2.GaussianBlur(x, (0, 0), _WIDE_BLUR) for x in colours]
+    tones, hues = [x[..., 0].copy() for x in wide], [x[..., 1:].copy() for x in wide]
 
-    sharp = [x @ _LUMA for x in (old, new)]
-    soft = [ndimage.gaussian_filter(x, _SOFT_BLUR) for x in sharp]
-    contrast = np.maximum(*_spans(soft, _CONTRAST_WINDOW))
-    scale = np.hypot(contrast, _LEAST_CONTRAST)
-    if np.array_equal(old, new):
-        return np.array([*[0 * scale] * 3, *[scale] * 3])
-    hues = [
-        ndimage.gaussian_filter(x[..., ::2] - grey[..., None], (_COLOUR_BLUR, _COLOUR_BLUR, 0))
-        for x, grey in zip((old, new), sharp, strict=True)
+    def contrast(both: list[np.ndarray], window: int) -> np.ndarray:
+        return np.maximum(*(_span(x, window) for x in both))
+
+    # A shift leaves the amount of ink as it was, which pale lines and greyer print do not.
+    outside = [
+        np.maximum(a - cv2.dilate(b, _square(3)), cv2.erode(b, _square(3)) - a)
+        for a, b in (tones, tones[::-1])
     ]
-    errors = [
-        _unexplained_by_shifts(soft[0], soft[1], _SOFT_WINDOW),
-        _unexplained_by_shifts(sharp[0], sharp[1], _SHARP_WINDOW),
-        np.abs(hues[0] - hues[1]).max(-1),
+    of_soft = contrast(soft, _CONTRAST_WINDOW)
+    of_hues = np.maximum(*cv2.split(np.minimum(*(_span(x, _WIDE_WINDOW) for x in hues))))
+    return [
+        _unexplained_by_shifts(soft, _SOFT_WINDOW) / _at_least(of_soft, _LEAST_CONTRAST),
+        _unexplained_by_shifts(sharp, _SHARP_WINDOW)
+        / _at_least(contrast(sharp, _CONTRAST_WINDOW), _LEAST_CONTRAST),
+        np.maximum(*outside).clip(min=0)
+        / _at_least(contrast(tones, _WIDE_WINDOW), _LEAST_TONE_CONTRAST),
+        np.maximum(*cv2.split(cv2.absdiff(*hues)))
+        / _at_least(_at_least(of_hues, _FRINGE * of_soft), _LEAST_HUE_CONTRAST),
     ]
-    fringes = np.hypot(_FRINGE * contrast, _LEAST_COLOUR_CONTRAST)
-    scales = [
-        scale,
-        np.hypot(np.maximum(*_spans(sharp, _CONTRAST_WINDOW)), _LEAST_CONTRAST),
-        np.hypot(np.minimum(*_spans(hues, _COLOUR_WINDOW)).max(-1), fringes),
-    ]
-    return np.array([*errors, *scales])
 
 
-def _spans(images: list[np.ndarray], window: int) -> list[np.ndarray]:
-    """The highest less the lowest value around each pixel."""
-    from scipy import ndimage
-
-    return [ndimage.morphological_gradient(x, (window, window, 1)[: x.ndim]) for x in images]
+def _at_least(contrast: np.ndarray, least: float | np.ndarray) -> np.ndarray:
+    return np.sqrt(contrast**2 + least**2)
 
 
-def _unexplained_by_shifts(old: np.ndarray, new: np.ndarray, window: int) -> np.ndarray:
+def _square(side: int) -> np.ndarray:
+    return np.ones((side, side), np.uint8)
+
+
+def _span(image: np.ndarray, window: int) -> np.ndarray:
+    return cv2.morphologyEx(image, cv2.MORPH_GRADIENT, _square(window))
+
+
+def _unexplained_by_shifts(both: list[np.ndarray], window: int) -> np.ndarray:
     """The root mean square error around each pixel, under its best shift of up to a pixel."""
-    from scipy import ndimage
+    old, new = both
+    return np.maximum(_unexplained(old, new, window), _unexplained(new, old, window))
 
+
+def _unexplained(old: np.ndarray, new: np.ndarray, window: int) -> np.ndarray:
     least = np.full_like(new, np.inf)
-    for moved in (both.T for down in _shifted(old) for both in _shifted(down.T)):
-        least = np.minimum(least, ndimage.uniform_filter((moved - new) ** 2, window))
+    for moved in (both for down in _shifted(old, 0) for both in _shifted(down, 1)):
+        least = cv2.min(least, cv2.sqrBoxFilter(moved - new, -1, (window, window)))
     # A window that holds two letters fits no shift, so one beside the pixel may also explain it.
-    return np.sqrt(ndimage.minimum_filter(least, 3).clip(min=0))
+    return np.sqrt(cv2.erode(least, _square(3)).clip(min=0))
 
 
-def _shifted(values: np.ndarray) -> list[np.ndarray]:
-    """Along the first axis, by each half pixel up to one pixel either way."""
-    padded = np.pad(values, ((1, 1), (0, 0)), "edge")
-    up, down = padded[2:], padded[:-2]
-    return [up, (up + values) / 2, values, (values + down) / 2, down]
+def _shifted(values: np.ndarray, axis: int) -> list[np.ndarray]:
+    """By each half pixel up to one pixel either way."""
+    lines = np.arange(values.shape[axis])
+    ahead, behind = (values.take(lines + step, axis, mode="clip") for step in (1, -1))
+    return [ahead, (ahead + values) / 2, values, (values + behind) / 2, behind]

@@ -2,16 +2,21 @@
 
 import math
 import random
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from PIL import Image
 
+from diffjax.errors import DataError
+from diffjax.images.files import is_file, name_of
 from diffjax.images.levels import DEFAULT_LEVELS, Levels, range_flag
 from diffjax.images.loading import open_image
 from diffjax.images.map_file import MapFile, can_read_maps
-from diffjax.images.problems import ImageError
+from diffjax.images.memory import array_raster, pillow_values
+from diffjax.images.problems import ImageError, explained
 from diffjax.images.raster import Raster
 from diffjax.images.types import ImageRef
 
@@ -25,7 +30,7 @@ _CLIPPED_BY_DEFAULT, _CLIPPED_BY_CHOICE = 0.01, 0.25
 
 @dataclass(frozen=True)
 class _Reading:
-    path: Path
+    name: str
     scale: tuple[float, float]
     low: float
     high: float
@@ -35,12 +40,32 @@ class _Reading:
     doubt: str
 
 
-def level_warnings(refs: Iterable[ImageRef], levels: Levels = DEFAULT_LEVELS) -> list[str]:
-    """Sentences on images that come out black, clipped or otherwise misread under `levels`."""
+def suited_levels(images: Sequence[Any], levels: Levels) -> Levels:
+    """With one range for both images of a pair, if the usual one would leave them dark."""
+    readings = [_reading(image, levels)[0] for image in images]
+    low, high = _extremes(readings)
+    if not levels.value_range and all(r.is_dark for r in readings) and high > max(low, 0):
+        return replace(levels, value_range=range_flag(low, high).partition("=")[2])
+    black, white = readings[0].scale
+    if levels.value_range and low < high and (all(r.is_black for r in readings) or low >= white):
+        raise DataError(
+            f"{readings[0].name} and {readings[1].name} show nothing if {black:g} is black and "
+            f"{white:g} is white. They hold {low:g} to {high:g}; give {range_flag(low, high)}."
+        )
+    return levels
+
+
+def level_warnings(
+    refs: Iterable[ImageRef], levels: Levels = DEFAULT_LEVELS, suits_itself: bool = False
+) -> list[str]:
+    """Sentences on images that come out black, clipped or otherwise misread under `levels`.
+
+    With `suits_itself`, each pair is going to get `suited_levels`.
+    """
     readings = list(_sample(refs, levels))
 
     def counted(some: list[_Reading]) -> str:
-        return f"{len(some)} of {len(readings)} sampled images, such as {some[0].path}"
+        return f"{len(some)} of {len(readings)} sampled images, such as {some[0].name}"
 
     warnings = []
     for black, white in dict.fromkeys(reading.scale for reading in readings):
@@ -51,7 +76,7 @@ def level_warnings(refs: Iterable[ImageRef], levels: Levels = DEFAULT_LEVELS) ->
         else:
             faults["come out all black, or nearly"] = [r for r in alike if r.is_black]
         for fault, some in faults.items():
-            if some:
+            if some and not (suits_itself and some[0].is_dark and not levels.value_range):
                 warnings.append(
                     f"{counted(some)}, {fault}: {black:g} is black and {white:g} is white, "
                     f"and {_findings(some, alike)}."
@@ -82,22 +107,29 @@ def _sample(refs: Iterable[ImageRef], levels: Levels) -> Iterator[_Reading]:
     pixels = 0
     for count, path in enumerate(chosen, 1):
         try:
-            with open_image(path) as file:
-                placement = file.tags.placement
-                if placement and math.prod(placement.size) > _ENOUGH_PIXELS and can_read_maps():
-                    raster = MapFile(path, levels).sample
-                else:
-                    raster = file.raster(levels)
-                reading = _measure(path, raster, levels)
+            reading, its_pixels = _reading(path, levels)
         except ImageError:
             continue  # `check_images` reports it
         yield reading
-        pixels += raster.values[..., 0].size
+        pixels += its_pixels
         if count >= _FEWEST_FILES and pixels > _ENOUGH_PIXELS:
             return
 
 
-def _measure(path: Path, raster: Raster, levels: Levels) -> _Reading:
+def _reading(image: Any, levels: Levels) -> tuple[_Reading, int]:
+    """With the number of pixels that were read."""
+    if not is_file(image):
+        with explained(name := "the image array"):
+            values = pillow_values(image) if isinstance(image, Image.Image) else np.asarray(image)
+            return _measure(name, array_raster(values, levels), levels), 0
+    with open_image(image) as file:
+        placement = file.tags.placement
+        is_vast = placement and math.prod(placement.size) > _ENOUGH_PIXELS and can_read_maps()
+        raster = MapFile(image, levels).sample if is_vast else file.raster(levels)
+        return _measure(name_of(image), raster, levels), raster.values[..., 0].size
+
+
+def _measure(name: str, raster: Raster, levels: Levels) -> _Reading:
     shown = raster.shown_bands(levels)
     black, white = raster.scale(levels)
     span = white - black
@@ -121,7 +153,7 @@ def _measure(path: Path, raster: Raster, levels: Levels) -> _Reading:
     is_clipped = clipped > (_CLIPPED_BY_CHOICE if is_given else _CLIPPED_BY_DEFAULT)
     brightness = (high - black) / span
     return _Reading(
-        path,
+        name,
         (black, white),
         low,
         high,

@@ -103,6 +103,19 @@ class Tiff:
     def picture(self, levels: Levels) -> Image.Image:
         return self.raster(levels).picture(levels)
 
+    @property
+    def has_plain_bytes(self) -> bool:
+        return self._page.dtype in (np.uint8, bool)
+
+    def later_frames(self, levels: Levels) -> Iterator[bytes]:
+        """The other pictures, which thumbnails, masks, rows and chosen bands are not."""
+        if _has_a_page_per_row(self._tiff) or (levels.bands and self._page.samplesperpixel == 1):
+            return
+        for page in (page.aspage() for page in self._tiff.pages):
+            if page.offset != self._page.offset and not (page.is_reduced or page.is_mask):
+                require_size(page.imagewidth, page.imagelength, page.samplesperpixel)
+                yield page.asarray(maxworkers=1).tobytes()
+
     def require_readable(self, levels: Levels) -> None:
         self.picture(levels)
 

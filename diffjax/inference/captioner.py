@@ -32,12 +32,20 @@ class Captioner:
     def is_trained(self) -> bool:
         return isinstance(self.model, TrainedModel)
 
-    def pipeline(self, align: bool | None = None, tile: int = 0, **options: bool) -> Pipeline:
-        """`align` is by default as in training. `options` are those of a `TrainedModel`."""
+    def pipeline(
+        self,
+        align: bool | None = None,
+        tile: int = 0,
+        ignore: Any = (),
+        *,
+        attention: bool = False,
+        always_pads: bool = False,
+    ) -> Pipeline:
+        """`align` is by default as in training. Only a trained model has attention, or pads."""
         model = self.model
         if isinstance(model, TrainedModel):
-            model = replace(model, **options)  # type: ignore[arg-type]
-        return Pipeline(model, self.settings.align if align is None else align, tile)
+            model = replace(model, attention=attention, always_pads=always_pads)
+        return Pipeline(model, self.settings.align if align is None else align, tile, ignore)
 
     def caption(
         self,
@@ -47,28 +55,36 @@ class Captioner:
         attention: bool = False,
         align: bool | None = None,
         tile: int = 0,
+        ignore: Any = (),
     ) -> Caption:
         """Describes the change between two paths, PIL images, arrays or files' bytes.
 
         `align` registers them first; by default, as in training. With `tile`, tiles of so many
         pixels are described one by one, as a map larger than those of training is without it.
+        `ignore` is a box of the after image, a mask, or a list of them.
         """
-        (caption,) = self.pipeline(align, tile, attention=attention)([(before, after)])
+        (caption,) = self.pipeline(align, tile, ignore, attention=attention)([(before, after)])
         return caption.with_images(before, after, self.model.spec.levels)
 
     def caption_many(
-        self, pairs: Any, *, attention: bool = False, align: bool | None = None, tile: int = 0
+        self,
+        pairs: Any,
+        *,
+        attention: bool = False,
+        align: bool | None = None,
+        tile: int = 0,
+        ignore: Any = (),
     ) -> Iterator[Caption]:
         """Of (before, after) pairs, or what `train` takes; lazily, and in batches."""
-        return self.pipeline(align, tile, attention=attention)(image_pairs(pairs))
+        return self.pipeline(align, tile, ignore, attention=attention)(image_pairs(pairs))
 
     def caption_each(
-        self, before: Any, after: Any, most: int, *, align: bool | None = None
+        self, before: Any, after: Any, most: int, *, align: bool | None = None, ignore: Any = ()
     ) -> list[Caption]:
         """A sentence for each of several changes, the likeliest first, and none twice."""
         if not (isinstance(self.model, TrainedModel) and self.settings.proposer):
             raise SettingsError("This model writes one sentence a pair; a ddla run writes several.")
-        return self.model.describe_each(self.pipeline(align).matched(before, after), most)
+        return self.model.describe_each(self.pipeline(align).matched(before, after, ignore), most)
 
     def doubts(self, caption: Caption) -> list[str]:
         """Reasons not to trust it, by name. Only a paper's model can contradict the verdict."""

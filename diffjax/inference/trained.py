@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -39,11 +40,13 @@ class TrainedModel:
     encoder: Encoder
     detector: ChangeDetector | None  # which a run lacks until its training has ended
     predictor: Predictor | None  # which a run of the detector alone lacks
-    with_confidence: Confidence
+    rate: Confidence
     no_change: str  # the training captions' usual words for it, if they have any
     attention: bool = False
     confidence: bool = True
     always_pads: bool = False  # so that a result does not depend on the pairs around it
+
+    compares_pages = False
 
     @classmethod
     def of(
@@ -96,6 +99,12 @@ class TrainedModel:
         digests = map(weights_digest, (self.backbone, *parts))
         return repr((values, self.vocabulary.words, self.artifacts.ground_size, *digests))
 
+    def read(self, before: Any, after: Any) -> ImagePair:
+        return self.spec.read_pair(before, after)
+
+    def warnings(self, images: list[Path]) -> list[str]:
+        return self.spec.warnings(images)
+
     def tile_for(self, pair: ImagePair) -> tuple[int, int] | None:
         return (metres := self.artifacts.ground_size) and tile_of_metres(pair, metres)
 
@@ -116,7 +125,7 @@ class TrainedModel:
                 self.predictor.opinion(pair) if self.predictor and detector.hears_model else None
             )
             changes = detector(pair.before[0], pair.after[0], opinion)
-            regions = placed(changes.regions or (), place.box, place.valid)
+            regions = placed(changes.regions or (), place.box, place.to_before, place.valid)
             found.append(replace(changes, regions=regions))
         return found
 
@@ -171,9 +180,7 @@ class TrainedModel:
                 caption = replace(caption, changed=not self.denies_change(caption))
             if self.confidence:
                 drawn, own = (None if x is None else x[i] for x in (samples, chances))
-                caption = self.with_confidence(
-                    caption, drawn, own, predictor.likelihood(inputs, tokens, i)
-                )
+                caption = self.rate(caption, drawn, own, predictor.likelihood(inputs, tokens, i))
             yield caption
 
     def _told(self, inputs: Inputs, found: Sequence[Result]) -> Inputs:

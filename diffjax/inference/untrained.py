@@ -43,7 +43,7 @@ class UntrainedModel(UntrainedDetector):
 
     @property
     def settings(self) -> Settings:
-        return Settings(model="vlm", language_model=self.language_model)
+        return Settings(model="vlm", language_model=self.language_model, align=True)
 
     @property
     def vocabulary(self) -> Tokenizer:

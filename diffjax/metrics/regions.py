@@ -20,8 +20,8 @@ def region_iou(regions: Iterable[Region], mask: np.ndarray, size: tuple[int, int
         starts = np.arange(0, length, CELL) * mask.shape[axis] // length
         mask = np.logical_or.reduceat(mask, starts, axis)
     found = np.zeros_like(mask)
-    for region in regions:
-        x, y, wide, high = map(int, region.box)
+    for box in (box for region in regions for box in region.footprint):
+        x, y, wide, high = map(int, box)
         found[y // CELL : -(-(y + high) // CELL), x // CELL : -(-(x + wide) // CELL)] = True
     return float((found & mask).sum() / (found | mask).sum())
 

@@ -28,5 +28,12 @@ def areas_of(result: Result) -> list[Area]:
             shown[owned[i][0]] += int(region.box[2] * region.box[3])
         chief = tiles[shown.most_common(1)[0][0]].to_dict()
         properties = {name: chief[name] for name in (*_PROPERTIES, "method") if name in chief}
-        areas.append(Area([x.box for x in regions], [x.score for x in regions], properties))
+        properties["kind"] = max(regions, key=lambda x: x.box[2] * x.box[3]).kind
+        areas.append(
+            Area(
+                [box for x in regions for box in x.footprint],
+                [x.score for x in regions for _ in x.footprint],
+                properties,
+            )
+        )
     return sorted(areas, key=lambda area: -max(area.scores))

@@ -8,7 +8,7 @@ from contextlib import suppress
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from diffjax.records import Caption, Region, Result
+from diffjax.records import Box, Caption, Result
 from diffjax.reports.heat import PALETTE, caption_heat
 
 _PANEL_WIDTH, _TALLEST_PANEL = 560, 560
@@ -35,16 +35,22 @@ def overlay(image: Image.Image, heat: np.ndarray) -> Image.Image:
 
 
 def attention_figure(
-    before: Image.Image, after: Image.Image, result: Result, true_width: int = 0
+    before: Image.Image, after: Image.Image, result: Result, widths: Sequence[int] = ()
 ) -> Image.Image:
     """The caption, the two images, and below them the attention summed over the caption's words.
 
-    `true_width` is the one that the regions refer to, if `after` was shrunk.
+    `widths` are those that the regions refer to, if the images were shrunk. A first one of 0 says
+    that `before` is not in its own pixels, and gets no boxes.
     """
     panels = [_fit(before), _fit(after)]
-    labels = ("Before, aligned" if result.aligned else "Before", "After")
-    marked = _with_regions(panels[1], result.regions or (), true_width or after.width)
-    rows = [(labels, [panels[0], marked])]
+    regions, (own, width) = result.regions or (), widths or (before.width, after.width)
+    marked = [
+        _with_boxes(panels[0], [x.was for x in regions], own) if own else panels[0],
+        _with_boxes(
+            _hatched(panels[1], result.not_compared, width), [x.box for x in regions], width
+        ),
+    ]
+    rows = [(("Before", "After" + " (hatched: not compared)" * bool(result.not_compared)), marked)]
     if attention := isinstance(result, Caption) and result.attention:
         heat = caption_heat(attention.words)
         rows.append((("Where the model looked", ""), list(map(overlay, panels, heat))))
@@ -75,11 +81,21 @@ def attention_figure(
     return figure
 
 
-def _with_regions(panel: Image.Image, regions: Sequence[Region], true_width: int) -> Image.Image:
+def _hatched(panel: Image.Image, boxes: Sequence[Box], true_width: int) -> Image.Image:
+    pixels, inside = np.array(panel), np.zeros(panel.size[::-1], bool)
+    for box in boxes:
+        left, top, width, height = np.rint(np.multiply(box, panel.width / true_width)).astype(int)
+        inside[top : top + height + 1, left : left + width + 1] = True
+    stripes = np.indices(inside.shape).sum(0) % 8
+    pixels[inside & (stripes == 0)], pixels[inside & (stripes == 1)] = _INK, 255
+    return Image.fromarray(pixels)
+
+
+def _with_boxes(panel: Image.Image, boxes: Sequence[Box], true_width: int) -> Image.Image:
     marked, scale = panel.copy(), panel.width / true_width
     draw = ImageDraw.Draw(marked)
     for colour, inset, thickness in ((_INK, -4, 5), (_REGION_INK, -3, 3)):  # seen on any ground
-        for x, y, width, height in (np.multiply(region.box, scale) for region in regions):
+        for x, y, width, height in (np.multiply(box, scale) for box in boxes):
             # Around the region, so that it hides no small change, but within the picture.
             near = np.maximum((x + inset, y + inset), inset + 3)
             far = np.minimum(

@@ -24,7 +24,7 @@ _CLOSE_UPS, _CLOSE_UPS_OF_A_PAIR = 240, 24  # on the whole page, and at most
 _SMALL = 1 / 6  # of the picture's longer side; a smaller change gets a close-up
 _BINS = 20
 
-PairOf = Callable[[Any, Any], ImagePair]
+PairOf = Callable[[Task], ImagePair]
 
 
 class _Line(NamedTuple):
@@ -110,11 +110,11 @@ class PairsPage:
 
     def _card(self, pair_of: PairOf, task: Task, result: Result) -> _Card:
         card, areas = _Card(task.name, result), areas_of(result)
-        if result.aligned is False:
+        if result.aligned is False and not result.unrelated:
             card.caveats.append(f"The images could not be aligned: {CANNOT_ALIGN}.")
         most = min(_CLOSE_UPS_OF_A_PAIR, max(3, _CLOSE_UPS // len(self._shown)))
         try:
-            pair = pair_of(*task.images)
+            pair = pair_of(task)
             card.whole = _view(pair, pair.extent, _PICTURE_SIDE, areas)
             if (side := max(pair.extent[2:])) > 5 * _LEAST_CLOSE_UP:
                 small = [area for area in areas if max(around(area.boxes)[2:]) < _SMALL * side]

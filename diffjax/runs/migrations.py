@@ -40,10 +40,15 @@ def migrated_values(config: dict[str, Any]) -> Values:
 
 def migrated_detector(weights: Weights) -> Weights:
     """Up to 758577a, it stored neither its `Tuning` nor the slope of the verdict."""
-    tuning = {"standing_out": 0.45, "share_of_highest": 0.6, "least_distance": 0.01}
-    tuning["wording_weight"] = 0.25
-    tuning |= {"progress_weight": 35, "progress_blur": 0.6, "extent": FIRST_EXTENT}
-    tuning["fill"] = 0.9 if "direction" in weights else 0.6  # which 446cfa7 lacks
+    tuning = {
+        "standing_out": 0.45,
+        "share_of_highest": 0.6,
+        "least_distance": 0.01,
+        "wording_weight": 0.25,
+        "progress_weight": 35,
+        "progress_blur": 0.6,
+        "extent": FIRST_EXTENT,
+    }
     added: Weights = {name: np.array(value) for name, value in tuning.items()}
     if "verdict_offset" in weights:
         added["verdict"] = np.array([1, weights["verdict_offset"] / 2])

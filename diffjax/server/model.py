@@ -1,7 +1,6 @@
 """The service's captioner: loaded, compiled, and fed in batches."""
 
 import asyncio
-import io
 import math
 import time
 from collections.abc import Callable
@@ -18,6 +17,7 @@ from diffjax.images.loading import with_levels_noted
 from diffjax.images.reading import read_pair
 from diffjax.inference.captioner import Captioner
 from diffjax.inference.trained import TrainedModel
+from diffjax.pipeline import Request
 from diffjax.records import Caption
 from diffjax.server.batcher import Batcher
 from diffjax.server.pictures import shown_pair
@@ -38,13 +38,13 @@ class WarmModel:
         self._batcher = Batcher(self._pipeline.results, fewest, 1 if tile else most, threads)
         self._readers = ThreadPoolExecutor(min(cores(), _MOST_READERS))
 
-    async def pictures(self, *pair: io.BytesIO) -> dict[str, Any]:
+    async def pictures(self, *pair: Any) -> dict[str, Any]:
         shown = self._readers.submit(lambda: shown_pair(self._pipeline.matched(*pair)))
         return await asyncio.wrap_future(shown)
 
-    async def caption(self, *pair: io.BytesIO) -> Caption:
+    async def caption(self, *pair: Any) -> Caption:
         """The images wait undecoded, so that a full queue takes little memory."""
-        result = await asyncio.wrap_future(self._batcher.submit(pair))
+        result = await asyncio.wrap_future(self._batcher.submit(Request(*pair)))
         if isinstance(result, DataError):
             raise result
         return cast(Caption, result)

@@ -17,7 +17,10 @@ def shown_pair(pair: ImagePair) -> dict[str, Any]:
     """Each side's `size` is its own, in which boxes are given, even if its picture is smaller."""
     shown = pair.crop(longest_side=_LONGEST_SIDE)
     return {
-        "before": {"url": _data_url(shown.before), "size": pair.layers[0].size},
+        "before": {
+            "url": _data_url(shown.before),
+            "size": (pair.size if pair.motion else pair.layers[0].size),
+        },
         "after": {"url": _data_url(shown.after), "size": pair.size},
     }
 

@@ -9,8 +9,11 @@ SIDES = ("before", "after")
 
 
 class Region(BaseModel):
+    kind: Literal["added", "removed", "moved", "altered"]
     box: list[float] = Field(description="x, y, width and height, in the after image's pixels.")
+    before_box: list[float] = Field(description="The same in the before image's pixels.")
     score: float = Field(description="0 to 1.")
+    parts: list[list[float]] | None = Field(None, description="Boxes that cover it more closely.")
 
 
 class Caption(BaseModel):
@@ -24,7 +27,9 @@ class Caption(BaseModel):
     alternatives: list[str] = Field(description="Sentences that the model nearly wrote.")
     regions: list[Region] | None = Field(description="The best first; none unless `changed`.")
     reversed: bool | None = Field(description="The change runs against those of training.")
-    aligned: bool | None = Field(None, description="With --align: whether that succeeded.")
+    aligned: bool | None = Field(None, description="Whether the camera's motion was found.")
+    not_compared: list[list[float]] | None = Field(None, description="Ignored, or seen only once.")
+    sizes: list[list[int]] | None = Field(None, description="Of both images, if they differ.")
     tiles: list["Tile"] | None = Field(None, description="Of a large pair: each tile's caption.")
 
 
@@ -43,7 +48,9 @@ class Health(BaseModel):
 # Parameters of the type `UploadFile` would describe themselves, but FastAPI reads them before any
 # code of ours runs, and the queue must refuse first.
 _FILES = {side: {"type": "string", "format": "binary"} for side in SIDES}
-_FORM = {"schema": {"type": "object", "properties": _FILES, "required": SIDES}}
+_AREA = {"type": "string", "description": "X,Y,WIDTH,HEIGHT of the after image, or a mask's file."}
+_PARTS = _FILES | {"ignore": {"type": "array", "items": _AREA}}
+_FORM = {"schema": {"type": "object", "properties": _PARTS, "required": SIDES}}
 UPLOAD = {"requestBody": {"required": True, "content": {"multipart/form-data": _FORM}}}
 
 

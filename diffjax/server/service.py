@@ -12,6 +12,8 @@ from fastapi.security import HTTPBearer
 from starlette.datastructures import FormData, UploadFile
 from starlette.requests import ClientDisconnect
 
+from diffjax.errors import SettingsError
+from diffjax.images.ignoring import box_in
 from diffjax.records import Caption
 from diffjax.server import schema
 from diffjax.server.access import Access
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
     from diffjax.server.model import WarmModel
 
 _UPLOAD_SECONDS = 120  # A stalled upload holds a place in the queue.
+_MOST_BOXES = 200
 _TRY_AGAIN = {"Retry-After": "1"}
 
 
@@ -90,18 +93,18 @@ def service_app(service: Service, access: Access) -> FastAPI:
     return app
 
 
-async def _uploads(request: Request) -> list[io.BytesIO]:
+async def _uploads(request: Request) -> list[Any]:
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         raise HTTPException(415, "Send multipart/form-data, with the files `before` and `after`.")
     try:
         async with (
             asyncio.timeout(_UPLOAD_SECONDS),
-            request.form(max_files=8, max_fields=8) as form,
+            request.form(max_files=8, max_fields=_MOST_BOXES) as form,
         ):
             images = [await _upload(form, side) for side in schema.SIDES]
-            if others := sorted(form.keys() - schema.SIDES):
+            if others := sorted(form.keys() - {*schema.SIDES, "ignore"}):
                 raise HTTPException(422, f"`{others[0]}` is unknown; send `before` and `after`.")
-            return images
+            return [*images, [await _area(part) for part in form.getlist("ignore")]]
     except TimeoutError:
         raise HTTPException(408, f"The upload took over {_UPLOAD_SECONDS} seconds.") from None
 
@@ -113,8 +116,24 @@ async def _upload(form: FormData, side: str) -> io.BytesIO:
     if not isinstance(parts[0], UploadFile):
         cause = f"`{side}` is text. Send the image's bytes as a file: curl -F {side}=@FILE"
         raise HTTPException(422, cause)
-    image = io.BytesIO(await parts[0].read())
-    image.name = side  # by which an error names it
+    return await _content(parts[0], side)
+
+
+async def _area(part: str | UploadFile) -> Any:
+    """Text is always a box, so that a request cannot name one of the server's files."""
+    if isinstance(part, UploadFile):
+        return await _content(part, "ignore")
+    try:
+        return box_in(part)
+    except SettingsError:
+        raise HTTPException(
+            422, "`ignore` must be X,Y,WIDTH,HEIGHT, or a mask as a file."
+        ) from None
+
+
+async def _content(part: UploadFile, name: str) -> io.BytesIO:
+    image = io.BytesIO(await part.read())
+    image.name = name  # by which an error names it
     return image
 
 

@@ -31,7 +31,7 @@ class Images:
     image_width: int = option(224, "Images are stretched to this width.", least=16, most=4096)
     bands: str = option("", "Which bands are red, green and blue, from 1: 4,3,2.")
     value_range: str = option("", "The values that are black and white: 0,4095.")
-    align: bool = option(False, "Register the two images of each pair: shift, turn and zoom.")
+    align: bool = option(False, "Undo a camera's motion first. On for closeup and vlm.")
     pool: int = option(0, "Pool the features to this many cells a side; 0: no pooling.", most=256)
     normalise: str = option(
         "standard",

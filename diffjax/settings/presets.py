@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 from diffjax.datasets.config import PublishedConfig
+from diffjax.models.comparing import ComparingConfig
 from diffjax.options import Values, options_of, values_of
 from diffjax.records import Dataset
 from diffjax.settings.combined import Settings, with_decoding
@@ -43,7 +44,8 @@ def resolve(chosen: Mapping[str, Any], dataset: Dataset | None = None) -> Settin
         fitted |= {name: value for name, value in sizes.items() if name not in own}
     # Again, because a recipe may depend on its config's other fields.
     recipes = _recipes(general, settings.model_config, settings.model, settings.data_config, flags)
-    return Settings(**with_decoding(names | recipes | fitted, flags))
+    aligns = isinstance(model, ComparingConfig) and settings.backbone_config.reads_pictures
+    return Settings(**with_decoding(names | {"align": aligns} | recipes | fitted, flags))
 
 
 def resumed(stored: Settings, chosen: Mapping[str, Any]) -> Settings:

@@ -12,8 +12,9 @@ def changes(
     before: Any,
     after: Any,
     *,
-    align: bool = False,
+    align: bool = True,
     tile: int = 0,
+    ignore: Any = (),
     bands: str = "",
     value_range: str = "",
     weights: str = "",
@@ -21,8 +22,8 @@ def changes(
 ) -> Changes:
     """The changed regions of two paths, PIL images, arrays or files' bytes.
 
-    What scores under `threshold` gets no region.
+    What scores under `threshold` gets no region. `ignore` is a box, a mask, or a list of them.
     """
     detector = UntrainedDetector(Levels(bands, value_range), weights, threshold)
-    (found,) = Pipeline(detector, align, tile)([(before, after)])
+    (found,) = Pipeline(detector, align, tile, ignore)([(before, after)])
     return found.with_images(before, after, detector.levels)

@@ -3,10 +3,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image
+from scipy import ndimage
 
 from diffjax.detection.calibration import fit_calibration, probabilities
-from diffjax.detection.regions import MOST_REGIONS, placed, regions_of
-from diffjax.images.pair import ImagePair, Picture
+from diffjax.detection.kinds import MOST_REGIONS, regions_among
+from diffjax.detection.regions import placed
+from diffjax.images.boxes import covering, touching
+from diffjax.images.geometry import Homography
+from diffjax.images.layers import Picture
+from diffjax.images.pair import ImagePair
 from diffjax.images.tiling import tile_boxes
 from diffjax.metrics.regions import region_iou
 from diffjax.records import Region
@@ -20,30 +25,46 @@ def painted(boxes, size):
     return canvas
 
 
-@given(arrays(float, (5, 6), elements=st.floats(0, 1), fill=st.nothing()))
-def test_boxes_cover_the_cells_above_the_threshold_and_come_best_first(scores):
-    regions = placed(regions_of(scores, scores > 0.6), (0, 0, 60, 50))
-    covered = painted([region.box for region in regions], (60, 50))[5::10, 5::10] > 0
-    assert len(regions) == MOST_REGIONS or covered[scores > 0.6].all()
-    assert [r.score for r in regions] == sorted((r.score for r in regions), reverse=True)
+@given(arrays(bool, (5, 6), fill=st.nothing()))
+def test_boxes_cover_each_cell_once_and_touch_as_the_cells_do(cells):
+    boxes = covering(cells)
+    assert np.array_equal(
+        painted(np.rint(np.reshape(boxes, (-1, 4)) * [6, 5, 6, 5]).astype(int), (6, 5)), cells
+    )
+    assert len(touching(boxes)) == ndimage.label(cells)[1]
 
 
-def test_a_bent_road_gets_a_box_for_each_arm():
-    scores = np.zeros((10, 10))
-    scores[1, 1:9] = scores[2:9, 8] = 1
-    boxes = [region.box for region in placed(regions_of(scores, scores > 0), (0, 0, 10, 10))]
-    assert len(boxes) == 2 and np.array_equal(painted(boxes, (10, 10)), scores)
+def regions_where(before, after):
+    """Of grids in which each number is a kind of cell, and 0 the ground."""
+    cells, size = before != after, before.shape[::-1]
+    grids = (np.eye(4)[x] for x in (before, after))
+    found = regions_among(*grids, cells * 0.9, ndimage.label(cells)[0], cells)
+    return placed(found, (0, 0, *size), Homography.stretching(size, (2 * size[0], 2 * size[1])))
 
 
-def test_tight_boxes_leave_out_an_empty_corner_and_keep_the_largest_of_too_many():
-    cells = np.zeros((20, 20), bool)
-    cells[:6, :6], cells[:3, :3] = True, False
-    regions = placed(regions_of(cells * 0.9, cells), (0, 0, 20, 20))
-    assert np.array_equal(painted([region.box for region in regions], (20, 20)), cells)
-    scores = cells * 0.9
-    scores[10::2, ::2] = 1
-    regions = placed(regions_of(scores, scores > 0), (0, 0, 20, 20))
-    assert len(regions) == MOST_REGIONS and regions[-1].box == (0, 0, 6, 6)
+def test_a_bent_road_is_one_region_with_a_part_for_each_arm():
+    before, after = np.zeros((2, 10, 10), int)
+    after[1, 1:9] = after[2:9, 8] = 1
+    (road,) = regions_where(before, after)
+    assert (road.kind, road.box, road.before_box) == ("added", (1, 1, 8, 8), (2, 2, 16, 16))
+    assert np.array_equal(painted(road.parts, (10, 10)), after)
+    assert regions_where(after, before)[0].kind == "removed"
+
+
+def test_only_the_same_thing_has_moved():
+    before, same, other, replaced = np.zeros((4, 12, 12), int)
+    before[1:4, 1:4], same[7:10, 6:9], other[7:10, 6:9], replaced[1:4, 1:4] = 1, 1, 2, 2
+    (moved,) = regions_where(before, same)
+    assert (moved.kind, moved.box, moved.before_box) == ("moved", (6, 7, 3, 3), (2, 2, 6, 6))
+    assert {x.kind for x in regions_where(before, other)} == {"added", "removed"}
+    assert [x.kind for x in regions_where(before, replaced)] == ["altered"]
+
+
+def test_of_too_many_regions_the_largest_are_kept():
+    before, after = np.zeros((2, 20, 20), int)
+    after[:6, :6] = after[10::2, ::2] = 1
+    regions = regions_where(before, after)
+    assert len(regions) == MOST_REGIONS and regions[0].box == (0, 0, 6, 6)
 
 
 @given(st.tuples(st.integers(1, 300), st.integers(1, 300)), st.integers(32, 200))

@@ -4,6 +4,8 @@ import csv
 import io
 import json
 import shutil
+import subprocess
+import sys
 
 import pyarrow
 import pytest
@@ -13,6 +15,7 @@ from pyarrow import parquet
 from diffjax.detection.untrained import UntrainedDetector
 from diffjax.errors import RunError
 from diffjax.server.review.store import Store
+from tests.cases import CASES
 from tests.reports.test_browser import browser  # noqa: F401
 
 MARKUP = "<img src=x onerror=alert(1)>.png"
@@ -24,7 +27,7 @@ def job(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for side in ("old", "new"):
         (tmp_path / side).mkdir()
-        for name, colour in {"same.png": "white", "faint.png": "#ddd", MARKUP: "red"}.items():
+        for name, colour in {"same.png": "white", "faint.png": "#f0f0f0", MARKUP: "red"}.items():
             image = Image.new("RGB", (600, 200), "white")
             image.paste(colour if side == "new" else "white", (300, 100, 340, 140))
             image.save(tmp_path / side / name)
@@ -42,19 +45,19 @@ def test_another_threshold_compares_nothing_again(cli, job, tmp_path, monkeypatc
     rows = json.loads(cli("changes", "--data=out.csv", "--json")[1])
     assert [len(row["regions"]) for row in rows] == [1, 1, 0] and rows[0]["method"] == "pixels"
     monkeypatch.setattr(UntrainedDetector, "detect", None)
-    assert cli(*job, "--output=out.csv", "--threshold=0.85")[0] == 0
+    assert cli(*job, "--output=out.csv", "--threshold=0.95")[0] == 0
     assert flagged(output.read_text("utf-8-sig")) == [MARKUP]
 
 
 def test_the_gate_has_an_exit_status_of_its_own(cli, job, tmp_path):
-    status, _, errors = cli(*job, "--fail_above=0.85", "--output=out.html")
+    status, _, errors = cli(*job, "--fail_above=0.95", "--output=out.html")
     assert status == 3 and MARKUP in errors and "faint" not in errors
-    assert (tmp_path / "out.html").is_file() and cli(*job, "--fail_above=0.99")[0] == 0
+    assert (tmp_path / "out.html").is_file() and cli(*job, "--fail_above=0.999")[0] == 0
     for name, expected in (("same.png", 0), ("faint.png", 3)):
         assert cli("changes", f"old/{name}", f"new/{name}", "--fail_above=0")[0] == expected
     assert [cli(*job, flag)[0] for flag in ("--fail_above=50", "--threshold=nan")] == [2, 2]
     (tmp_path / "new/same.png").unlink()
-    assert cli(*job, "--fail_above=0.99")[0] == 1
+    assert cli(*job, "--fail_above=0.999")[0] == 1
 
 
 @pytest.mark.parametrize("width", [1440, 390])
@@ -130,3 +133,59 @@ def test_signed_figures_are_copied_as_they_are_and_formulas_as_text(cli, job, tm
     assert cli("changes", "--data=pairs.csv", "--output=out.csv")[0] == 0
     written = csv.DictReader(io.StringIO((tmp_path / "out.csv").read_text("utf-8-sig")))
     assert [row["own"] for row in written] == figures + [f"'{cell}" for cell in formulas]
+
+
+def test_a_test_runners_folder_is_paired_by_name(cli, tmp_path):
+    folder = shutil.copytree(
+        CASES / "expected-and-actual-in-one-folder/results", tmp_path / "results"
+    )
+    status, output, _ = cli("changes", folder, "--fail_above=0.5")
+    assert status == 3 and flagged(output) == ["stock/list"] and len(output.splitlines()) == 3
+    status, _, errors = cli("changes", folder, folder, "--fail_above=0.5")
+    assert status == 2 and "given twice" in errors
+    (folder / "stock/list-actual.png").unlink()
+    assert cli("changes", folder, "--fail_above=0.5")[0] == 1
+
+
+@pytest.mark.parametrize("name", [".dot.png", ".hidden/page.png", "page.tga", "link"])
+def test_a_gate_compares_everything_or_fails(cli, job, tmp_path, name):
+    for side, colour in (("old", "white"), ("new", "red")):
+        for file in ("faint.png", MARKUP):
+            (tmp_path / side / file).unlink()
+        (tmp_path / side / "notes.txt").write_text(colour)
+        (tmp_path / side / name).parent.mkdir(exist_ok=True)
+    assert cli(*job, "--fail_above=0.5")[0] == 0
+    for side, colour in (("old", "white"), ("new", "red")):
+        path = tmp_path / side / name
+        path.symlink_to("gone") if name == "link" else Image.new("RGB", (40, 40), colour).save(path)
+    status, output, errors = cli(*job, "--fail_above=0.5")
+    assert status in (1, 3) and name in output + errors
+
+
+def test_areas_to_ignore_come_from_flags_and_from_a_column(cli, job, tmp_path):
+    mask = Image.new("L", (600, 200))
+    mask.paste(255, (290, 90, 350, 150))
+    mask.save("mask.png")
+    for area, status in (("mask.png", 0), ("290,90,60,60", 0), ("0,0,60,60", 3), ("1,2", 2)):
+        assert cli(*job, "--fail_above=0.5", f"--ignore={area}", "--ignore=5,5,5,5")[0] == status
+    cells = {"none": "", "mask": "mask.png", "halves": "290 90 30 60; 320 90 30 60"}
+    for name in cells:
+        shutil.copy("new/faint.png", f"new/{name}.png")
+    rows = [f"{name},old/same.png,new/{name}.png,{cell}" for name, cell in cells.items()]
+    (tmp_path / "pairs.csv").write_text("\n".join(["name,before,after,ignore", *rows]))
+    assert cli("changes", "--data=pairs.csv", "--output=out.csv")[0] == 0
+    assert flagged((tmp_path / "out.csv").read_text("utf-8-sig")) == ["none"]
+    printed = json.loads(cli("changes", "--data=pairs.csv", "--json")[1])
+    assert [row["changed"] for row in printed] == [True, False, False]
+    Image.new("L", (600, 200)).save("mask.png")
+    assert cli("changes", "--data=pairs.csv", "--output=out.csv")[0] == 0
+    assert flagged((tmp_path / "out.csv").read_text("utf-8-sig")) == ["none", "mask"]
+
+
+def test_screenshots_need_no_jax(job):
+    pair = "'old/faint.png', 'new/faint.png'"
+    script = f"import sys, diffjax; diffjax.changes({pair}); print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    )
+    assert not {"jax", "huggingface_hub"} & set(loaded.stdout.split())

@@ -1,12 +1,18 @@
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 
-from diffjax.images.motion import find_motion, moved
+from diffjax.images import Levels
+from diffjax.images.reading import read_pair
+from diffjax.images.registration import match
 from tests.yards import ground, lit
 
 WORLD = lit(ground(0, (600, 600)), np.random.default_rng(0))
 AFTER = WORLD.crop((170, 200, 430, 400))
+
+
+def matched(before, after=AFTER):
+    return match(read_pair(before, after, Levels()), True)
 
 
 @pytest.mark.parametrize(
@@ -17,11 +23,12 @@ AFTER = WORLD.crop((170, 200, 430, 400))
         WORLD.rotate(12, Image.Resampling.BICUBIC).crop((170, 200, 430, 400)),
         WORLD.crop((144, 180, 456, 420)).resize((260, 200)),
         WORLD.crop((180, 190, 440, 390)).resize((1040, 800)),
+        WORLD.rotate(70, Image.Resampling.BICUBIC).crop((170, 170, 430, 430)),
     ],
-    ids=["shifted", "in other light", "turned", "zoomed", "larger"],
+    ids=["shifted", "in other light", "turned", "zoomed", "larger", "turned far"],
 )
 def test_the_before_image_comes_to_lie_on_the_after_image(before):
-    aligned = moved(before, AFTER, find_motion(before, AFTER))
+    aligned = matched(before).before
     middles = [np.asarray(image.convert("L"))[50:150, 60:200].ravel() for image in (aligned, AFTER)]
     assert aligned.size == AFTER.size and abs(np.corrcoef(*middles)[0, 1]) > 0.95
 
@@ -36,10 +43,37 @@ def test_the_before_image_comes_to_lie_on_the_after_image(before):
     ids=["elsewhere", "black", "a line"],
 )
 def test_it_says_when_it_cannot(before):
-    assert find_motion(before, AFTER) is None
+    assert matched(before).aligned is False
 
 
-def test_no_ground_that_both_images_show_is_faded():
-    before, after = (Image.new("RGB", (2000, 40), colour) for colour in ("red", "blue"))
-    pixels = np.asarray(moved(before, after, (1.0, 0, 10, 0, 1, 0)))
-    assert (pixels[:, :10] == (0, 0, 255)).all() and (pixels[:, 10:] == (255, 0, 0)).all()
+def test_ground_that_only_the_after_image_shows_is_not_compared():
+    pair = matched(WORLD.crop((222, 200, 482, 400)))
+    ((left, top, width, height),) = pair.not_compared()
+    assert (left, top, height) == (0, 0, 200) and width == pytest.approx(52, abs=5)
+    assert pair.to_before.box((100, 50, 20, 10)) == (48, 50, 20, 10)
+    assert np.array_equal(pair.before, AFTER)
+
+
+def test_a_still_pair_is_left_as_it_is():
+    before = lit(np.asarray(AFTER), np.random.default_rng(1))
+    pair = matched(before)
+    assert pair.aligned and pair.motion is None and np.array_equal(pair.before, before)
+
+
+def test_one_thing_that_moved_on_a_plain_ground_is_not_taken_for_the_camera():
+    before, after = (Image.new("RGB", (260, 200), "grey") for _ in range(2))
+    before.paste(AFTER.crop((0, 0, 70, 70)), (60, 60))
+    after.paste(AFTER.crop((0, 0, 70, 70)), (90, 70))
+    assert matched(before, after).motion is None
+
+
+def test_straight_lines_are_laid_on_each_other_and_do_not_slide():
+    def board(zoom):
+        draw = ImageDraw.Draw(image := Image.new("RGB", (160, 160)))
+        for left, right in ((-60, -48), (-20, 5), (50, 58)):
+            draw.rectangle((80 + zoom * left, 0, 80 + zoom * right, 160), "white")
+        return image
+
+    pair = matched(board(0.9), board(1))
+    assert np.abs(np.subtract(pair.before, board(1), dtype=int)).mean() < 5
+    assert pair.to_before.box((70, 70, 20, 20)) == pytest.approx((71, 71, 18, 18), abs=2)

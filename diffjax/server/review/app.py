@@ -83,7 +83,9 @@ def _add_seeing(app: FastAPI, session: Session) -> None:
     @app.get("/api/pairs/{pair}/pictures")
     def pictures(pair: str) -> Response:
         version = session.version_of(images := images_of(pair))
-        shown = shown_pair(match(suggestions.spec.read_pair(*images), suggestions.align))
+        shown = shown_pair(
+            match(suggestions.spec.read_pair(*images), suggestions.align, as_pages=True)
+        )
         return JSONResponse(shown | {"version": version})
 
     @app.get("/api/pairs/{pair}/thumbnail")

@@ -116,8 +116,8 @@ class Session:
             if obstacle := self.store.problem or readiness(labels)["obstacle"]:
                 raise DataError(obstacle)
             table = sheet.labelled_text(self.trainer.folder)
-        seen = values_of(self.suggestions.spec.levels) | {"align": self.suggestions.align}
-        flags = [f"--{name}={value}" for name, value in seen.items() if value]
+        seen = values_of(self.suggestions.spec.levels) | {"align": self._config.align}
+        flags = [f"--{name}={value}" for name, value in seen.items() if value not in ("", None)]
         self.trainer.start(table, ["--nometeor", *flags, *self._train_flags])
 
     def _config_of(self, run: RunFolder) -> WorkerConfig:

@@ -29,7 +29,7 @@ class WorkerConfig:
         if self.workdir:
             run = RunFolder(self.workdir)
             return stored_settings(run, trust_code=self.trust_code, needs_data=False)
-        return Settings(bands=self.bands, value_range=self.value_range)
+        return Settings(bands=self.bands, value_range=self.value_range, align=True)
 
     def fits_levels(self) -> bool:
         """Whether the model reads images as any `bands` and `value_range` ask."""

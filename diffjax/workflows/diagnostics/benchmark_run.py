@@ -1,5 +1,6 @@
 """Timings of what users wait for: a default run on real data, the next run, and one caption."""
 
+import functools
 import os
 import statistics
 import time
@@ -49,14 +50,16 @@ def warm_caption(flags: dict[str, Any], folder: Path) -> dict[str, float]:
     images = [(pair.before, pair.after) for pair in pairs[:: -(-len(pairs) // _PAIRS_CAPTIONED)]]
     for pair in images:
         captioner.caption(*pair)
-    whole, alone, model = [], [], captioner.model
+    whole, unmatched, alone, model = [], [], [], captioner.model
     assert isinstance(model, TrainedModel)
     for pair in images:
         whole.append(_seconds(captioner.caption, *pair))
+        unmatched.append(_seconds(functools.partial(captioner.caption, align=False), *pair))
         pixels = list(map(captioner.settings.features.read, pair))
         alone.append(_seconds(model.encoder.features, pixels))
     return {
         "caption_s": statistics.mean(whole),
+        "caption_unmatched_s": statistics.mean(unmatched),
         "caption_longest_s": max(whole),
         "caption_backbone_s": statistics.mean(alone),
         "caption_over_backbone": sum(whole) / sum(alone),

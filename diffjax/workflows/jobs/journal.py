@@ -60,12 +60,16 @@ class Journal:
 
 def _restored(values: dict[str, Any]) -> Result:
     """Undoes `asdict`."""
-    values = {name: tuple(x) if isinstance(x, list) else x for name, x in values.items()}
+    values = {name: _frozen(x) for name, x in values.items()}
     if regions := values["regions"]:
-        values["regions"] = tuple(Region(tuple(x["box"]), x["score"]) for x in regions)
+        values["regions"] = tuple(Region(**{k: _frozen(v) for k, v in x.items()}) for x in regions)
     if tiles := values["tiles"]:
         values["tiles"] = tuple(Tile(tuple(x["box"]), _restored(x["result"])) for x in tiles)
     return Caption(**values) if "text" in values else Changes(**values)
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
 @dataclass(frozen=True)

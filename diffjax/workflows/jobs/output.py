@@ -17,6 +17,7 @@ from diffjax.files.locks import sole_writer
 from diffjax.images import image_key
 from diffjax.images.ground import located_pair
 from diffjax.images.pair import ImagePair
+from diffjax.pipeline import Request
 from diffjax.records import Result
 from diffjax.reports import geojson
 from diffjax.reports.answers import AnswerTable, output_kind
@@ -30,7 +31,7 @@ from diffjax.workflows.jobs.work import Work
 Row = tuple[Task, Result | DataError]
 
 _SIGNATURE, _HEAD = b"Written by diffjax", 2**16
-_FORMAT = 2  # of the remembered results
+_FORMAT = 3  # of the remembered results
 
 
 def values_of_row(result: Result | DataError) -> dict[str, Any]:
@@ -42,23 +43,27 @@ def rows_of(work: Work, tasks: Sequence[Task], journal: Journal | None = None) -
     with tqdm(total=len(tasks), unit="row", disable=None if tasks[1:] else True) as bar:
         for first in range(0, len(tasks), size):
             batch = tasks[first : first + size]
-            pairs = list(dict.fromkeys(task.images for task in batch if task.images))
+            pairs = list(dict.fromkeys(_request(task) for task in batch if task.images))
             if journal:
                 found = _remembered(work, pairs, job, journal)
             else:
                 found = dict(zip(pairs, work.pipeline.results(pairs), strict=True))
             for task in batch:
-                result = found.get(task.images) or DataError(task.error)
+                result = found.get(_request(task)) or DataError(task.error)
                 yield task, result if isinstance(result, DataError) else work.finish(result)
             bar.update(len(batch))
 
 
+def _request(task: Task) -> Request:
+    return Request(task.images[0], task.images[1], task.ignore) if task.images else Request("", "")
+
+
 def _remembered(
-    work: Work, pairs: list[tuple[str, ...]], job: str, journal: Journal
-) -> dict[tuple[str, ...], Result | DataError]:
+    work: Work, pairs: list[Request], job: str, journal: Journal
+) -> dict[Request, Result | DataError]:
     """Errors are not remembered, so the same command tries those rows again."""
     keys = {pair: _key(job, pair) for pair in pairs}
-    known: dict[tuple[str, ...], Result | DataError] = {
+    known: dict[Request, Result | DataError] = {
         pair: result for pair, key in keys.items() if (result := journal.get(key))
     }
     missing = [pair for pair in pairs if pair not in known]
@@ -70,13 +75,13 @@ def _remembered(
     return known
 
 
-def _key(job: str, images: Sequence[str]) -> bytes:
-    """Changes with the model and with the images' content."""
-    digests = []
-    for image in images:
+def _key(job: str, pair: Request) -> bytes:
+    """Changes with the model, with the files' content, and with what is ignored."""
+    inputs = []
+    for given in (pair.before, pair.after, *pair.ignore):
         with contextlib.suppress(DataError):  # Reading it will say what is wrong.
-            digests.append(image_key(Path(image)))
-    return hashlib.sha256(ascii((_FORMAT, job, digests)).encode()).digest()
+            inputs.append(image_key(Path(given)) if isinstance(given, str) else given)
+    return hashlib.sha256(ascii((_FORMAT, job, inputs)).encode()).digest()
 
 
 def write_job(
@@ -176,7 +181,9 @@ def _into_page(work: Work, rows: Iterable[Row], path: Path, journal: Journal) ->
         page.add(task, result)
         yield task, result
     journal.commit()
-    content = page.render(work.pipeline.matched).encode("utf-8", "backslashreplace")
+    content = page.render(lambda task: work.pipeline.matched(*_request(task))).encode(
+        "utf-8", "backslashreplace"
+    )
     atomic.write_bytes(path.resolve(), content)
 
 

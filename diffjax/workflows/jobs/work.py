@@ -20,19 +20,20 @@ class Work:
     finish: Callable[..., Result] = lambda result: result  # after the pipeline, and not remembered
 
     def identity(self) -> str:
-        """Changes with anything but the images that could change what is remembered."""
+        """Changes with anything but the files that could change what is remembered."""
         return repr((self.pipeline.model.identity(), self.pipeline.align, self.pipeline.tile))
 
 
 def captioning(captioner: "Captioner", align: bool | None, tile: int) -> Work:
     pipeline = captioner.pipeline(align, tile, always_pads=True)
-    asked = {"untrained": not captioner.is_trained, "aligned": pipeline.align, "tiles": tile}
+    asked = {"untrained": not captioner.is_trained, "aligned": pipeline.align}
+    asked |= {"unrelated": not captioner.is_trained, "not_compared": True, "tiles": bool(tile)}
     fields = [*Caption("").to_dict(), *filter(asked.get, asked), "error"]
     return Work(pipeline, fields, 1 if tile else captioner.model.pairs_at_once)
 
 
 def comparing(detector: UntrainedDetector, align: bool, tile: int) -> Work:
     """What is remembered precedes the threshold, so that trying another costs nothing."""
-    fields = [name for name in Changes().to_dict() if align or name != "aligned"]
-    pipeline = Pipeline(replace(detector, threshold=0), align, tile)
-    return Work(pipeline, [*fields, "error"], finish=lambda x: decided(x, detector.threshold))
+    pipeline, fields = Pipeline(replace(detector, threshold=0), align, tile), Changes().to_dict()
+    rows = 1 if tile else detector.pairs_at_once
+    return Work(pipeline, [*fields, "error"], rows, lambda x: decided(x, detector.threshold))
