@@ -18,6 +18,7 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from diffjax.allocation import keep_freed_memory
 from diffjax.cli.compilation import keep_compiled_programs
 from diffjax.cli.jobs import Job, add_job_flags
 from diffjax.cli.parser import Parser
@@ -65,6 +66,7 @@ def main(arguments: Sequence[str]) -> None:
     is_given = flags["threshold"].present
     threshold = flags.threshold if is_given else min(flags.threshold, flags.fail_above)
 
+    keep_freed_memory()  # Fresh pages for each image take longer than decoding it.
     keep_compiled_programs(flags.cache_dir)
     detector = UntrainedDetector(levels, flags.weights, threshold)
     work = comparing(detector, flags.align, flags.tile)

@@ -78,11 +78,11 @@ class UntrainedDetector:
 def _on_page(pair: ImagePair) -> list[Region]:
     from diffjax.detection.pages import page_changes
 
+    if pair.is_one_picture:
+        return []
     (before, _), (after, valid) = (
         x.read((0, 0, *x.size), x.size) for x in (pair.as_read or pair).layers
     )
-    if before is after:
-        return []
     density = pair.motion.entries[0] if pair.motion else 1
     return page_changes(np.asarray(before), np.asarray(after), valid, density, bool(pair.aligned))
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from diffjax.images.files import head_of, is_file, opened
 from diffjax.images.geotiff import Tags
@@ -123,7 +123,7 @@ def _from_pillow(image: Image.Image, levels: Levels) -> Image.Image:
     if is_deep(image):
         return array_raster(pillow_values(image), levels).picture(levels)
     if levels == DEFAULT_LEVELS or image.info.get(_APPLIED) == repr(levels):
-        return upright_rgb(image)
+        return upright_rgb(ImageOps.exif_transpose(image))  # which is a copy
     return Raster.plain(pillow_values(image)).picture(levels)
 
 

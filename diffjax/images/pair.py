@@ -79,6 +79,11 @@ class ImagePair:
         return self._read()[2]
 
     @property
+    def is_one_picture(self) -> bool:
+        """Twice, so that nothing need be read or compared."""
+        return self.layers[0] is self.layers[1]
+
+    @property
     def is_empty(self) -> bool:
         return self.valid is not None and not self.valid.any()
 
@@ -93,7 +98,7 @@ class ImagePair:
                 f"{self.names} have over {MAX_PIXELS:,} pixels, too many to read whole; give "
                 "--tile=PIXELS, or cut them into parts."
             )
-        if self.is_empty:
+        if not self.is_one_picture and self.is_empty:
             raise no_common_ground(self.names)
         return self
 
@@ -102,7 +107,7 @@ class ImagePair:
 
     def not_compared(self) -> tuple[Box, ...]:
         """Roughly, the parts of the after image where either lacks data."""
-        if all(isinstance(x, Picture) and x.valid is None for x in self.layers):
+        if self.is_one_picture or all(getattr(x, "valid", 0) is None for x in self.layers):
             return ()
         if (valid := self.overview().valid) is None:
             return ()

@@ -22,6 +22,7 @@ from diffjax.images.raster import Raster, upright_rgb
 _FORMATS = ("PNG", "JPEG", "GIF", "TIFF", "WEBP", "BMP", "PPM", "JPEG2000", "AVIF")
 _HEIC = re.compile(rb".{4}ftyp(.{4})*?he[iv][cxms]", re.DOTALL)
 _DEEP_COLOUR_PNG = re.compile(rb"\x89PNG.{20}\x10[^\0]", re.DOTALL)
+_PLAIN_PNG = {"dpi", "gamma", "srgb", "chromaticity", "icc_profile", "Software"}  # none is applied
 _changing_filters = threading.Lock()
 
 
@@ -33,7 +34,7 @@ class PillowFile:
     @property
     def size(self) -> tuple[int, int]:
         with pillow_image(self.file) as image:
-            if image.getexif().get(ExifTags.Base.Orientation, 1) == 1:
+            if self._is_plain_png(image) or image.getexif().get(ExifTags.Base.Orientation, 1) == 1:
                 return image.size
             return ImageOps.exif_transpose(image).size
 
@@ -55,6 +56,25 @@ class PillowFile:
                 if not is_deep(image):
                     return upright_rgb(image)
         return self.raster(levels).picture(levels)
+
+    def _is_plain_png(self, image: Image.Image) -> bool:
+        """Neither turned nor keyed. Pillow would decode it all to look for a late EXIF chunk."""
+        if image.format != "PNG" or image.info.keys() - _PLAIN_PNG:
+            return False
+        self.file.seek(0)
+        return b"eXIf" not in self.file.read()
+
+    def plain_png(self) -> Image.Image | None:
+        """The picture of a usual screenshot, which libspng decodes up to three times as fast."""
+        with pillow_image(self.file) as image:
+            if not (
+                self._is_plain_png(image) and image.mode in ("RGB", "RGBA") and self.has_plain_bytes
+            ):
+                return None
+        import imagecodecs
+
+        self.file.seek(0)
+        return upright_rgb(Image.fromarray(imagecodecs.spng_decode(self.file.read())))
 
     @property
     def has_plain_bytes(self) -> bool:

@@ -143,10 +143,13 @@ def upright_mask(mask: np.ndarray, orientation: int) -> np.ndarray:
 
 
 def upright_rgb(image: Image.Image) -> Image.Image:
-    """An 8-bit image with its EXIF rotation applied and any transparency over white."""
-    image = ImageOps.exif_transpose(image)
+    """An 8-bit image with its EXIF rotation applied and any transparency over white.
+
+    It may be the same one, turned in place.
+    """
+    ImageOps.exif_transpose(image, in_place=True)
     if image.has_transparency_data:
-        clear = image.convert("RGBA")
+        clear = image if image.mode == "RGBA" else image.convert("RGBA")
         if (opacity := clear.getchannel("A")).getextrema() != (255, 255):
             image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), clear).convert(
                 "RGB"

@@ -31,16 +31,16 @@ def match(pair: ImagePair, align: bool, as_pages: bool = False) -> ImagePair:
     """
     if not (align or as_pages) or (pair.ground and math.prod(pair.size) > _LARGEST_ALIGNED_MAP):
         return pair
+    still = replace(pair, aligned=align or None)
+    if pair.is_one_picture:
+        return replace(still, is_page=as_pages)
     from diffjax.images import medium
     from diffjax.images.motion import find_motion
 
-    still = replace(pair, aligned=align or None)
     if pair.ground:
         seen = [x.read((0, 0, *x.size), pair.overview(_MAP_SIDE).after.size) for x in pair.layers]
     else:
         seen = [layer.read((0, 0, *layer.size), layer.size) for layer in pair.layers]
-    if seen[0][0] is seen[1][0]:
-        return replace(still, is_page=as_pages)
     before, after = (
         np.asarray(image.convert("L")) * (valid is None or valid) for image, valid in seen
     )

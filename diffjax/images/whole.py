@@ -5,6 +5,7 @@ matters, and so they can choose their own scale and backdrop.
 """
 
 import filecmp
+import functools
 import os
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,13 +13,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageChops
 
 from diffjax.errors import DataError
 from diffjax.images import Levels, in_memory, is_file, level_warnings, name_of
-from diffjax.images.layers import Picture
-from diffjax.images.loading import has_plain_bytes, later_frames, load_image
+from diffjax.images.layers import Picture, StoredPicture
+from diffjax.images.loading import has_plain_bytes, later_frames, load_image, open_image
 from diffjax.images.pair import ImagePair
+from diffjax.images.pillow_file import PillowFile
 from diffjax.images.raster import OPACITY
 from diffjax.images.reading import read_pair
 from diffjax.images.survey import suited_levels
@@ -32,29 +34,24 @@ def read_whole(before: Any, after: Any, levels: Levels) -> ImagePair:
     if not all(map(has_plain_bytes, (before, after))):
         levels = suited_levels((before, after), levels)
     if _is_one_content(before, after):
-        shared: dict[None, Image.Image] = {}
-        return read_pair(
-            before,
-            after,
-            levels,
-            lambda *x: shared.get(None) or shared.setdefault(None, load_image(*x)),
-        )
+        return _one_picture_twice(before, after, levels)
     if later_frames(before, levels) != later_frames(after, levels):
         names = " and ".join(name_of(x) if is_file(x) else "an image" for x in (before, after))
         raise DataError(
             f"{names} differ after their first frame or page, and only that is compared. Save each "
             "as a file of its own; if a TIFF's pages are its bands, choose them with --bands."
         )
-    pair = read_pair(before, after, levels)
+    pair = read_pair(before, after, levels, _loaded)
     old, new = pair.layers
     if not (isinstance(old, Picture) and isinstance(new, Picture)):
         return pair
     images = _over_one_backdrop(old.image, new.image)
-    # The later steps skip a pair that holds one image twice.
-    is_same = images[0].size == images[1].size and images[0].tobytes() == images[1].tobytes()
-    return replace(
-        pair, layers=(replace(old, image=images[is_same]), replace(new, image=images[1]))
+    is_same = (
+        images[0].size == images[1].size
+        and not ImageChops.difference(images[0], images[1]).getbbox()
     )
+    old, new = replace(old, image=images[0]), replace(new, image=images[1])
+    return replace(pair, layers=(new if is_same and old.valid is None else old, new))
 
 
 def reading_warnings(images: Iterable[Path], levels: Levels) -> list[str]:
@@ -62,6 +59,26 @@ def reading_warnings(images: Iterable[Path], levels: Levels) -> list[str]:
     return level_warnings(
         [x for x in images if x.suffix.lower() != ".png"], levels, suits_itself=True
     )
+
+
+def _one_picture_twice(before: Any, after: Any, levels: Levels) -> ImagePair:
+    """It is decoded only if it is shown."""
+    with open_image(after) as file:
+        file.require_readable(levels)
+        size, is_tiff = file.size, not isinstance(file, PillowFile)
+    load = functools.cache(lambda: _loaded(after, levels))
+    if is_tiff:
+        return read_pair(before, after, levels, lambda *_: load())
+    picture = StoredPicture(after, lambda _: load(), lambda _: size)
+    return ImagePair((picture, picture), (before, after), f"{before} and {after}")
+
+
+def _loaded(image: Any, levels: Levels) -> Image.Image:
+    if is_file(image) and levels == Levels():
+        with open_image(image) as file:
+            if isinstance(file, PillowFile) and (picture := file.plain_png()):
+                return picture
+    return load_image(image, levels)
 
 
 def _is_one_content(before: Any, after: Any) -> bool:

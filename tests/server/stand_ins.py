@@ -90,11 +90,11 @@ class Parrot:
     def doubts(self, caption):
         return ["unfamiliar"]
 
-    async def pictures(self, *pair):
-        return shown_pair(read_pair(*pair, Levels()))
+    async def pictures(self, before, after, ignore):
+        return shown_pair(read_pair(before, after, Levels()))
 
-    async def caption(self, *pair):
-        read_pair(*pair, Levels())
+    async def caption(self, before, after, ignore):
+        read_pair(before, after, Levels())
         while not self.may_answer.is_set():
             await asyncio.sleep(0.01)
         regions = (Region(BOX, 0.8),)
