@@ -59,7 +59,7 @@ class Model(Protocol):
 class Describer(Protocol):
     """A model that also has words."""
 
-    def describe(self, batch: Any, changes: list[Changes]) -> list[Caption]: ...
+    def describe(self, batch: Any, changes: list[Changes]) -> Sequence[Caption | DataError]: ...
 
 
 class Memory(Protocol):
@@ -147,7 +147,7 @@ class Pipeline:
         except DataError as error:
             return given, error, [], Changes()
 
-    def _examined(self, batch: Any) -> Sequence[Result]:
+    def _examined(self, batch: Any) -> Sequence[Result | DataError]:
         """Detect and describe."""
         changes = self.model.detect(batch)
         return self.model.describe(batch, changes) if isinstance(self.model, Describer) else changes
@@ -181,8 +181,12 @@ class _Progress:
             self.error = error
         self._is_read = True
 
-    def add(self, box: Box | None, result: Result) -> None:
-        self.found[box], self._awaited = result, self._awaited - 1
+    def add(self, box: Box | None, result: Result | DataError) -> None:
+        self._awaited -= 1
+        if isinstance(result, DataError):
+            self.error = result
+            return
+        self.found[box] = result
         if box:
             self.memory[box] = result
 

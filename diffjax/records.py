@@ -151,6 +151,7 @@ class Region:
     kind: str = "altered"  # or "added", "removed" or "moved"
     before_box: Box | None = None  # in the before image; of an added thing, where it would be
     parts: tuple[Box, ...] = ()  # what it covers of the after image, unless that is just `box`
+    phrase: str = ""  # in a caption: what happened there
 
     @property
     def was(self) -> Box:
@@ -163,7 +164,8 @@ class Region:
     def to_dict(self) -> dict[str, Any]:
         boxes = {"box": list(self.box), "before_box": list(self.was)}
         values = {"kind": self.kind, **boxes, "score": self.score}
-        return values | ({"parts": list(map(list, self.parts))} if self.parts else {})
+        more = {"parts": list(map(list, self.parts)), "phrase": self.phrase}
+        return values | {name: value for name, value in more.items() if value}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -277,7 +279,8 @@ class Caption(_Finding):
     confidence: float | None = None  # 0 to 1; ranks captions, and is no probability
     change_probability: float | None = None
     alternatives: tuple[str, ...] = ()
-    untrained: bool = False  # it is from a pretrained model that has seen no example
+    untrained: bool = False  # there is no run behind it
+    source: str = "model"  # or "measured": put together from the regions; or "endpoint"
 
     @property
     def score(self) -> float | None:
@@ -297,7 +300,9 @@ class Caption(_Finding):
         if self.tiles and self.tiles[1:]:
             remarks.append(f"the surest of {len(self.tiles):,} tiles")
         if self.untrained:
-            remarks.append("from an untrained model")
+            remarks.append("without training")
+        elif self.source == "measured" and self.changed:
+            remarks.append("a plain sentence, in place of the model's")
         if self.reversed:
             remarks.append("the reverse of the training changes")
         if self.unfamiliar:
@@ -327,6 +332,7 @@ class Caption(_Finding):
             "reversed": self.reversed,
             "alternatives": list(self.alternatives),
             "regions": self._region_values(),
+            "source": self.source,
         }
         tiles = self.tiles and [{"box": list(x.box), **x.result.to_dict()} for x in self.tiles]
         rest = {"untrained": self.untrained, **self._matching_values(), "tiles": tiles}

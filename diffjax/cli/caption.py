@@ -3,11 +3,12 @@ diffjax caption [--workdir=RUN] --data=TABLE [--output=OUT.csv]
 diffjax caption [--workdir=RUN] BEFORE_FOLDER AFTER_FOLDER [--output=OUT.csv]
 
 Describes the change between two images, those of every row of a table, or those that bear the
-same name in two folders. Without --workdir, a pretrained model that has seen none of your pairs
-says what is there before and after; its first use downloads 0.5 GB.
+same name in two folders. Without --workdir, the sentence is put together from the changes that are
+found. Naming a thing in a photograph downloads a model of 1 GB, unless you give your own.
 
 Examples:
   diffjax caption monday.jpg friday.jpg
+  diffjax caption monday.jpg friday.jpg --endpoint=http://localhost:8000/v1 --language_model=NAME
   diffjax caption --workdir=runs/first monday.jpg friday.jpg --attention=where.png
   diffjax caption --workdir=runs/first handheld_1.jpg handheld_2.jpg --json
   diffjax caption --workdir=runs/first scene_2019.tif scene_2024.tif --tile=256 --output=new.geojson
@@ -29,17 +30,13 @@ from diffjax.settings.general import Decoding
 
 logger = logging.getLogger(__name__)
 
-_UNTRAINED = (
-    "There is no --workdir, so this comes from an untrained model, which often misnames what it "
-    "sees. For captions like your own, use `diffjax train`."
-)
 _DOUBTS = {
     "unaligned": f"The images could not be aligned: {CANNOT_ALIGN}.",
-    "unfamiliar": "These images are unlike those of training, so do not trust the caption.",
+    "unfamiliar": "These images are unlike those of training, so do not trust the verdict.",
     "missed_change": "Something has probably changed, though the caption says not. It may be a "
     "kind of change that no training caption names.",
     "false_alarm": "Probably nothing has changed, though the caption says so.",
-    "reversed": "This change runs against those of training, so the caption may state it the "
+    "reversed": "This change runs against those of training, whose words would state it the "
     "wrong way round. Check the order of the two images.",
 }
 
@@ -47,7 +44,7 @@ _DOUBTS = {
 def _parser() -> Parser:
     parser = Parser(__doc__)
     parser.add("workdir", "", "The folder of a run or an export, or an export's name on the hub.")
-    parser.add("language_model", "", "Without a run: another SmolVLM. With one: where its own is.")
+    parser.add_endpoint()
     parser.add("attention", "", "Draw the regions, and where the model looked, into this .png.")
     parser.add("json", False, "Print JSON, with the confidence, the regions and so on.")
     parser.add("align", True, "Undo a camera's motion first. Left out: as in training.")
@@ -83,9 +80,7 @@ def main(arguments: Sequence[str]) -> None:
     if flags["workdir"].present and not flags.workdir:  # as an unset shell variable leaves it
         raise SettingsError("--workdir is empty. Name a run, or leave the flag out.")
     options = {"language_model": flags.language_model, "trust_code": flags.trust_code}
-    captioner = load(flags.workdir or None, **options, **chosen)
-    if not captioner.is_trained:
-        logger.warning("%s", _UNTRAINED)
+    captioner = load(flags.workdir or None, endpoint=flags.endpoint, **options, **chosen)
     align = flags.align if flags["align"].present else None
     work = captioning(captioner, align, flags.tile)
     for warning in captioner.model.warnings(job.images):
@@ -107,6 +102,8 @@ def main(arguments: Sequence[str]) -> None:
         caption = captioner.caption(
             before, after, attention=attention, align=align, tile=flags.tile, ignore=ignore
         )
+    for caveat in () if flags.json or caption.unrelated else caption.caveats:
+        logger.info("Note: %s.", caveat)
     for doubt in captioner.doubts(caption):
         logger.warning("%s", _DOUBTS[doubt])
     if figure:

@@ -37,6 +37,11 @@ class Parser:
         """The flag's type is that of its default; a list makes it repeatable."""
         self._define(Option(name, type(default), default, help=help), group)
 
+    def add_endpoint(self) -> None:
+        name = "Without a run: the SmolVLM that names things, or the model at --endpoint."
+        self.add("language_model", "", f"{name} With a vlm run: where its own is.")
+        self.add("endpoint", "", "Without a run: an OpenAI-compatible server that gets the crops.")
+
     def add_trust(self, group: str = "Flags") -> None:
         help = "Import a model, data set or backbone that the run names and diffjax lacks."
         self.add("trust_code", False, help, group)

@@ -24,6 +24,7 @@ from diffjax.cli.parser import Parser
 from diffjax.datasets.own_pairs import PairsConfig
 from diffjax.datasets.pairs import TableLayout, table_file
 from diffjax.errors import DataError, SettingsError
+from diffjax.inference.describing.endpoint import Endpoint
 from diffjax.options import options_of
 from diffjax.runs.hub import run_or_download
 from diffjax.server.review.listing import folder_listing
@@ -45,6 +46,10 @@ def _parser() -> Parser:
     parser.add("tile", 0, "Look at large scenes in squares of so many pixels.")
     parser.add("weights", "", "Without a model: DINOv2-small's weights. Empty: download them.")
     parser.add_settings(["bands", "value_range", "cache_dir"])
+    parser.add(
+        "endpoint", "", "Without a model: an OpenAI-compatible server that suggests captions."
+    )
+    parser.add("language_model", "", "The name of the model at --endpoint.")
     parser.add_trust()
     parser.add("data", "", "A table with the columns before and after; it may be --output.", table)
     parser.add_options((options_of(PairsConfig)[name] for name in TableLayout._fields), table)
@@ -112,15 +117,22 @@ def _opened_store(
 
 def _worker_config(parser: Parser) -> WorkerConfig:
     flags = parser.values
+    if flags.endpoint and flags.workdir:
+        raise SettingsError(
+            "--endpoint suggests captions until there is a run; leave it or --workdir out."
+        )
     config = WorkerConfig(
         run_or_download(flags.workdir).path.absolute() if flags.workdir else None,
-        Path(flags.workdir).absolute().name if flags.workdir else "",
+        Path(flags.workdir).absolute().name if flags.workdir else flags.language_model,
         flags.trust_code,
         flags.bands,
         flags.value_range,
         flags.align if flags["align"].present else None,
         flags.tile,
         flags.weights,
+        Endpoint(flags.endpoint, flags.language_model)
+        if flags.endpoint or flags.language_model
+        else None,
     )
     config.reading()
     if not config.fits_levels():

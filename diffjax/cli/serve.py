@@ -1,6 +1,6 @@
-"""diffjax serve --workdir=RUN [--port=8000] [--host=127.0.0.1]
+"""diffjax serve [--workdir=RUN] [--port=8000] [--host=127.0.0.1]
 
-Serves captions over HTTP, and a page to try them on.
+Serves captions over HTTP, and a page to try them on. Without --workdir, they need no training.
 
   POST /v1/caption     the files `before` and `after` -> the JSON of `diffjax caption --json`
   GET  /healthz        200 once the model is loaded and compiled
@@ -32,7 +32,7 @@ logger = logging.getLogger(__name__)
 def _parser() -> Parser:
     parser = Parser(__doc__)
     parser.add("workdir", "", "The folder of a run or an export, or an export's name on the hub.")
-    parser.add("language_model", "", "For a run of --model=vlm: where its language model now is.")
+    parser.add_endpoint()
     parser.add("align", True, "Undo a camera's motion first. Left out: as in training.")
     parser.add("tile", 0, "Describe large scenes in squares of so many pixels.")
     parser.add("max_queue", 64, "With so many requests under way, others get 503.")
@@ -46,15 +46,19 @@ def _parser() -> Parser:
 
 def main(arguments: Sequence[str]) -> None:
     parser = _parser()
-    parser.parse(arguments, required=["workdir"])
+    parser.parse(arguments)
     flags, access = parser.values, access_of(parser)
     if flags.max_queue < 1 or not 0 < flags.max_upload_mb < 1e6:
         raise SettingsError("--max_queue and --max_upload_mb must be over 0.")
 
+    if flags["workdir"].present and not flags.workdir:  # as an unset shell variable leaves it
+        raise SettingsError("--workdir is empty. Name a run, or leave the flag out.")
+
     from diffjax.server import web
     from diffjax.server.service import Service, service_app
 
-    service = Service(Path(flags.workdir).absolute().name, flags.max_queue, flags.max_upload_mb)
+    name = Path(flags.workdir).absolute().name if flags.workdir else "without training"
+    service = Service(name, flags.max_queue, flags.max_upload_mb)
     server = web.Server(service_app(service, access))
 
     def start() -> "WarmModel":
@@ -80,6 +84,8 @@ def _warm_model(parser: Parser) -> "WarmModel":
     flags = parser.values
     keep_compiled_programs(flags.cache_dir)
     options = {"language_model": flags.language_model, "trust_code": flags.trust_code}
-    captioner = load(flags.workdir, **options, **parser.chosen_settings())
+    captioner = load(
+        flags.workdir or None, endpoint=flags.endpoint, **options, **parser.chosen_settings()
+    )
     align = flags.align if flags["align"].present else None
     return WarmModel(captioner, align, flags.tile)

@@ -99,7 +99,14 @@ class ChangeDetector:
             probability,
             changed=changed,
             regions=best_first(
-                regions_among(grids[0], grids[1], rated.scores, ndimage.label(cells)[0], cells)
+                regions_among(
+                    grids[0],
+                    grids[1],
+                    rated.scores,
+                    ndimage.label(cells)[0],
+                    cells,
+                    is_normalised=True,
+                )
             ),
             unfamiliar=bool(
                 novelty(self.weights, summaries_of(grids)).max() > self.weights["limit"]

@@ -23,11 +23,13 @@ def regions_among(
     scores: np.ndarray,
     labels: np.ndarray,
     may_hold: np.ndarray,
+    is_normalised: bool = False,
 ) -> list[Region]:
     """Of grids [h, w, C] that line up. Each label above 0 is one change; boxes are in shares.
 
-    Ground that a thing uncovers looks like the rest of the scene, and the thing does not. Its
-    other end, if it moved, is looked for in the cells that `may_hold` one.
+    Ground that a thing uncovers looks like the rest of the scene, and the thing does not. Where
+    a run has normalised the grids, usual ground is near 0, which tells it better. The other end
+    of a thing that moved is looked for in the cells that `may_hold` one.
     """
     from scipy import ndimage  # which is slow to import
 
@@ -42,7 +44,10 @@ def regions_among(
             continue
         own = cells.ravel()
         weights = distances[own].clip(min=1e-6) * scores[cells] ** 2 + 1e-9
-        was, now = (weights * (1 - (x[own] @ ground.T).max(1, initial=0)) for x in (old, new))
+        if is_normalised:
+            was, now = (weights * np.square(x[cells]).sum(1) for x in (before, after))
+        else:
+            was, now = (weights * (1 - (x[own] @ ground.T).max(1, initial=0)) for x in (old, new))
         kind, strange, has, lacks = (
             ("added", now, new, old) if now.sum() > was.sum() else ("removed", was, old, new)
         )

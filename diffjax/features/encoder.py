@@ -22,13 +22,14 @@ _ACCELERATOR_FACTOR = 4
 
 
 class Inputs(NamedTuple):
-    """A batch for a trained model. The arrays after the grids are those of its `Context`."""
+    """A batch for a trained model. Most arrays after the grids are those of its `Context`."""
 
     before: Any
     after: Any
     proposals: Any = None
     proposal_rank: Any = None
     change_bias: Any = None
+    layout: Any = None  # of the detected changes, which only the choice of a caption reads
 
     def rows(self, numbers: Sequence[int], size: int = 0) -> "Inputs":
         """Those rows, with the last one repeated up to `size`, so that a program compiles once."""

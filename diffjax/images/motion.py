@@ -16,7 +16,7 @@ from PIL import Image
 from diffjax.images.geometry import Homography, corners_of, projected, scaling
 
 _SIDE, _SEARCH_SIDE = 256, 128  # pixels, at which the images are looked at
-_STILL = 1.5  # of those pixels: what moved less is left as it is
+_STILL, _HALF_A_CELL = 1.5, 9  # of those pixels: what moved less is left as it is
 
 _LEAST_INLIERS, _INLIER = 20, 0.03  # key points, and their error as a share of the side
 _MOST_ZOOM = 2.5
@@ -53,8 +53,9 @@ def find_motion(before: Image.Image, after: Image.Image) -> Homography | None:
     matrix, parallax = _by_key_points(moving, fixed) or (_by_edges(moving, fixed), 0)
     if matrix is None:
         return None
-    corners = _corners(fixed)
-    if np.abs(projected(matrix, corners) - _corners(moving)).max() < _STILL:
+    moved_by = np.abs(projected(matrix, _corners(fixed)) - _corners(moving)).max()
+    # Across seasons only cells can be compared, and a warp would cost more than it mends.
+    if moved_by < _STILL or (moved_by < _HALF_A_CELL and not _are_steady(moving, fixed, matrix)):
         return Homography.stretching(after.size, before.size)
     enlarged = scaling(*np.divide(before.size, moving.shape[::-1]))
     matrix = enlarged @ matrix @ scaling(*np.divide(fixed.shape[::-1], after.size))
@@ -62,6 +63,13 @@ def find_motion(before: Image.Image, after: Image.Image) -> Homography | None:
     if np.ptp(shifts := projected(matrix, corners) - corners, axis=0).max() < 1:
         matrix = scaling(1, 1, *shifts.mean(0).round())  # Whole pixels are not blurred.
     return Homography.of(matrix, before.size, parallax)
+
+
+def _are_steady(moving: np.ndarray, fixed: np.ndarray, matrix: np.ndarray) -> bool:
+    laid = cv2.warpPerspective(
+        _edges(moving), matrix, fixed.shape[::-1], flags=cv2.WARP_INVERSE_MAP
+    )
+    return cv2.matchTemplate(laid, _edges(fixed), cv2.TM_CCORR_NORMED).item() >= _SAME_EDGES
 
 
 def _grey(image: Image.Image, side: int) -> np.ndarray:

@@ -12,7 +12,7 @@ from diffjax.images import MAX_PIXELS
 from diffjax.images.boxes import covering
 from diffjax.images.geometry import Homography, Size, clipped
 from diffjax.images.grid import Grid
-from diffjax.images.layers import Layer, Picture
+from diffjax.images.layers import Layer
 from diffjax.images.types import Box
 
 _OVERVIEW_SIDE, _GAP_CELLS = 256, 32

@@ -90,7 +90,7 @@ class Captioner:
         """Reasons not to trust it, by name. Only a paper's model can contradict the verdict."""
         denies_change = self.model.denies_change(caption)
         holds = {
-            "unaligned": caption.aligned is False,
+            "unaligned": caption.aligned is False and not caption.unrelated,
             "unfamiliar": caption.unfamiliar,
             "missed_change": caption.changed and denies_change,
             "false_alarm": not (caption.changed or denies_change),

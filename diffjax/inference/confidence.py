@@ -7,14 +7,17 @@ import numpy as np
 from diffjax.inference.decoding.consensus import support
 from diffjax.records import Caption
 from diffjax.runs.artifacts import Artifacts
+from diffjax.text.ngrams import Words, phrases_of
 
 _ALTERNATIVES = 3
+_STEP, _LEAST_ENDINGS = 3, 3  # words; samples
 
 
 class Confidence:
     def __init__(self, artifacts: Artifacts, wording_weight: float):
         self._wording_weight = wording_weight
         self._vocabulary, self._reader = artifacts.vocabulary, artifacts.phrase_counts.reader
+        self._known = artifacts.phrase_counts.frequencies
         # Words that few pairs have are those that carry facts.
         self._weights = np.square(list(map(artifacts.phrase_counts.rarity, self._vocabulary.words)))
 
@@ -43,9 +46,18 @@ class Confidence:
             confidence *= self._overlap(caption, chances)
         if caption.reversed and not denies:
             confidence = 0.0
-        best = (rows[drawn.index(tuple(words))] for words in others[:_ALTERNATIVES])
+        whole = [words for words in others if self._is_sentence(words, drawn)]
+        best = (rows[drawn.index(tuple(words))] for words in whole[:_ALTERNATIVES])
         alternatives = tuple(map(self._vocabulary.text_of, best))
         return replace(caption, confidence=round(confidence, 4), alternatives=alternatives)
+
+    def _is_sentence(self, words: Words, drawn: list[tuple[str, ...]]) -> bool:
+        """People wrote each of its steps, and it ends as others of the samples do."""
+        steps = phrases_of(words, [min(len(words), _STEP)])
+        endings = sum(other[-1:] == tuple(words[-1:]) for other in drawn)
+        return (
+            endings >= _LEAST_ENDINGS and all(step in self._known for step in steps) and bool(words)
+        )
 
     def _overlap(self, caption: Caption, chances: np.ndarray) -> float:
         """Between the words that the caption uses and those that the images call for."""

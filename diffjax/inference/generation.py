@@ -1,5 +1,6 @@
 """From a batch of features to tokens, in the way that the settings ask for."""
 
+import copy
 import functools
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -11,10 +12,12 @@ from diffjax.devices import Copies, on_all_devices, on_cpu
 from diffjax.features.encoder import Inputs
 from diffjax.features.normaliser import Normaliser, normalise
 from diffjax.inference.decoding.consensus import consensus, votes_no_change
-from diffjax.inference.decoding.retrieval import forecast
+from diffjax.inference.decoding.forecast import Forecast
+from diffjax.inference.decoding.ridge import predicted
 from diffjax.inference.network import Findings, Network
 from diffjax.models.detector import DetectorConfig
 from diffjax.records import Weights
+from diffjax.runs import names
 from diffjax.runs.artifacts import Artifacts
 from diffjax.settings import Settings
 
@@ -24,6 +27,10 @@ CERTAIN = 1e4  # the `change_bias` that makes a model describe a change
 
 def _padded(rows: np.ndarray, inputs: Inputs) -> np.ndarray:
     return rows.take(range(len(inputs.before)), 0, mode="clip")
+
+
+def _parts(inputs: Inputs, summary: Any, row: int) -> list[np.ndarray]:
+    return [part[row] for part in (*summary, inputs.layout)]
 
 
 class Prediction(NamedTuple):
@@ -63,20 +70,30 @@ class NetworkPredictor:
         params: Weights,
         artifacts: Artifacts,
         settings: Settings,
-        retrieval: Weights | None = None,
     ):
         self._network, self._fixed = network, Copies(network.fixed(params, artifacts.normaliser))
         self._settings, self.has_maps = settings, hasattr(network.template.outline, "locate")
-        self._retrieval = retrieval if settings.decoding == "retrieval" else None
-        self.weights = params | (self._retrieval or {})
+        self.weights = params
+        self._retrieval: Weights = {}
+        self._forecast: Forecast | None = None
         self._vocabulary, self._phrase_counts = artifacts.vocabulary, artifacts.phrase_counts
         doubled = np.isin(self._vocabulary.words, self._phrase_counts.doubled)
         self._may_double = network.over_room(doubled, False) if settings.repeat_guard else None
 
+    def with_chooser(self, weights: Weights) -> "NetworkPredictor":
+        """Of the kind that its decoding names."""
+        chooser = copy.copy(self)
+        chooser.weights = self.weights | weights
+        if self._settings.decoding == "retrieval":
+            chooser._retrieval = weights
+        elif weights:
+            chooser._forecast = Forecast(self._phrase_counts, weights)
+        return chooser
+
     def predict(self, inputs: Inputs, count: int, with_samples: bool) -> Prediction:
         """Only the first `count` pairs matter."""
         settings = self._settings
-        draws_many = settings.decoding in ("consensus", "retrieval")
+        draws_many = settings.decoding in ("consensus", *names.CHOOSERS)
         if (self._network.is_pretrained or draws_many) and len(inputs.before) > 1 and on_cpu():
             # In a batch, every caption would cost as much as the longest.
             rows = on_all_devices(
@@ -87,6 +104,11 @@ class NetworkPredictor:
             drawn, (_, summary, chances) = self._draw(inputs, min(settings.samples, _FIRST_SAMPLES))
             chosen = [self._choose(inputs, i, drawn[i].tolist(), summary) for i in range(count)]
             tokens = _padded(np.array(chosen), inputs)
+            if forecast := self._forecast:
+                known = (forecast.chances(_parts(inputs, summary, i)) for i in range(len(tokens)))
+                chances = np.array(
+                    [[x.get(word, 0) for word in self._vocabulary.words] for x in known]
+                )
             return Prediction(tokens, drawn, chances) if with_samples else Prediction(tokens)
         if settings.decoding == "sample":
             tokens = self._draw(inputs, 1)[0][:, 0]
@@ -120,7 +142,7 @@ class NetworkPredictor:
         else:
             is_change = inputs.change_bias[row] > 0
         if is_change and self._retrieval:
-            scores = forecast(self._retrieval, [part[row] for part in summary])
+            scores = predicted(self._retrieval, [part[row] for part in summary])
             return self._retrieval["tokens"][scores.argmax()]
         if is_change and (more := self._settings.samples - len(samples)):
             # Only a change is worth many samples. Alone, they need not wait for other pairs'.
@@ -129,6 +151,12 @@ class NetworkPredictor:
             halves = on_all_devices(functools.partial(self._draw, alone, -(-more // 2)), (1, 2))
             samples += np.concatenate([drawn for drawn, _ in halves], 1)[0, :more].tolist()
             words = list(map(self._vocabulary.decode, samples))
+        stating = [
+            i for i, own in enumerate(words) if not self._phrase_counts.is_calm(" ".join(own))
+        ]
+        if is_change and self._forecast and stating:
+            best = self._forecast.best([words[i] for i in stating], _parts(inputs, summary, row))
+            return samples[stating[best]]
         return samples[consensus(words, self._phrase_counts, is_change)]
 
     def _draw(self, inputs: Inputs, count: int, turn: int = 0) -> tuple[np.ndarray, Findings]:
@@ -150,10 +178,10 @@ def predictor_of(
     params: Weights,
     artifacts: Artifacts,
     settings: Settings,
-    retrieval: Weights,
+    chooser: Weights,
 ) -> Predictor | None:
     if isinstance(config := settings.model_config, DetectorConfig):
         return None
     if network is None:
         return MemoryPredictor(config, params, artifacts.normaliser)
-    return NetworkPredictor(network, params, artifacts, settings, retrieval)
+    return NetworkPredictor(network, params, artifacts, settings).with_chooser(chooser)

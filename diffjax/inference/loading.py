@@ -10,18 +10,20 @@ from diffjax.detection.detector import ChangeDetector
 from diffjax.errors import SettingsError
 from diffjax.features.encoder import Inputs
 from diffjax.inference.captioner import Captioner
+from diffjax.inference.describing.endpoint import Endpoint
 from diffjax.inference.generation import MemoryPredictor
 from diffjax.inference.network import network_of
 from diffjax.inference.trained import TrainedModel
 from diffjax.inference.untrained import UntrainedModel
 from diffjax.models.detector import DetectorConfig
+from diffjax.models.language.source import NAMING
 from diffjax.options import options_of
 from diffjax.records import Weights
 from diffjax.runs import RunFolder, names
 from diffjax.runs.artifacts import (
     Artifacts,
     best_params,
-    read_fitted,
+    read_chooser,
     require_shapes,
     split_params,
     weights_name,
@@ -53,8 +55,8 @@ def restore(run: RunFolder, settings: Settings) -> TrainedModel:
     else:
         _require_sound_memory(run, settings, artifacts, params)
     detector = ChangeDetector.read(run, artifacts.normaliser, tuned)
-    retrieval = read_fitted(run, names.RETRIEVAL, params)
-    return TrainedModel.of(settings, artifacts, network, checkpoint, detector, retrieval)
+    chooser = read_chooser(run, settings, params)
+    return TrainedModel.of(settings, artifacts, network, checkpoint, detector, chooser)
 
 
 def _require_sound_memory(
@@ -72,22 +74,27 @@ def load(
     workdir: Path | str | None = None,
     *,
     language_model: Path | str | None = None,
+    endpoint: str | None = None,
     trust_code: bool = False,
     **decoding: Any,
 ) -> Captioner:
     """The best model of a run, of an export, or of an export's OWNER/NAME on the hub.
 
-    Without one, a pretrained `language_model` as it is. For a run of --model=vlm, that says where
-    its own now lies. `decoding` replaces the run's own: decode="beam", beam_size=3 and so on.
+    Without one, sentences are measured, and `language_model` names things: a SmolVLM, or a model at
+    an OpenAI-compatible `endpoint`. For a run of --model=vlm, it says where its own now lies.
+    `decoding` replaces the run's own: decode="beam", beam_size=3 and so on.
     `trust_code` allows importing a model or backbone that the run names, from outside diffjax.
     """
     moved: dict[str, Any] = {"language_model": language_model} if language_model else {}
     if workdir is None:
         if chosen := sorted(name for name, value in decoding.items() if value is not None):
             raise SettingsError(f"--{chosen[0]} needs a trained run; give its --workdir.")
-        return Captioner(
-            UntrainedModel(language_model=Settings(model="vlm", **moved).language_model)
-        )
+        if endpoint:
+            return Captioner(UntrainedModel(endpoint=Endpoint(endpoint, str(language_model or ""))))
+        source = Settings(model="vlm", language_model=language_model or NAMING).language_model
+        return Captioner(UntrainedModel(language_model=source))
+    if endpoint:
+        raise SettingsError("--endpoint words captions without a run; leave it or --workdir out.")
     run = run_or_download(workdir)
     settings = stored_settings(run, trust_code=trust_code, needs_data=False)
     if moved and "language_model" not in settings.options():

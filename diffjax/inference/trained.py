@@ -20,10 +20,15 @@ from diffjax.images.pair import ImagePair
 from diffjax.images.tiling import tile_of_metres
 from diffjax.inference.confidence import Confidence
 from diffjax.inference.decoding.consensus import usual_no_change
+from diffjax.inference.decoding.forecast import layout_of
+from diffjax.inference.describing.wording import plain_phrase, sentence_from
 from diffjax.inference.generation import CERTAIN, Predictor, predictor_of
 from diffjax.inference.network import Network
+from diffjax.models.comparing import ComparingConfig
+from diffjax.models.config import PretrainedConfig
 from diffjax.models.detector import CHANGED, UNCHANGED
-from diffjax.records import AttentionMaps, Caption, Changes, Result, Weights
+from diffjax.records import AttentionMaps, Box, Caption, Changes, Result, Weights
+from diffjax.runs import names
 from diffjax.runs.artifacts import Artifacts, split_params
 from diffjax.settings import Settings
 from diffjax.text.interface import Tokenizer
@@ -56,7 +61,7 @@ class TrainedModel:
         network: Network | None,
         params: Weights,
         detector: ChangeDetector | None,
-        retrieval: Weights,
+        chooser: Weights,
     ) -> "TrainedModel":
         """`params` are a checkpoint's."""
         (params, tuned), spec = split_params(params), settings.features
@@ -67,7 +72,7 @@ class TrainedModel:
             return extractor().of_pixels(images) if reads_pixels else extractor()(images)
 
         encoder = Encoder(spec, features, settings.proposer, reads_pixels)
-        predictor = predictor_of(network, params, artifacts, settings, retrieval)
+        predictor = predictor_of(network, params, artifacts, settings, chooser)
         no_change = artifacts.vocabulary.sentence(usual_no_change(artifacts.phrase_counts))
         rating = Confidence(artifacts, detector.tuning.wording_weight if detector else 1)
         return cls(settings, artifacts, backbone, encoder, detector, predictor, rating, no_change)
@@ -132,14 +137,17 @@ class TrainedModel:
     def describe(self, batch: Batch, changes: list[Changes]) -> list[Caption]:
         # Most tiles of a large pair are unchanged, and decoding is slow.
         may_skip = self.obeys_verdict or (self.detector and self.no_change)
+        changes = [
+            _with_phrases(own, place.box) for own, place in zip(changes, batch.places, strict=True)
+        ]
         rows = [
             row
-            for row, place in enumerate(batch.places)
-            if changes[row].changed or not (place.is_tile and may_skip)
+            for row, (own, place) in enumerate(zip(changes, batch.places, strict=True))
+            if (own.changed or not (place.is_tile and may_skip)) and not self._doubts(own)
         ]
-        captions = dict(zip(rows, self._decoded(batch.inputs, rows, changes), strict=False))
+        captions = dict(zip(rows, self._decoded(batch, rows, changes), strict=False))
         written = [captions.get(row) or self._plain(own) for row, own in enumerate(changes)]
-        return self._with_attention(batch.inputs, written) if self.attention else written
+        return self._with_attention(batch, written) if self.attention else written
 
     def describe_each(self, pair: ImagePair, most: int) -> list[Caption]:
         """A sentence for each of the pair's proposals."""
@@ -155,19 +163,34 @@ class TrainedModel:
         reader = self.artifacts.phrase_counts.reader
         return reader.denies_change(" ".join(caption.words) or caption.text)
 
+    def _doubts(self, changes: Changes) -> bool:
+        """Whether the decoder has learned nothing that suits the pair, and would still speak."""
+        model = self.settings.model_config
+        is_lost = changes.unfamiliar and not isinstance(model, PretrainedConfig)
+        return isinstance(model, ComparingConfig) and bool(
+            is_lost or (changes.changed and changes.reversed)
+        )
+
     def _plain(self, changes: Changes) -> Caption:
-        """The verdict in words."""
-        text = CHANGED if changes.changed else self.no_change or UNCHANGED
+        """The verdict in words, with what was measured."""
+        is_doubted = self._doubts(changes)
+        text = UNCHANGED if is_doubted else self.no_change or UNCHANGED
+        if changes.changed:
+            phrases = [region.phrase for region in changes.regions or ()]
+            text = sentence_from(phrases) if phrases and self.predictor else CHANGED
         certainty = 1.0 if changes.score is None else round(abs(2 * changes.score - 1), 4)
-        return changes.described(text, caption_words(text), confidence=certainty)
+        confidence = 0.0 if changes.unfamiliar else certainty
+        return changes.described(
+            text, caption_words(text), confidence=confidence, source="measured"
+        )
 
     def _decoded(
-        self, inputs: Inputs, rows: list[int], changes: list[Changes]
+        self, batch: Batch, rows: list[int], changes: list[Changes]
     ) -> Iterator[Caption | None]:
         """None where the sentence would contradict a verdict that it should obey."""
         if not (rows and (predictor := self.predictor)):
             return
-        inputs = self._told(inputs, changes).rows(rows, len(inputs.before))
+        inputs = self.told(batch, changes).rows(rows, len(batch.inputs.before))
         tokens, samples, chances = predictor.predict(inputs, len(rows), self.confidence)
         for i, row in enumerate(rows):
             written = tokens[i].tolist()
@@ -178,25 +201,32 @@ class TrainedModel:
                 continue
             if self.detector is None:
                 caption = replace(caption, changed=not self.denies_change(caption))
+            drawn, own = (None if x is None else x[i] for x in (samples, chances))
             if self.confidence:
-                drawn, own = (None if x is None else x[i] for x in (samples, chances))
                 caption = self.rate(caption, drawn, own, predictor.likelihood(inputs, tokens, i))
             yield caption
 
-    def _told(self, inputs: Inputs, found: Sequence[Result]) -> Inputs:
-        """With the verdicts, for a model that obeys them."""
-        bias = np.zeros(len(inputs.before), np.float32)
-        bias[: len(found)] = [CERTAIN if each.changed else -CERTAIN for each in found]
-        return inputs._replace(change_bias=bias) if self.obeys_verdict else inputs
+    def told(self, batch: Batch, found: Sequence[Result]) -> Inputs:
+        """With what was detected: the verdict, and for choosing a caption the layout."""
+        inputs, rows = batch.inputs, np.arange(len(batch.inputs.before)).clip(max=len(found) - 1)
+        if self.settings.decoding in names.CHOOSERS:
+            layouts = [
+                layout_of(x.regions or (), at.box)
+                for x, at in zip(found, batch.places, strict=True)
+            ]
+            inputs = inputs._replace(layout=np.stack(layouts)[rows])
+        bias = np.array([CERTAIN if each.changed else -CERTAIN for each in found], np.float32)
+        return inputs._replace(change_bias=bias[rows]) if self.obeys_verdict else inputs
 
-    def _with_attention(self, inputs: Inputs, captions: list[Caption]) -> list[Caption]:
+    def _with_attention(self, batch: Batch, captions: list[Caption]) -> list[Caption]:
+        inputs = self.told(batch, captions)
         predictor, vocabulary, grid = self.predictor, self.vocabulary, self.spec.grid
         if not (predictor and predictor.has_maps and isinstance(vocabulary, Vocabulary)):
             return captions
         padded = captions + captions[-1:] * (len(inputs.before) - len(captions))
         length = self.settings.max_length
         tokens = pad_tokens([vocabulary.encode(x.words)[1:] for x in padded], length)
-        maps = predictor.maps(self._told(inputs, captions), tokens)
+        maps = predictor.maps(inputs, tokens)
 
         def maps_of(row: int) -> AttentionMaps:
             words = maps[0][row, : len(captions[row].words)].reshape(-1, 2, *grid).copy()
@@ -206,3 +236,13 @@ class TrainedModel:
             )
 
         return [replace(caption, attention=maps_of(row)) for row, caption in enumerate(captions)]
+
+
+def _with_phrases(changes: Changes, frame: Box) -> Changes:
+    """On unfamiliar images, the detector's word on what happened is worth little."""
+    if not changes.regions:
+        return changes
+    told = (replace(x, kind="altered") if changes.unfamiliar else x for x in changes.regions)
+    phrases = (plain_phrase(region, frame) for region in told)
+    regions = (replace(x, phrase=text) for x, text in zip(changes.regions, phrases, strict=True))
+    return replace(changes, regions=tuple(regions))

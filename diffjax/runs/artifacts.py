@@ -172,5 +172,11 @@ def read_fitted(run: RunFolder, name: str, fitted_to: Weights) -> Weights:
     return arrays if arrays and np.array_equal(arrays.pop("tuned", ()), _mark(fitted_to)) else {}
 
 
+def read_chooser(run: RunFolder, settings: Settings, params: Weights) -> Weights:
+    """What its decoding chooses a caption with. Without that, it decodes by consensus."""
+    name = names.CHOOSERS.get(settings.decoding)
+    return read_fitted(run, name, params) if name else {}
+
+
 def _mark(weights: Weights) -> np.ndarray:
     return np.frombuffer(bytes.fromhex(weights_digest(weights)), np.uint8)

@@ -19,7 +19,7 @@ from diffjax.runs.artifacts import (
     Artifacts,
     best_params,
     pretrained_record,
-    read_fitted,
+    read_chooser,
     split_params,
     weights_name,
 )
@@ -35,8 +35,8 @@ def write_export(
     run: RunFolder, settings: Settings, card: str, output: Path, with_captions: bool
 ) -> None:
     artifacts, params = Artifacts.read(run, settings), best_params(run, settings)
-    is_chosen = settings.decoding == "retrieval"
-    retrieves = is_chosen and bool(read_fitted(run, names.RETRIEVAL, split_params(params)[0]))
+    chooses = bool(read_chooser(run, settings, split_params(params)[0]))
+    retrieves = chooses and settings.decoding == "retrieval"
     if (retrieves or isinstance(settings.model_config, NearestConfig)) and not with_captions:
         raise RunError(
             f"{run.path} answers with its training captions, so whoever gets its export can read "
@@ -46,7 +46,7 @@ def write_export(
     with _new_folder(output) as shared:
         (artifacts if with_captions else artifacts.shareable()).write(shared)
         shared.write_arrays(weights_name(settings), params)
-        for name in (names.DETECTOR, *[names.RETRIEVAL] * retrieves):
+        for name in (names.DETECTOR, *([names.CHOOSERS[settings.decoding]] if chooses else [])):
             if run.has(names.arrays(name)):
                 shared.write_arrays(name, run.read_arrays(name))
         shared.write_json(names.CONFIG, _config(run, settings))

@@ -11,7 +11,7 @@ REPORT, GALLERY, MODEL_CARD = "report.html", "gallery.json", "README.md"
 LISTED = (VOCABULARY, PHRASE_COUNTS, SPELLING, TOKENIZER)
 # Arrays, which are in NAME.safetensors.
 BACKBONE, NORMALISER, DETECTOR, EXPORTED_MODEL = "backbone", "normaliser", "finder", "model"
-RETRIEVAL = "repertoire"
+CHOOSERS = {"retrieval": "repertoire", "forecast": "forecast"}  # by --decode
 GROUND = "ground.json"
 FOLDERS = ("checkpoints", "tensorboard", "predictions", "statistics", "examples")
 CHECKPOINTS, TENSORBOARD, PREDICTIONS, STATISTICS, EXAMPLES = FOLDERS

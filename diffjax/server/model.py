@@ -1,6 +1,7 @@
 """The service's captioner: loaded, compiled, and fed in batches."""
 
 import asyncio
+import functools
 import math
 import time
 from collections.abc import Callable
@@ -30,9 +31,10 @@ _TIMED_BATCH = 8
 class WarmModel:
     def __init__(self, captioner: Captioner, align: bool | None, tile: int):
         self.doubts, self._pipeline = captioner.doubts, captioner.pipeline(align, tile)
-        model = cast(TrainedModel, captioner.model)  # The command requires a run.
-        most = model.encoder.batch_size
-        fewest = smallest_worthwhile_batch(lambda pairs: _seconds_on_noise(model, pairs), most)
+        fewest = most = 1
+        if isinstance(model := captioner.model, TrainedModel):
+            most = model.encoder.batch_size
+            fewest = smallest_worthwhile_batch(functools.partial(_seconds_on_noise, model), most)
         # As in `caption_many`, one thread prepares its batch while another's is computed.
         threads = max(2, len(usable_devices()))
         self._batcher = Batcher(self._pipeline.results, fewest, 1 if tile else most, threads)

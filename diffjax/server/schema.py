@@ -13,6 +13,7 @@ class Region(BaseModel):
     box: list[float] = Field(description="x, y, width and height, in the after image's pixels.")
     before_box: list[float] = Field(description="The same in the before image's pixels.")
     score: float = Field(description="0 to 1.")
+    phrase: str | None = Field(None, description="What happened there.")
     parts: list[list[float]] | None = Field(None, description="Boxes that cover it more closely.")
 
 
@@ -26,9 +27,12 @@ class Caption(BaseModel):
     unfamiliar: bool | None = Field(description="An image is unlike the training images.")
     alternatives: list[str] = Field(description="Sentences that the model nearly wrote.")
     regions: list[Region] | None = Field(description="The best first; none unless `changed`.")
+    source: str = Field(description="model, endpoint, or measured: put together from the regions.")
     reversed: bool | None = Field(description="The change runs against those of training.")
     aligned: bool | None = Field(None, description="Whether the camera's motion was found.")
     not_compared: list[list[float]] | None = Field(None, description="Ignored, or seen only once.")
+    unrelated: bool | None = Field(None, description="Nothing in the two images matches.")
+    untrained: bool | None = Field(None, description="No run is behind the caption.")
     sizes: list[list[int]] | None = Field(None, description="Of both images, if they differ.")
     tiles: list["Tile"] | None = Field(None, description="Of a large pair: each tile's caption.")
 

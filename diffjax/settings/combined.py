@@ -101,7 +101,7 @@ class Settings(General):
 
     @property
     def decoding(self) -> str:
-        """greedy, beam, sample, consensus or retrieval."""
+        """greedy, beam, sample, consensus, forecast or retrieval."""
         usual = "beam" if self.beam_size > 1 else "greedy"
         return {"auto": usual, "calibrated": "retrieval"}.get(self.decode, self.decode)
 

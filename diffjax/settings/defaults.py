@@ -12,9 +12,11 @@ from PIL import Image
 from diffjax.datasets.config import DataConfig
 from diffjax.datasets.sizes import DataSize, usual_steps
 from diffjax.images import Levels
+from diffjax.images.reading import read_pair
+from diffjax.images.registration import match
 from diffjax.metrics.changes import is_unchanged
 from diffjax.options import Values, options_of
-from diffjax.records import Dataset, ImageRef
+from diffjax.records import Dataset, Pair
 from diffjax.settings.combined import Settings
 from diffjax.settings.parts import PARTS, bare
 
@@ -37,15 +39,17 @@ def has_unsteady_pairs(data: Dataset, flags: Values) -> bool:
         return False
     levels = Levels(flags.get("bands", ""), flags.get("value_range", ""))
 
-    def thumbnail(image: ImageRef) -> np.ndarray:
-        picture = backbone.picture(image, levels)
-        return np.asarray(picture.resize((64, 64), Image.Resampling.BOX), int)
+    def difference(pair: Pair) -> np.ndarray:
+        """A camera that moved says nothing about the light."""
+        images = match(read_pair(pair.before, pair.after, levels, backbone.picture), aligns)
+        before, after = (
+            np.asarray(x.resize((64, 64), Image.Resampling.BOX), int)
+            for x in (images.before, images.after)
+        )
+        return np.abs(after - before).max(-1)
 
-    pairs = data.splits["train"]
-    differences = (
-        np.abs(thumbnail(pair.after) - thumbnail(pair.before)).max(-1)
-        for pair in pairs[:: -(-len(pairs) // _PAIRS_LOOKED_AT)]
-    )
+    pairs, aligns = data.splits["train"], flags.get("align", True)
+    differences = map(difference, pairs[:: -(-len(pairs) // _PAIRS_LOOKED_AT)])
     return statistics.mean((x > _VISIBLE_DIFFERENCE).mean() for x in differences) >= _UNSTEADY_SHARE
 
 

@@ -114,9 +114,19 @@ class Decoding:
 
     decode: str = option(
         "auto",
-        "How a caption is chosen. auto: beam if --beam_size is over 1, else greedy. retrieval, or "
-        "calibrated: consensus, or a training caption where that did better on validation.",
-        choices=("auto", "greedy", "beam", "sample", "consensus", "retrieval", "calibrated"),
+        "How a caption is chosen. auto: beam if --beam_size is over 1, else greedy. forecast: the "
+        "sample that best suits the detected changes. retrieval, or calibrated: a training "
+        "caption. Both give way to consensus where that did better on validation.",
+        choices=(
+            "auto",
+            "greedy",
+            "beam",
+            "sample",
+            "consensus",
+            "forecast",
+            "retrieval",
+            "calibrated",
+        ),
     )
     beam_size: int = option(1, "Beams; --decode=beam alone takes 5.", least=1, most=100)
     length_penalty: float = option(0.6, "Beam scores are divided by ((5 + length) / 6)^this.")

@@ -14,9 +14,9 @@ from diffjax.inference.trained import TrainedModel
 from diffjax.runs import RunFolder, names
 from diffjax.runs.artifacts import best_params, split_params, write_fitted
 from diffjax.training import parallel
+from diffjax.training.choosing import useful_chooser
 from diffjax.training.detector import DetectorFitting
 from diffjax.training.loop import LoopConfig, Trainer
-from diffjax.training.retrieval import useful_retrieval
 from diffjax.training.stages import make_stages
 from diffjax.training.training_set import TrainingSet
 from diffjax.training.validation import make_validation
@@ -109,7 +109,7 @@ class Fitting:
         fitting = DetectorFitting(training, tuned) if tuned else self._detector
         detector = fitting.beside(network, params)
         write_fitted(self._run, names.DETECTOR, detector.weights, tuned)
-        if retrieval := useful_retrieval(training, network, checkpoint):
-            write_fitted(self._run, names.RETRIEVAL, retrieval, params)
-        parts = network, checkpoint, detector, retrieval
-        return TrainedModel.of(training.settings, training.artifacts, *parts)
+        parts = training.settings, training.artifacts, network, checkpoint, detector
+        if chooser := useful_chooser(training, TrainedModel.of(*parts, {})):
+            write_fitted(self._run, names.CHOOSERS[training.settings.decoding], chooser, params)
+        return TrainedModel.of(*parts, chooser)

@@ -21,7 +21,6 @@ from diffjax.training import parallel
 from diffjax.training.detector import DetectorFitting
 from diffjax.training.loop import Validate
 from diffjax.training.objectives import summed_cross_entropy
-from diffjax.training.retrieval import useful_retrieval
 from diffjax.training.training_set import TrainingSet
 from diffjax.vocabulary import PAD, sentence_of
 
@@ -31,7 +30,7 @@ _CAPTIONS_IN_LOSS = 5
 
 
 def make_validation(training: TrainingSet, network: Network, fitting: DetectorFitting) -> Validate:
-    """By the CIDEr of the captions that would be shipped; by the loss where that is always 0."""
+    """By the CIDEr of the decoder's captions; by the loss where that is always 0."""
     settings, artifacts = training.settings, training.artifacts
     vocabulary, pairs = artifacts.vocabulary, training.dataset.splits["val"]
     if 0 < settings.max_val_pairs < len(pairs):
@@ -47,8 +46,7 @@ def make_validation(training: TrainingSet, network: Network, fitting: DetectorFi
         # The verdict cannot follow fine-tuning, which changes the features at every step.
         needs_verdict = settings.model_config.obeys_verdict or network.decides_change
         detector = fitting.beside(network, params) if needs_verdict and not tuned else None
-        retrieval = {} if tuned else useful_retrieval(training, network, checkpoint)
-        model = TrainedModel.of(settings, artifacts, network, checkpoint, detector, retrieval)
+        model = TrainedModel.of(settings, artifacts, network, checkpoint, detector, {})
         encoder = training.store.encoder(pairs, features(tuned))
         pipeline = Pipeline(replace(model, encoder=encoder, confidence=False))
 

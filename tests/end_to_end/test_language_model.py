@@ -1,4 +1,4 @@
-"""--model=vlm around a toy language model, and the real one without a run."""
+"""--model=vlm around a toy language model."""
 
 import csv
 import json
@@ -6,10 +6,9 @@ import shutil
 
 import numpy as np
 import pytest
-from PIL import Image, ImageDraw, ImageFont
 
 import diffjax
-from diffjax.errors import RunError, SettingsError
+from diffjax.errors import RunError
 from diffjax.models.language import tower
 from diffjax.runs.checkpoints import Checkpoints
 from diffjax.workflows.diagnostics.checks.toy_language_model import write_language_model
@@ -73,43 +72,3 @@ def test_an_export_names_no_folder_and_takes_only_its_own_language_model(
     assert diffjax.load(exported, language_model=moved).caption(*pair[:2]).text == reword(pair[2])
     with pytest.raises(RunError, match="another language model"):
         diffjax.load(exported, language_model=write_language_model(tmp_path / "other", seed=1))
-
-
-def sign(text, place=(20, 20)):
-    image = Image.new("RGB", (400, 300), "ivory")
-    ImageDraw.Draw(image).text(place, text, "navy", ImageFont.load_default(32))
-    return image
-
-
-def test_without_a_run_it_reads_what_is_there_and_says_that_it_is_untrained(cli, tmp_path):
-    paths = tmp_path / "a.png", tmp_path / "b.png"
-    sign("Garden").save(paths[0])
-    sign("").save(paths[1])
-    code, out, err = cli("caption", *map(str, paths), "--json")
-    answer = json.loads(out)
-    assert code == 0 and "untrained" in err and answer["untrained"] and answer["regions"]
-    assert answer["caption"] == "Before, at the top left: Garden. After, there: a plain background."
-
-
-def test_without_a_run_places_come_from_the_pixels(language_model):
-    captioner = diffjax.load(language_model=language_model)
-    text = captioner.caption(sign("Go"), sign("Go", (340, 250))).text
-    assert text.startswith("Before, at the top left: ") and "After, at the bottom right: " in text
-    tiled = captioner.caption(sign(""), sign("Go", (340, 250)), tile=200)
-    assert [tile.caption.text == "no change" for tile in tiled.tiles] == [True] * 3 + [False]
-
-
-def test_without_a_run_a_patterned_ground_is_not_named(language_model):
-    speckles = np.random.default_rng(0).integers(0, 30, np.shape(sign("")), np.uint8)
-    title = sign("What stays as it was\nin both of them", (20, 200))
-    before, after = (np.minimum(sign(x), title).clip(30) - speckles for x in ("", "Garden"))
-    text = diffjax.load(language_model=language_model).caption(before, after).text
-    assert text.startswith("Before, at the top left: only the background. After, there: ")
-
-
-def test_identical_images_need_no_language_model(tmp_path):
-    noise = np.random.default_rng(0).integers(0, 256, (50, 60, 3), np.uint8)
-    caption = diffjax.load(language_model=tmp_path).caption(noise, noise)
-    assert (caption.text, caption.regions, caption.untrained) == ("no change", (), True)
-    with pytest.raises(SettingsError, match="--beam_size needs a trained run"):
-        diffjax.load(beam_size=3)

@@ -1,19 +1,16 @@
-"""Choosing among the training captions, by a linear forecast of each one's CIDEr.
-
-From a few hundred freely worded pairs, a decoder learns little but the commonest wording. A ridge
-regression on what changed learns more from them, and its choice does not hang on random draws.
-"""
+"""Choosing among the training captions, by a linear forecast of each one's CIDEr."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
+from diffjax.inference.decoding.ridge import fit_ridge
 from diffjax.records import Weights
 from diffjax.text.cider import cider_matrix
 from diffjax.text.ngrams import Words
 from diffjax.text.phrase_counts import PhraseCounts
 
-_MOST_SENTENCES, _MOST_DIRECTIONS = 2000, 128
+_MOST_SENTENCES = 2000
 _RIDGE = 3.0
 _DISCOUNT = 0.5  # of a sentence's mean score: what suits every pair says little about this one
 _CAUTION = 0.03  # CIDEr costs a wrong word little, and this costs it more
@@ -49,33 +46,4 @@ def fit_retrieval(
     kept = np.argsort(-scores.mean(0), kind="stable")[:_MOST_SENTENCES]
     chosen, scores = [sentences[i] for i in kept], scores[:, kept]
     scores -= _DISCOUNT * scores.mean(0) + _CAUTION * _unsupported(chosen, captions, phrase_counts)
-    mean = scores.mean(0)
-
-    scale = np.concatenate(
-        [
-            np.full(part.shape[1], np.sqrt(weight / (part.var(0).sum() + 1e-9)))
-            for part, weight in zip(summaries, _PART_WEIGHTS, strict=True)
-        ]
-    ) / np.sqrt(sum(_PART_WEIGHTS))
-    joined = np.concatenate(summaries, 1)
-    left, spreads, directions = np.linalg.svd(
-        (joined - joined.mean(0)) * scale, full_matrices=False
-    )
-    left, spreads, directions = (
-        left[:, :_MOST_DIRECTIONS],
-        spreads[:_MOST_DIRECTIONS],
-        directions[:_MOST_DIRECTIONS],
-    )
-    weights = {
-        "centre": joined.mean(0),
-        "directions": (directions * scale).T,
-        "slopes": (spreads / (spreads**2 + _RIDGE))[:, None] * left.T @ (scores - mean),
-        "offsets": mean,
-    }
-    return chosen, {k: v.astype(np.float32) for k, v in weights.items()}
-
-
-def forecast(retrieval: Weights, summary: Sequence[np.ndarray]) -> np.ndarray:
-    """Each sentence's score, from the parts of one pair's summary."""
-    along = (np.concatenate(summary) - retrieval["centre"]) @ retrieval["directions"]
-    return along @ retrieval["slopes"] + retrieval["offsets"]
+    return chosen, fit_ridge(summaries, _PART_WEIGHTS, scores, _RIDGE)

@@ -45,12 +45,13 @@ class CloseupConfig(ComparingConfig, CellWordsConfig):
 
     def fitted(self, size: DataSize) -> Values:
         steps, cells = usual_steps(size.changed_pairs), self.cells
+        decoding = {"decode": "forecast", "samples": 128} if size.is_unsteady else {}
         if size.is_unsteady:
             # Only the captions teach anything there, and a few hundred pairs' are soon learned.
             of_captions = usual_steps(size.changed_pairs // size.captions_per_pair(3))
             steps = min(of_captions, 100 * max(3, round(size.changed_pairs / 60)))
             cells = min(cells, max(12, size.changed_pairs // 80 * 4))
-        return size.detector_size() | {
+        own = {
             "steps": steps,
             "cells": cells,
             "eval_every": steps,  # CIDEr on a small split would often pick an early, timid model
@@ -61,6 +62,7 @@ class CloseupConfig(ComparingConfig, CellWordsConfig):
             "vocabulary_multiple": 100,
             "group_by_length": False,  # which would sort unchanged pairs into batches of their own
         }
+        return size.detector_size() | own | decoding
 
     def build(self, shapes: Any, rngs: Any) -> Any:
         from diffjax.models.closeup.model import Closeup

@@ -10,9 +10,10 @@ from diffjax.errors import WeightsError
 from diffjax.models.language.pieces import Pieces
 
 USUAL = "HuggingFaceTB/SmolVLM-256M-Instruct"
+NAMING = "HuggingFaceTB/SmolVLM-500M-Instruct"  # which, untrained, names things better
 _REVISIONS = {
     USUAL: "d039ab0d4b9311b617e8ffec1d06c8464364aeb3",
-    "HuggingFaceTB/SmolVLM-500M-Instruct": "753c1752602b5e739af7a7fa6947a635051897a3",
+    NAMING: "753c1752602b5e739af7a7fa6947a635051897a3",
 }
 BEGIN, FINISH = "<|im_start|>", "<end_of_utterance>"
 AROUND, WHOLE = "<fake_token_around_image>", "<global-img>"

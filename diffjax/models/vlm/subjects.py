@@ -27,8 +27,6 @@ class Subjects(NamedTuple):
     images: tuple[np.ndarray, np.ndarray]
     parts: tuple[list[Corners], list[Corners]]  # the most changed first
     measures: np.ndarray  # each of about -1 to 1
-    is_local: bool = True  # or else each one part is the whole image
-    shares: tuple[float, float] = (0.5, 0.5)  # of all that stands out from the ground there
 
     @property
     def boxes(self) -> list[Corners]:
@@ -42,7 +40,7 @@ def subjects_of(changes: PixelChanges) -> Subjects:
     if steadiness < _LEAST_STEADINESS or not changes.patches:
         whole, measures = (0, 0, width, height), np.zeros(MEASURES)
         measures[0] = steadiness
-        return Subjects(images, ([whole], [whole]), measures, False)
+        return Subjects(images, ([whole], [whole]), measures)
     least = _LEAST_SHARE * changes.patches[0].amount
     patches = [patch for patch in changes.patches[:_MOST_PATCHES] if patch.amount >= least]
     area = np.zeros((height, width), bool)
@@ -62,8 +60,7 @@ def subjects_of(changes: PixelChanges) -> Subjects:
         *(2 * sizes @ kind for kind in (shares < 0.25, shares > 0.75, abs(shares - 0.5) <= 0.25)),
     ]
     measures = np.array([*overall, *_compared(images, contrasts)], np.float32)
-    of_after = float(sizes @ shares)
-    return Subjects(images, (old, new), measures, shares=(1 - of_after, of_after))
+    return Subjects(images, (old, new), measures)
 
 
 def _contrasts(images: tuple[np.ndarray, np.ndarray], area: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from diffjax.detection.untrained import UntrainedDetector
 from diffjax.errors import DiffjaxError, RunError
+from diffjax.inference.untrained import UntrainedModel
 from diffjax.pipeline import Pipeline
 from diffjax.server.review.descriptor import descriptor_of
 from diffjax.server.review.worker_config import WorkerConfig
@@ -74,7 +75,10 @@ def _exit_with_server() -> None:
 def _loaded(config: WorkerConfig) -> tuple[Pipeline, "Captioner | None"]:
     spec, align = config.reading()
     if not config.workdir:
-        return Pipeline(UntrainedDetector(spec.levels, config.weights), align, config.tile), None
+        model = UntrainedDetector(spec.levels, config.weights)
+        if config.endpoint:
+            model = UntrainedModel(spec.levels, config.weights, endpoint=config.endpoint)
+        return Pipeline(model, align, config.tile), None
     from diffjax.inference.loading import load  # and with it JAX
 
     captioner = load(config.workdir, trust_code=config.trust_code)

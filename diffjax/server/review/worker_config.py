@@ -7,6 +7,7 @@ from pathlib import Path
 
 from diffjax.features.spec import FeatureSpec
 from diffjax.images.tiling import checked_tile
+from diffjax.inference.describing.endpoint import Endpoint
 from diffjax.runs import RunFolder
 from diffjax.runs.stored_settings import stored_settings
 from diffjax.settings import Settings
@@ -24,6 +25,7 @@ class WorkerConfig:
     align: bool | None = None
     tile: int = 0
     weights: str = ""
+    endpoint: Endpoint | None = None  # which words those changes
 
     def settings(self) -> Settings:
         if self.workdir:

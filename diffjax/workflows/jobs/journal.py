@@ -34,7 +34,8 @@ class Journal:
     def put(self, key: bytes, result: Result) -> None:
         row = key, json.dumps(asdict(result))
         self._connection.execute("INSERT OR REPLACE INTO found VALUES (?, ?)", row)
-        if time.monotonic() > self._committed + _SECONDS_BETWEEN_COMMITS:
+        is_paid_for = isinstance(result, Caption) and result.source == "endpoint"
+        if is_paid_for or time.monotonic() > self._committed + _SECONDS_BETWEEN_COMMITS:
             self.commit()
 
     def written(self) -> Iterator[bytes]:

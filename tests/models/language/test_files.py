@@ -7,7 +7,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from diffjax.errors import WeightsError
-from diffjax.inference.naming import shortened
 from diffjax.models.language.architecture import architecture_of
 from diffjax.models.language.pieces import FIRST_PIECE
 from diffjax.models.language.source import pieces_of
@@ -51,10 +50,3 @@ def test_a_caption_keeps_its_case_digits_and_script_and_holds_no_marker(language
     tokens = pieces.tokens_of(text)
     assert pieces.text_of([*tokens, *tokens]) == one_line(text)
     assert not {token - FIRST_PIECE for token in tokens} & set(pieces.markers.values())
-
-
-def test_an_answer_that_runs_on_is_cut_at_its_first_sentence_or_marked():
-    assert shortened("It is a red car.", True) == "a red car"
-    assert shortened("Dr. Who.", True) == "Dr. Who"
-    assert shortened("The image shows a lake. There are two", False) == "a lake"
-    assert shortened("one, two, thr", False) == "one, two, …"

@@ -1,0 +1,94 @@
+"""Choosing among the decoder's samples, by a forecast of the phrases that people would use.
+
+From a few hundred freely worded pairs, a decoder learns fluent sentences, but hardly which one
+suits a pair. A regression from the list of changes, and from what stands there, learns that better.
+It knows only phrases that several pairs have, and so gives no caption away.
+"""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from diffjax.images.boxes import overlap
+from diffjax.inference.decoding.ridge import fit_ridge, predicted
+from diffjax.records import Box, Region, Weights
+from diffjax.text.ngrams import LENGTH_SIGMA, ORDERS, Words, phrases_of
+from diffjax.text.phrase_counts import LEAST_PAIRS, PhraseCounts
+
+_MOST_PHRASES = 6000
+_RIDGE = 5.0
+_PART_WEIGHTS = (1.0, 1.0, 0.5, 0.3, 1.5)  # of the parts of a summary, and of the layout
+_DISCOUNT = 0.4  # of a phrase's mean weight: what suits every pair says little about this one
+_CAUTION = 0.04  # CIDEr costs a wrong word little, and this costs it more
+
+
+def layout_of(regions: Iterable[Region], frame: Box) -> np.ndarray:
+    """How much has changed, in how many places, and in which ninths of the frame."""
+    left, top, width, height = frame
+    found = [region.footprint for region in regions]
+    ninths = [
+        (left + column * width / 3, top + row * height / 3, width / 3, height / 3)
+        for row, column in np.ndindex(3, 3)
+    ]
+    areas = [sum(overlap(ninth, box) for boxes in found for box in boxes) for ninth in ninths]
+    shares = np.divide(areas, width * height / 9)
+    amounts = np.log([shares.mean() + 0.005, len(found) + 0.5])
+    return np.r_[amounts, 3 * shares, 3 * shares / (shares.sum() + 1e-6)].astype(np.float32)
+
+
+class Forecast:
+    """Its targets are each phrase's weight in CIDEr, whether each word is used, and the length."""
+
+    def __init__(self, phrase_counts: PhraseCounts, weights: Weights):
+        self._rarity, self.weights = phrase_counts.rarity, weights
+        known = [text for text, pairs in phrase_counts.frequencies.items() if pairs >= LEAST_PAIRS]
+        self._phrases = {text: i for i, text in enumerate(known[:_MOST_PHRASES])}
+        self._words = [text for text in self._phrases if " " not in text]
+
+    @classmethod
+    def fit(
+        cls,
+        phrase_counts: PhraseCounts,
+        parts: Sequence[np.ndarray],
+        captions: Sequence[Sequence[Words]],
+    ) -> "Forecast":
+        """From the parts [pairs, any size] of the summaries and the layouts."""
+        blank = cls(phrase_counts, {})
+        targets = [
+            np.r_[
+                np.mean([blank._vector(words) for words in own], 0),
+                np.isin(blank._words, list(set().union(*own))),
+                np.mean(list(map(len, own))),
+            ]
+            for own in captions
+        ]
+        weights = fit_ridge(parts, _PART_WEIGHTS, np.array(targets, np.float32), _RIDGE)
+        weights["offsets"][: len(blank._phrases)] *= 1 - _DISCOUNT
+        return cls(phrase_counts, weights)
+
+    def chances(self, parts: Sequence[np.ndarray]) -> dict[str, float]:
+        """That a caption of this pair would use each word."""
+        chances = predicted(self.weights, parts)[len(self._phrases) : -1].clip(0, 1)
+        return dict(zip(self._words, chances.tolist(), strict=True))
+
+    def best(self, samples: Sequence[Words], parts: Sequence[np.ndarray]) -> int:
+        expected, chances = predicted(self.weights, parts), self.chances(parts)
+
+        def score(words: Words) -> float:
+            fit = np.exp(-((len(words) - expected[-1]) ** 2) / (2 * LENGTH_SIGMA**2))
+            cider = 10 / ORDERS * fit * self._vector(words) @ expected[: len(self._phrases)]
+            risk = sum((1 - chances.get(word, 0)) * self._rarity(word) for word in set(words))
+            return round(float(cider - _CAUTION * risk), 6)
+
+        distinct = {tuple(words): i for i, words in reversed(list(enumerate(samples)))}
+        return distinct[max(sorted(distinct), key=score)]
+
+    def _vector(self, words: Words) -> np.ndarray:
+        """Each known phrase's weight in CIDEr. Saying one twice earns nothing."""
+        counts, lengths = phrases_of(words), np.full(ORDERS, 1e-9)
+        for text, times in counts.items():
+            lengths[text.count(" ")] += (times * self._rarity(text)) ** 2
+        vector = np.zeros(len(self._phrases), np.float32)
+        for text in counts.keys() & self._phrases.keys():
+            vector[self._phrases[text]] = self._rarity(text) / lengths[text.count(" ")] ** 0.5
+        return vector

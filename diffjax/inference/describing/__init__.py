@@ -1,0 +1,1 @@
+"""Words for the changes that were found, without a trained decoder."""
