@@ -280,7 +280,7 @@ class Caption(_Finding):
     change_probability: float | None = None
     alternatives: tuple[str, ...] = ()
     untrained: bool = False  # there is no run behind it
-    source: str = "model"  # or "measured": put together from the regions; or "endpoint"
+    wording: str = "model"  # or "measured": put together from the regions; or "endpoint"
 
     @property
     def score(self) -> float | None:
@@ -301,7 +301,7 @@ class Caption(_Finding):
             remarks.append(f"the surest of {len(self.tiles):,} tiles")
         if self.untrained:
             remarks.append("without training")
-        elif self.source == "measured" and self.changed:
+        elif self.wording == "measured" and self.changed:
             remarks.append("a plain sentence, in place of the model's")
         if self.reversed:
             remarks.append("the reverse of the training changes")
@@ -332,7 +332,7 @@ class Caption(_Finding):
             "reversed": self.reversed,
             "alternatives": list(self.alternatives),
             "regions": self._region_values(),
-            "source": self.source,
+            "wording": self.wording,
         }
         tiles = self.tiles and [{"box": list(x.box), **x.result.to_dict()} for x in self.tiles]
         rest = {"untrained": self.untrained, **self._matching_values(), "tiles": tiles}

@@ -64,7 +64,7 @@ class FeatureStore:
             return list(pairs)
 
         def match(images: Images) -> tuple[ImageRef, bool | None]:
-            return matched_before(*images, self._spec.levels, self._align)
+            return matched_before(*images, self._spec.levels, self._align, self._root / "motions")
 
         new = {(p.before, p.after): p.id for p in pairs if (p.before, p.after) not in self._matched}
         found = in_order(match, new, min(_MOST_THREADS, cores()))

@@ -3,13 +3,17 @@
 It is the before image that moves, so that boxes stay in the after image's own pixels.
 """
 
+import contextlib
 import hashlib
+import json
 import math
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from diffjax import atomic
 from diffjax.images import Levels, image_key, read_tags
 from diffjax.images.geometry import Homography, scaling
 from diffjax.images.layers import Moved, Picture
@@ -20,6 +24,7 @@ from diffjax.images.types import ImageRef
 CANNOT_ALIGN = "too little in them matches, so they are compared as they are"
 
 _LARGEST_ALIGNED_MAP, _MAP_SIDE = 4096**2, 512  # a larger map's coordinates are more exact
+_FORMAT = "1"  # raise it whenever `match` finds another motion for the same pair
 _LEAST_TURN = 0.5  # degrees
 _DENSITIES = (1.2, 4)  # a page may have so many times the pixels a point of another
 
@@ -38,7 +43,9 @@ def match(pair: ImagePair, align: bool, as_pages: bool = False) -> ImagePair:
     from diffjax.images.motion import find_motion
 
     if pair.ground:
-        seen = [x.read((0, 0, *x.size), pair.overview(_MAP_SIDE).after.size) for x in pair.layers]
+        zoom = min(1, _MAP_SIDE / max(pair.size))
+        width, height = (max(1, round(zoom * side)) for side in pair.size)
+        seen = [layer.read((0, 0, *pair.size), (width, height)) for layer in pair.layers]
     else:
         seen = [layer.read((0, 0, *layer.size), layer.size) for layer in pair.layers]
     before, after = (
@@ -105,21 +112,37 @@ def _density(before: np.ndarray, after: np.ndarray) -> float:
 
 
 def matched_before(
-    before: ImageRef, after: ImageRef, levels: Levels, align: bool
+    before: ImageRef, after: ImageRef, levels: Levels, align: bool, cache: Path
 ) -> tuple[ImageRef, bool | None]:
     """A data set's before image as it is compared, and whether it could be aligned.
 
     Most are compared as they are, and then other pairs and runs share their features.
     """
     first, second = read_tags(before), read_tags(after)
-    is_warped = first.placement and second.placement and first.placement != second.placement
+    is_warped = bool(first.placement and second.placement and first.placement != second.placement)
     if not (align or is_warped or first.may_lack_data or second.may_lack_data):
         return before, None
-    pair = match(read_pair(before, after, levels).loaded(), align)
-    is_altered = pair.motion or is_warped or pair.valid is not None
-    return _MatchedBefore(
-        before, after, levels, pair.motion
-    ) if is_altered else before, pair.aligned
+    file = cache / f"{_digest(_FORMAT, before, after, levels, align)}.json"
+    try:
+        aligned, has_gaps, found = json.loads(file.read_bytes())
+    except (OSError, ValueError, TypeError):
+        pair = match(read_pair(before, after, levels).loaded(), align)
+        aligned, has_gaps, found = (
+            pair.aligned,
+            pair.valid is not None,
+            pair.motion and astuple(pair.motion),
+        )
+        with contextlib.suppress(OSError):  # A full cache must not cost the run.
+            atomic.write_json(file, [aligned, has_gaps, found])
+    motion = found and Homography(tuple(found[0]), tuple(found[1]), found[2])
+    is_altered = motion or is_warped or has_gaps
+    return _MatchedBefore(before, after, levels, motion) if is_altered else before, aligned
+
+
+def _digest(label: str, before: ImageRef, after: ImageRef, *more: object) -> str:
+    return hashlib.sha256(
+        repr((label, image_key(before), image_key(after), *more)).encode()
+    ).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -131,8 +154,7 @@ class _MatchedBefore:
 
     @property
     def key(self) -> str:
-        parts = ("laid", image_key(self.before), image_key(self.after), self.levels, self.motion)
-        return hashlib.sha256(repr(parts).encode()).hexdigest()
+        return _digest("laid", self.before, self.after, self.levels, self.motion)
 
     def load(self) -> Image.Image:
         pair = read_pair(self.before, self.after, self.levels)

@@ -37,6 +37,7 @@ class Prediction(NamedTuple):
     tokens: np.ndarray  # [B, T]
     samples: np.ndarray | None = None  # [B, K, T]
     word_chances: np.ndarray | None = None  # [B, V], only along with samples
+    support: np.ndarray | None = None  # [B]: how far the detected changes bear each caption out
 
 
 @dataclass(frozen=True)
@@ -105,10 +106,11 @@ class NetworkPredictor:
             chosen = [self._choose(inputs, i, drawn[i].tolist(), summary) for i in range(count)]
             tokens = _padded(np.array(chosen), inputs)
             if forecast := self._forecast:
-                known = (forecast.chances(_parts(inputs, summary, i)) for i in range(len(tokens)))
-                chances = np.array(
-                    [[x.get(word, 0) for word in self._vocabulary.words] for x in known]
-                )
+                written = map(self._vocabulary.decode, tokens.tolist())
+                support = [
+                    forecast.support(x, _parts(inputs, summary, i)) for i, x in enumerate(written)
+                ]
+                return Prediction(tokens, drawn if with_samples else None, None, np.array(support))
             return Prediction(tokens, drawn, chances) if with_samples else Prediction(tokens)
         if settings.decoding == "sample":
             tokens = self._draw(inputs, 1)[0][:, 0]

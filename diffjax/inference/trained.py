@@ -20,7 +20,7 @@ from diffjax.images.pair import ImagePair
 from diffjax.images.tiling import tile_of_metres
 from diffjax.inference.confidence import Confidence
 from diffjax.inference.decoding.consensus import usual_no_change
-from diffjax.inference.decoding.forecast import layout_of
+from diffjax.inference.decoding.forecast import LEAST_SUPPORT, layout_of
 from diffjax.inference.describing.wording import plain_phrase, sentence_from
 from diffjax.inference.generation import CERTAIN, Predictor, predictor_of
 from diffjax.inference.network import Network
@@ -181,29 +181,32 @@ class TrainedModel:
         certainty = 1.0 if changes.score is None else round(abs(2 * changes.score - 1), 4)
         confidence = 0.0 if changes.unfamiliar else certainty
         return changes.described(
-            text, caption_words(text), confidence=confidence, source="measured"
+            text, caption_words(text), confidence=confidence, wording="measured"
         )
 
     def _decoded(
         self, batch: Batch, rows: list[int], changes: list[Changes]
     ) -> Iterator[Caption | None]:
-        """None where the sentence would contradict a verdict that it should obey."""
+        """None where the sentence contradicts the changes, or a verdict that it should obey."""
         if not (rows and (predictor := self.predictor)):
             return
         inputs = self.told(batch, changes).rows(rows, len(batch.inputs.before))
-        tokens, samples, chances = predictor.predict(inputs, len(rows), self.confidence)
+        tokens, samples, chances, support = predictor.predict(inputs, len(rows), self.confidence)
         for i, row in enumerate(rows):
             written = tokens[i].tolist()
             words = self.vocabulary.decode(written)
             caption = changes[row].described(self.vocabulary.text_of(written), words)
-            if self.obeys_verdict and (not words or self.denies_change(caption) == caption.changed):
+            is_at_odds = caption.changed and support is not None and support[i] < LEAST_SUPPORT
+            contradicts = not words or self.denies_change(caption) == caption.changed
+            if is_at_odds or (self.obeys_verdict and contradicts):
                 yield None
                 continue
             if self.detector is None:
                 caption = replace(caption, changed=not self.denies_change(caption))
-            drawn, own = (None if x is None else x[i] for x in (samples, chances))
             if self.confidence:
-                caption = self.rate(caption, drawn, own, predictor.likelihood(inputs, tokens, i))
+                drawn, own = (None if x is None else x[i] for x in (samples, chances))
+                likely = predictor.likelihood(inputs, tokens, i) if support is None else support[i]
+                caption = self.rate(caption, drawn, own, likely and float(likely))
             yield caption
 
     def told(self, batch: Batch, found: Sequence[Result]) -> Inputs:

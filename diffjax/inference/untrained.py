@@ -62,23 +62,23 @@ class UntrainedModel(UntrainedDetector):
 
 def _caption(found: Changes, text: str) -> Caption:
     words = caption_words(text)
-    return found.described(text, words, change_probability=None, untrained=True, source="measured")
+    return found.described(text, words, change_probability=None, untrained=True, wording="measured")
 
 
 def _reworded(measured: Caption, pair: ImagePair, endpoint: Endpoint) -> Caption:
-    """The verdict stays ours, so an answer that denies it is not taken."""
+    """The list of changes stays ours, so an answer that denies it or adds to it is not taken."""
     from diffjax.inference.describing.phrases import views_of
 
     regions = list(measured.regions or ())
     sent = regions[:_MOST_SENT]
-    crops = ([view.surroundings() for view in views_of(pair, region)] for region in sent)
+    crops = ([view.close_up() for view in views_of(pair, region)] for region in sent)
     lines = endpoint.lines(
         [(x.phrase, old, new) for x, (old, new) in zip(sent, crops, strict=True)]
     )
-    if any(map(says_no_change, lines)):
+    if len(lines) > len(sent) or any(map(says_no_change, lines)):
         return measured
     if len(lines) == len(sent):
         regions[: len(sent)] = (replace(x, phrase=y) for x, y in zip(sent, lines, strict=True))
     text = sentence_from([*lines, *(region.phrase for region in regions[len(sent) :])])
     words = tuple(caption_words(text))
-    return replace(measured, text=text, words=words, regions=tuple(regions), source="endpoint")
+    return replace(measured, text=text, words=words, regions=tuple(regions), wording="endpoint")

@@ -27,7 +27,7 @@ class Caption(BaseModel):
     unfamiliar: bool | None = Field(description="An image is unlike the training images.")
     alternatives: list[str] = Field(description="Sentences that the model nearly wrote.")
     regions: list[Region] | None = Field(description="The best first; none unless `changed`.")
-    source: str = Field(description="model, endpoint, or measured: put together from the regions.")
+    wording: str = Field(description="model, endpoint, or measured: put together from the regions.")
     reversed: bool | None = Field(description="The change runs against those of training.")
     aligned: bool | None = Field(None, description="Whether the camera's motion was found.")
     not_compared: list[list[float]] | None = Field(None, description="Ignored, or seen only once.")

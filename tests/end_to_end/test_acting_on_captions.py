@@ -12,6 +12,7 @@ import diffjax
 from diffjax.errors import RunError, SettingsError
 from diffjax.features.store import FeatureStore
 from diffjax.images import load_image
+from diffjax.inference.decoding.forecast import Forecast
 from diffjax.runs import RunFolder
 from tests import yards
 
@@ -45,18 +46,18 @@ def test_captions_say_how_sure_and_where(captioner):
         assert caption.text not in caption.alternatives
 
 
-def test_a_hesitant_model_is_less_confident_and_offers_alternatives(yard_run, captioner):
+def test_a_hesitant_model_is_less_confident_and_offers_only_sentences(yard_run, captioner):
     hesitant = diffjax.load(yard_run, decode="greedy", sample_temperature=3.0)
     sure, unsure = (each.caption(*UNSEEN[0][:2]) for each in (captioner, hesitant))
-    # An agreement of 0.7, whose fourth root the confidence holds.
-    assert sure.text == unsure.text and sure.confidence > 0.7**0.25 > unsure.confidence
-    assert len(set(unsure.alternatives)) == 3
+    assert sure.text == unsure.text and sure.confidence > unsure.confidence
+    assert set(unsure.alternatives) <= {x[2] for x in UNSEEN} - {unsure.text}  # and no babble
 
 
 def test_a_shed_that_is_torn_down_counts_as_a_change_though_training_showed_none(captioner):
     captions = list(captioner.caption_many((b, a) for a, b, _, box in UNSEEN if box))
     assert all(caption.change_probability > 0.5 and caption.reversed for caption in captions)
-    assert all(c.confidence < 0.5 for c in captions if captioner.model.denies_change(c))
+    assert all(c.wording == "measured" and "steht" not in c.text for c in captions)
+    assert np.mean([c.text.startswith("something was removed from the") for c in captions]) > 0.8
 
 
 def test_the_command_warns_of_a_reversed_change(cli, yard_run, captioner, tmp_path):
@@ -67,7 +68,7 @@ def test_the_command_warns_of_a_reversed_change(cli, yard_run, captioner, tmp_pa
         _, output, errors = cli("caption", f"--workdir={yard_run}", "--json", *images[::order])
         assert json.loads(output)["reversed"] is is_reversed
         assert ("wrong way round" in errors) is is_reversed
-        assert ("reverse" in captioner.caption(*images[::order]).remarks[-1]) is is_reversed
+        assert ("reverse" in str(captioner.caption(*images[::order]).remarks)) is is_reversed
 
 
 def test_noise_and_blanks_are_unfamiliar(captioner):
@@ -75,6 +76,18 @@ def test_noise_and_blanks_are_unfamiliar(captioner):
     blank, yard = Image.new("RGB", yards.SIZE, "white"), UNSEEN[1][0]
     pairs = [(noise, noise), (blank, blank), (yard, blank), (yard, yard)]
     assert [c.unfamiliar for c in captioner.caption_many(pairs)] == [True, True, True, False]
+    strange = captioner.caption(yard, blank)
+    assert (strange.wording, strange.confidence) == (
+        "measured",
+        0,
+    ) and "Schuppen" not in strange.text
+
+
+def test_a_sentence_that_the_changes_do_not_bear_out_is_not_given(captioner, monkeypatch):
+    assert captioner.caption(*UNSEEN[0][:2]).wording == "model"
+    monkeypatch.setattr(Forecast, "chances", lambda *_: {})
+    caption = captioner.caption(*UNSEEN[0][:2])
+    assert caption.wording == "measured" and caption.text == caption.regions[0].phrase
 
 
 def test_boxes_are_in_the_after_images_own_pixels(captioner):

@@ -65,7 +65,7 @@ def test_a_repertoire_that_was_fitted_to_other_weights_is_not_used(barely_traine
 def test_consensus_draws_more_samples_only_for_a_change(yard_run, monkeypatch):
     counts, choose = [], generation.consensus
     monkeypatch.setattr(generation, "consensus", lambda *x: counts.append(len(x[0])) or choose(*x))
-    captioner = diffjax.load(yard_run, samples=256)
+    captioner = diffjax.load(yard_run, decode="consensus", samples=256)
     assert [captioner.caption(*pair[:2]).text for pair in UNSEEN[:2]] == [x[2] for x in UNSEEN[:2]]
     assert counts == [256, 32]
 

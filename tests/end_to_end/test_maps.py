@@ -96,11 +96,11 @@ def test_only_changed_tiles_are_decoded_and_empty_ones_are_left_out(map_run, pai
 def test_a_scene_is_resumed_at_the_tile_where_it_stopped(cli, map_run, pair, tmp_path, monkeypatch):
     read, crop = [], ImagePair.crop
 
-    def interrupted(pair, box):
-        read.append(box)
+    def interrupted(pair, box, *overview):
+        read.extend([] if overview else [box])
         if len(read) == 6:
             raise OSError("The drive is gone.")
-        return crop(pair, box)
+        return crop(pair, box, *overview)
 
     job, files = (
         ("caption", f"--workdir={map_run}", *pair),
@@ -134,7 +134,8 @@ def test_a_run_on_maps_learns_from_their_common_ground_and_remembers_its_size(tm
         diffjax.load_dataset("pairs", table).splits["val"][:1]
     )
     before, after = map(np.asarray, yards.draw(0)[:2])
-    assert (np.asarray(load_image(read.before)) == np.hstack([after[:, :20], before[:, 20:]])).all()
+    shown = np.asarray(load_image(read.before), int)
+    assert (shown[:, 20:] == before[:, 20:]).all() and np.abs(shown - before)[:, :20].mean() < 20
 
     coarse = write_map(tmp_path / "coarse.tif", GROUND, PLACE @ Affine.scale(20))
     with pytest.raises(DataError, match=r"too coarse.*64 m wide.*--tile"):

@@ -48,7 +48,7 @@ def captioner(tmp_path):
 @pytest.mark.parametrize("name", SENTENCES)
 def test_an_edit_of_a_page_is_told_from_measurements(captioner, name):
     caption = captioner.caption(*edited(name))
-    assert (caption.text, caption.source, caption.untrained) == (SENTENCES[name], "measured", True)
+    assert (caption.text, caption.wording, caption.untrained) == (SENTENCES[name], "measured", True)
     assert "; ".join(region.phrase for region in caption.regions) == caption.text * caption.changed
 
 

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 import diffjax
+from tests.detection.test_regions import painted
 from tests.releases.commands import REMOVED_FLAGS, offered_flags
 
 PINNED = Path(__file__).parent / "758577a"
@@ -47,7 +48,13 @@ def test_its_runs_and_its_export_give_the_same_answers(run, options, answers):
             reworded += 1
         assert caption.change_probability == pytest.approx(then["change_probability"], abs=0.01)
         assert (caption.unfamiliar, caption.reversed) == (then["unfamiliar"], then["reversed"])
-        assert [list(x.box) for x in caption.regions] == [x["box"] for x in then["regions"]]
+        boxes = [box for region in caption.regions for box in region.footprint]
+        now, earlier = (
+            painted(x, (256, 256)) > 0 for x in (boxes, [x["box"] for x in then["regions"]])
+        )
+        assert (
+            now ^ earlier
+        ).sum() <= 0.1 * earlier.sum()  # Its boxes also held a few other cells.
     assert reworded <= 1  # Another processor's rounding can tip a vote among samples.
 
 

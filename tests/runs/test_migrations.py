@@ -1,7 +1,6 @@
 """Each release's runs find their own splits and references. 758577a gave the expected ids."""
 
 import json
-import math
 from dataclasses import asdict, astuple, replace
 from pathlib import Path
 
@@ -77,4 +76,4 @@ def test_a_new_default_tolerance_changes_no_stored_run(name, tmp_path, monkeypat
     assert getattr(Settings(model="closeup").model_config.tolerance, name) == other
     for run in (old, new):
         tolerance = stored_settings(run, trust_code=False).model_config.tolerance
-        assert astuple(tolerance) == (3, 2, 16, 1 / 60, math.inf, math.inf, 1024**2)
+        assert astuple(tolerance) == (3, 2, 16, 1 / 60)

@@ -1,6 +1,7 @@
 """The user's own model, as a stand-in on loopback."""
 
 import csv
+import io
 import json
 import shutil
 import threading
@@ -9,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 import pytest
+from PIL import Image
 
 import diffjax
 from diffjax.errors import DataError, SettingsError
@@ -61,9 +63,9 @@ def caption(server, name="price"):
 
 
 def test_it_gets_the_crops_and_what_was_measured_and_words_each_region(server):
-    server.replies = [saying("<think>Hm.</think>1. a tool was renamed.\n2. a price fell")]
+    server.replies = [saying("<think>Hm.</think>Here they are:\n1. a tool was renamed.\n2. a price fell")]
     found = caption(server, "two-edits")
-    assert (found.text, found.source) == ("a tool was renamed; a price fell", "endpoint")
+    assert (found.text, found.wording) == ("a tool was renamed; a price fell", "endpoint")
     assert [region.phrase for region in found.regions] == found.text.split("; ")
     ((_, body),) = server.asked
     parts = body["messages"][0]["content"]
@@ -74,7 +76,7 @@ def test_it_gets_the_crops_and_what_was_measured_and_words_each_region(server):
 def test_nothing_is_sent_for_an_unchanged_pair_or_unasked(server, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     assert caption(server, "half-a-pixel").text == "no change"
-    assert diffjax.load().caption(*edited("price")).source == "measured" and not server.asked
+    assert diffjax.load().caption(*edited("price")).wording == "measured" and not server.asked
 
 
 @pytest.mark.parametrize("key", ["", "ours"])
@@ -125,8 +127,9 @@ def test_a_refusal_names_the_variable_and_hides_the_key(server, monkeypatch):
     assert "sesame" not in str(error.value) and len(server.asked) == 1
 
 
-def test_an_answer_cannot_deny_the_verdict(server):
-    server.replies = [saying("No change.")]
+@pytest.mark.parametrize("answer", ["No change.", "a price rose\na cat appeared"])
+def test_an_answer_can_neither_deny_the_changes_nor_add_to_them(server, answer):
+    server.replies = [saying(answer)]
     assert caption(server).text == SENTENCES["price"]
 
 
@@ -179,7 +182,8 @@ def test_serve_needs_no_run_and_ignores_what_a_request_says(server, started):
         assert not quiet["changed"] and quiet["not_compared"] and len(server.asked) == 1
         named = client.post("v1/caption", files=files, data={"ignore": str(edited("price")[0])})
         assert named.status_code == 422 and "X,Y,WIDTH,HEIGHT" in named.text
-        masked = client.post("v1/caption", files=files | {"ignore": files["before"]})
+        Image.new("L", (1100, 808), 255).save(everything := io.BytesIO(), "PNG")
+        masked = client.post("v1/caption", files=files | {"ignore": everything.getvalue()})
         assert masked.status_code == 422 and "--ignore leaves" in masked.text
 
 

@@ -15,10 +15,11 @@ from diffjax.records import Box, Region, Weights
 from diffjax.text.ngrams import LENGTH_SIGMA, ORDERS, Words, phrases_of
 from diffjax.text.phrase_counts import LEAST_PAIRS, PhraseCounts
 
+LEAST_SUPPORT = 0.1  # a sentence with less is at odds with what was detected
 _MOST_PHRASES = 6000
 _RIDGE = 5.0
 _PART_WEIGHTS = (1.0, 1.0, 0.5, 0.3, 1.5)  # of the parts of a summary, and of the layout
-_DISCOUNT = 0.4  # of a phrase's mean weight: what suits every pair says little about this one
+_DISCOUNT = 0.5  # of a phrase's mean weight: what suits every pair says little about this one
 _CAUTION = 0.04  # CIDEr costs a wrong word little, and this costs it more
 
 
@@ -70,6 +71,11 @@ class Forecast:
         """That a caption of this pair would use each word."""
         chances = predicted(self.weights, parts)[len(self._phrases) : -1].clip(0, 1)
         return dict(zip(self._words, chances.tolist(), strict=True))
+
+    def support(self, words: Words, parts: Sequence[np.ndarray]) -> float:
+        """The chance of its least likely word."""
+        chances = self.chances(parts)
+        return min((chances.get(word, 0) for word in words), default=0)
 
     def best(self, samples: Sequence[Words], parts: Sequence[np.ndarray]) -> int:
         expected, chances = predicted(self.weights, parts), self.chances(parts)

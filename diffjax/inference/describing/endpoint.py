@@ -111,9 +111,10 @@ def _part(crop: Image.Image) -> dict[str, Any]:
 
 def _lines_in(reply: Any) -> list[str]:
     choice = reply.choices[0]
-    answer = without_markers(choice.message.content)
+    # It would join the lines of an answer from which it takes a marker.
+    answer = without_markers(choice.message.content.replace("\n", "\0")).replace("\0", "\n")
     lines = [_LEAD.sub("", one_line(line)).rstrip(". ") for line in answer.splitlines()]
-    lines = [line for line in lines if any(map(str.isalnum, line))]
+    lines = [line for line in lines if any(map(str.isalnum, line)) and line[-1] != ":"]
     if choice.finish_reason == "length" or not 0 < len(" ".join(lines).split()) <= _MOST_WORDS:
         raise ValueError
     return lines

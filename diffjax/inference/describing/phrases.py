@@ -64,6 +64,11 @@ class _View:
             0
         ]
 
+    def close_up(self) -> Image.Image:
+        left, top, width, height = self.box
+        margin = max(_LEAST_PICTURE / 2, 2 * _MARGIN * min(width, height))
+        return self.picture((left - margin, top - margin, width + 2 * margin, height + 2 * margin))
+
     def surroundings(self) -> Image.Image:
         """A square, in which it is the main thing."""
         left, top, width, height = self.box

@@ -34,7 +34,7 @@ class Journal:
     def put(self, key: bytes, result: Result) -> None:
         row = key, json.dumps(asdict(result))
         self._connection.execute("INSERT OR REPLACE INTO found VALUES (?, ?)", row)
-        is_paid_for = isinstance(result, Caption) and result.source == "endpoint"
+        is_paid_for = isinstance(result, Caption) and result.wording == "endpoint"
         if is_paid_for or time.monotonic() > self._committed + _SECONDS_BETWEEN_COMMITS:
             self.commit()
 

@@ -1,6 +1,7 @@
 import numpy as np
 
-from diffjax.inference.decoding.retrieval import fit_retrieval, forecast
+from diffjax.inference.decoding.retrieval import fit_retrieval
+from diffjax.inference.decoding.ridge import predicted
 from diffjax.text.phrase_counts import PhraseCounts
 
 THINGS = ("a long road", "two red roofs", "one round pond")
@@ -21,5 +22,7 @@ def test_a_sentence_that_suits_the_pair_beats_the_stock_one_and_one_that_nobody_
     sentences = list(dict.fromkeys(words for own in captions for words in own))
     phrase_counts = PhraseCounts.count(captions, ())
     kept, weights = fit_retrieval(summaries(kinds, rng), captions, sentences, phrase_counts)
-    chosen = [kept[forecast(weights, x).argmax()] for x in zip(*summaries(kinds, rng), strict=True)]
+    chosen = [
+        kept[predicted(weights, x).argmax()] for x in zip(*summaries(kinds, rng), strict=True)
+    ]
     assert np.mean([" ".join(x[:3]) == THINGS[k] for x, k in zip(chosen, kinds, strict=True)]) > 0.9
