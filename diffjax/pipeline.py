@@ -138,6 +138,7 @@ class Pipeline:
             matching = Changes(
                 aligned=pair.aligned,
                 not_compared=pair.not_compared(),
+                before_not_compared=pair.before_not_compared(),
                 sizes=None if sizes[0] == sizes[1] else sizes,
             )
             size = (self.tile, self.tile) if self.tile else self.model.tile_for(pair)

@@ -179,6 +179,7 @@ class _Finding:
     aligned: bool | None = None  # whether matching succeeded, unless it was turned off
     unrelated: bool = False  # nothing in the two images matches
     not_compared: tuple[Box, ...] = ()  # of the after image: ignored, or not in the before image
+    before_not_compared: tuple[Box, ...] = ()  # of the before image: not in the after image
     sizes: tuple[tuple[int, int], ...] | None = None  # of before and after, if they differ
     tiles: tuple[Tile[Self], ...] | None = None
 
@@ -203,20 +204,23 @@ class _Finding:
         caveats = ["the images seem unrelated: nothing in them matches"] * self.unrelated
         if self.sizes:
             caveats.append("the size was {}x{} and is {}x{}".format(*self.sizes[0], *self.sizes[1]))
-        return caveats + ["a part was not compared"] * bool(self.not_compared)
+        return caveats + ["a part was not compared"] * bool(
+            self.not_compared or self.before_not_compared
+        )
 
     @property
     def matching(self) -> dict[str, Any]:
         """The fields that belong to the whole pair, and to no tile."""
-        return {"aligned": self.aligned, "not_compared": self.not_compared, "sizes": self.sizes}
+        names = "aligned", "not_compared", "before_not_compared", "sizes"
+        return {name: getattr(self, name) for name in names}
 
     def _matching_values(self) -> dict[str, Any]:
         sizes = self.sizes and list(map(list, self.sizes))
-        boxes = list(map(list, self.not_compared))
         return {
             "aligned": self.aligned,
             "unrelated": self.unrelated,
-            "not_compared": boxes,
+            "not_compared": list(map(list, self.not_compared)),
+            "before_not_compared": list(map(list, self.before_not_compared)),
             "sizes": sizes,
         }
 

@@ -15,7 +15,7 @@ from diffjax.records import Region
 _WINDOW, _FALLOFF = 1.5, 0.1  # cells within which a match is free, and the cost of each further one
 _BLUR = 0.8  # cells; a single distant cell is mostly noise
 # The distance that is tolerated: a base and some times a calm cell's, up to a limit.
-_BASE, _OF_CALM, _MOST = 0.23, 1.5, 0.47
+_BASE, _OF_CALM, _MOST = 0.23, 1.5, 0.475
 _OF_PEAK, _OF_TOLERATED = 0.7, 0.75  # how far down a change's own cells reach
 _REACH, _EXCUSED = 8, 0.7  # cells that a near thing may come into view by, and what that explains
 # Unrelated images: the distance of even the calm cells; or a lesser one, if a cell is hardly more
@@ -60,7 +60,9 @@ def compare_cells(
         cosines[np.arange(len(new)), nearest].mean() - cosines[(apart > 2) & (apart < 5)].mean()
     )
     is_unrelated = min(came.calm, went.calm) > (_UNLIKE if in_place < _IN_PLACE else _UNRELATED)
-    return CellChanges(float(scores.max()), regions, (unexcused > 1) & ~(peaks > 1), is_unrelated)
+    excused = (unexcused > 1) & ~(peaks > 1)
+    entered = ndimage.binary_propagation(excused & ~ndimage.binary_erosion(valid), mask=excused)
+    return CellChanges(float(scores.max()), regions, entered, is_unrelated)
 
 
 class _Excess(NamedTuple):

@@ -6,7 +6,7 @@ from diffjax.images.boxes import around, covering
 from diffjax.records import Region
 
 MOST_REGIONS = 12  # of one grid
-_BOTH = 0.1  # the share by which one image's cells must be stranger than the other's
+_BOTH = 0.25  # the share by which one image's cells must be stranger than the other's
 # Another place has changed the opposite way so strongly, and what went there is so like what came.
 _OPPOSITE, _ALIKE = 0.45, 0.5
 _BLUR = 0.8  # cells
@@ -45,7 +45,7 @@ def regions_among(
         own = cells.ravel()
         weights = distances[own].clip(min=1e-6) * scores[cells] ** 2 + 1e-9
         if is_normalised:
-            was, now = (weights * np.square(x[cells]).sum(1) for x in (before, after))
+            was, now = (weights * np.square(x[cells]).sum(1) ** 2 for x in (before, after))
         else:
             was, now = (weights * (1 - (x[own] @ ground.T).max(1, initial=0)) for x in (old, new))
         kind, strange, has, lacks = (

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 _BACKBONE = Dinov2Small()
 _SIDE = 322  # of a square of as many pixels as the backbone is given
 _LEAST_TILE = 512
-_TILE_OF_PARALLAX = 30  # so that a tile's cells are wider than what matching leaves undone
+_TILE_OF_PARALLAX = 75  # near things move further than most key points, and must stay within cells
 _MOST_TURN = 30  # degrees, up to which the backbone sees the same thing
 
 

@@ -13,7 +13,7 @@ _STEADY = 2.0  # levels, of 255, by which half of the overview differs at most
 _LIGHT_SIDE, _LIGHT_WINDOW = 32, 11  # cells: of the image, and of the smallest soft shadow
 _EDGE = 40  # levels
 _SHAKEN, _SMALL_AREA = 0.25, 0.01  # shares of the edges, and of the image
-_FLAW = 2.0  # pixels beyond the edges' wandering, in sum
+_FLAW = 8.0  # pixels beyond the edges' wandering, in sum
 
 
 def steady_changes(

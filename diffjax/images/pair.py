@@ -10,7 +10,7 @@ from PIL import Image
 from diffjax.errors import DataError
 from diffjax.images import MAX_PIXELS
 from diffjax.images.boxes import covering
-from diffjax.images.geometry import Homography, Size, clipped
+from diffjax.images.geometry import Homography, Size, clipped, projected
 from diffjax.images.grid import Grid
 from diffjax.images.layers import Layer
 from diffjax.images.types import Box
@@ -114,9 +114,16 @@ class ImagePair:
         cells = np.asarray(
             Image.fromarray(~valid).convert("L").resize((_GAP_CELLS,) * 2, Image.Resampling.BOX)
         )
-        return tuple(
-            clipped(np.multiply(box, self.size * 2), self.size) for box in covering(cells > 127)
-        )
+        return _boxes_of(cells > 127, self.size)
+
+    def before_not_compared(self) -> tuple[Box, ...]:
+        """Roughly, the ground of the before image that lies outside the after image."""
+        if self.is_page or not (self.motion or self.to_file):
+            return ()
+        (size, matrix), grid = (self.to_before.size, self.to_before.matrix), (_GAP_CELLS,) * 2
+        centres = (np.indices(grid)[::-1].reshape(2, -1).T + 0.5) / _GAP_CELLS * np.array([size])
+        places = projected(np.linalg.inv(matrix), centres) / np.array([self.size])
+        return _boxes_of(((places < 0) | (places > 1)).any(1).reshape(grid), size)
 
     def _read(self) -> list[Any]:
         # Not functools.cached_property, whose one lock would let only one thread decode.
@@ -139,6 +146,10 @@ class ImagePair:
             box = left, top, _span(left, right), _span(top, bottom)
         scale = min(1, self.longest_side / max(width, height))
         return layer.read(box, (max(1, round(width * scale)), max(1, round(height * scale))))
+
+
+def _boxes_of(cells: np.ndarray, size: Size) -> tuple[Box, ...]:
+    return tuple(clipped(np.multiply(box, size * 2), size) for box in covering(cells))
 
 
 def _span(start: float, end: float) -> float:

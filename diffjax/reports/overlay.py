@@ -45,7 +45,11 @@ def attention_figure(
     panels = [_fit(before), _fit(after)]
     regions, (own, width) = result.regions or (), widths or (before.width, after.width)
     marked = [
-        _with_boxes(panels[0], [x.was for x in regions], own) if own else panels[0],
+        _with_boxes(
+            _hatched(panels[0], result.before_not_compared, own), [x.was for x in regions], own
+        )
+        if own
+        else panels[0],
         _with_boxes(
             _hatched(panels[1], result.not_compared, width), [x.box for x in regions], width
         ),

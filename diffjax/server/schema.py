@@ -33,6 +33,7 @@ class Caption(BaseModel):
     not_compared: list[list[float]] | None = Field(None, description="Ignored, or seen only once.")
     unrelated: bool | None = Field(None, description="Nothing in the two images matches.")
     untrained: bool | None = Field(None, description="No run is behind the caption.")
+    before_not_compared: list[list[float]] | None = Field(None, description="Of the before image.")
     sizes: list[list[int]] | None = Field(None, description="Of both images, if they differ.")
     tiles: list["Tile"] | None = Field(None, description="Of a large pair: each tile's caption.")
 

@@ -52,8 +52,9 @@ def test_a_camera_that_moved_gives_a_box_in_each_image():
         and ball.box == pytest.approx((200, 150, 41, 41), abs=3)
     )
     assert ball.before_box == pytest.approx((140, 120, 41, 41), abs=3)
-    unseen = sum(width * height for *_, width, height in found.not_compared)
-    assert unseen == pytest.approx(320 * 240 - 260 * 210, rel=0.15)
+    for boxes in (found.not_compared, found.before_not_compared):
+        unseen = sum(width * height for *_, width, height in boxes)
+        assert unseen == pytest.approx(320 * 240 - 260 * 210, rel=0.15)
 
 
 def test_a_scans_frayed_edges_are_no_change_but_a_spur_is():

@@ -63,7 +63,9 @@ def caption(server, name="price"):
 
 
 def test_it_gets_the_crops_and_what_was_measured_and_words_each_region(server):
-    server.replies = [saying("<think>Hm.</think>Here they are:\n1. a tool was renamed.\n2. a price fell")]
+    server.replies = [
+        saying("<think>Hm.</think>Here they are:\n1. a tool was renamed.\n2. a price fell")
+    ]
     found = caption(server, "two-edits")
     assert (found.text, found.wording) == ("a tool was renamed; a price fell", "endpoint")
     assert [region.phrase for region in found.regions] == found.text.split("; ")

@@ -27,7 +27,8 @@ class Work:
 def captioning(captioner: "Captioner", align: bool | None, tile: int) -> Work:
     pipeline = captioner.pipeline(align, tile, always_pads=True)
     asked = {"untrained": not captioner.is_trained, "aligned": pipeline.align}
-    asked |= {"unrelated": not captioner.is_trained, "not_compared": True, "tiles": bool(tile)}
+    asked |= {"unrelated": not captioner.is_trained, "tiles": bool(tile)}
+    asked |= dict.fromkeys(("not_compared", "before_not_compared"), True)
     fields = [*Caption("").to_dict(), *filter(asked.get, asked), "error"]
     return Work(pipeline, fields, 1 if tile else captioner.model.pairs_at_once)
 
