@@ -37,10 +37,10 @@ def regions_among(
     is_calm = ~ndimage.binary_dilation(labels > 0).ravel()
     ground, distances = np.concatenate([old[is_calm], new[is_calm]]), 1 - (old * new).sum(1)
     changes = sorted((labels == x for x in np.unique(labels) if x), key=lambda x: -scores[x].sum())
-    regions: list[Region] = []
-    is_taken = np.zeros(labels.shape, bool)
+    found: list[tuple[Region, np.ndarray]] = []
+    has_moved = np.zeros(labels.shape, bool)
     for cells in changes:
-        if is_taken[cells].any() or len(regions) == MOST_REGIONS:
+        if has_moved[cells].any() or len(found) == MOST_REGIONS:
             continue
         own = cells.ravel()
         weights = distances[own].clip(min=1e-6) * scores[cells] ** 2 + 1e-9
@@ -48,26 +48,36 @@ def regions_among(
             was, now = (weights * np.square(x[cells]).sum(1) ** 2 for x in (before, after))
         else:
             was, now = (weights * (1 - (x[own] @ ground.T).max(1, initial=0)) for x in (old, new))
-        kind, strange, has, lacks = (
-            ("added", now, new, old) if now.sum() > was.sum() else ("removed", was, old, new)
-        )
-        if abs(now.sum() - was.sum()) <= _BOTH * strange.sum():
-            kind = "altered"
+        has_come, score, box = now.sum() > was.sum(), float(scores[cells].max()), covering(cells)
+        strange, has, lacks = (now, new, old) if has_come else (was, old, new)
         thing = unit_cells(strange @ has[own])[0]
-        gains = (lacks - has) @ thing
-        smooth = ndimage.gaussian_filter(gains.reshape(labels.shape), _BLUR) * (
-            may_hold & ~is_taken | cells
+        other = _other_end(thing, cells, has, lacks, may_hold & ~has_moved | cells)
+        if other is None:
+            is_in_both = abs(now.sum() - was.sum()) <= _BOTH * strange.sum()
+            kind = "altered" if is_in_both else "added" if has_come else "removed"
+            found.append((Region(around(box), score, kind, around(box), tuple(box)), cells))
+            continue
+        score = max([score, *(region.score for region, its in found if (its & other).any())])
+        found = [(region, its) for region, its in found if not (its & other).any()]
+        here, earlier = (box, covering(other)) if has_come else (covering(other), box)
+        found.append(
+            (Region(around(here), score, "moved", around(earlier), (*here, *earlier)), cells)
         )
-        places = ndimage.label(smooth > smooth.max() / 2)[0]
-        other = (places == places.flat[smooth.argmax()]) & (places > 0)
-        there = unit_cells(gains[other.ravel()].clip(min=0) ** 2 @ lacks[other.ravel()])[0]
-        boxes = covering(cells), covering(other)
-        score = float(scores[cells].max())
-        if smooth.max() > _OPPOSITE * -smooth[cells].min() > 0 and thing @ there > _ALIKE:
-            here, earlier = boxes if has is new else boxes[::-1]
-            regions.append(Region(around(here), score, "moved", around(earlier), (*here, *earlier)))
-            is_taken |= other
-        else:
-            regions.append(Region(box := around(boxes[0]), score, kind, box, tuple(boxes[0])))
-        is_taken |= cells
-    return regions
+        has_moved |= cells | other
+    return [region for region, _ in found]
+
+
+def _other_end(
+    thing: np.ndarray, cells: np.ndarray, has: np.ndarray, lacks: np.ndarray, may_hold: np.ndarray
+) -> np.ndarray | None:
+    """Where the image that lacks the thing at its cells has it instead, if anywhere."""
+    from scipy import ndimage
+
+    gains = (lacks - has) @ thing
+    smooth = ndimage.gaussian_filter(gains.reshape(cells.shape), _BLUR) * may_hold
+    if not smooth.max() > _OPPOSITE * -smooth[cells].min() > 0:
+        return None
+    places = ndimage.label(smooth > smooth.max() / 2)[0]
+    other = places == places.flat[smooth.argmax()]
+    there = unit_cells(gains[other.ravel()].clip(min=0) ** 2 @ lacks[other.ravel()])[0]
+    return other if thing @ there > _ALIKE else None

@@ -21,6 +21,7 @@ _RIDGE = 5.0
 _PART_WEIGHTS = (1.0, 1.0, 0.5, 0.3, 1.5)  # of the parts of a summary, and of the layout
 _DISCOUNT = 0.5  # of a phrase's mean weight: what suits every pair says little about this one
 _CAUTION = 0.04  # CIDEr costs a wrong word little, and this costs it more
+_BABBLE = 0.1  # CIDEr also rewards phrases that are strung together as nobody would
 
 
 def layout_of(regions: Iterable[Region], frame: Box) -> np.ndarray:
@@ -84,7 +85,9 @@ class Forecast:
             fit = np.exp(-((len(words) - expected[-1]) ** 2) / (2 * LENGTH_SIGMA**2))
             cider = 10 / ORDERS * fit * self._vector(words) @ expected[: len(self._phrases)]
             risk = sum((1 - chances.get(word, 0)) * self._rarity(word) for word in set(words))
-            return round(float(cider - _CAUTION * risk), 6)
+            strange = phrases_of(words, [3]).keys() - self._phrases.keys()
+            repeats = sum(times - 1 for times in phrases_of(words, [2]).values())
+            return round(float(cider - _CAUTION * risk - _BABBLE * (len(strange) + repeats)), 6)
 
         distinct = {tuple(words): i for i, words in reversed(list(enumerate(samples)))}
         return distinct[max(sorted(distinct), key=score)]

@@ -274,7 +274,8 @@ class _Change:
         """Of the same words."""
         was, now = (around([word.box for word in view.words]) for view in (self.old, self.new))
         zooms = np.divide(now[2:], was[2:]) * np.divide(self.old.box[2:], self.new.box[2:])
-        if zooms.min() > _RESIZED or zooms.max() < 1 / _RESIZED:
+        is_even = zooms.max() < _RESIZED * zooms.min()  # as the box of turned print is not
+        if is_even and (zooms.min() > _RESIZED or zooms.max() < 1 / _RESIZED):
             return f"became {'larger' if zooms[0] > 1 else 'smaller'}"
         return f"looks different {self._where}"
 
