@@ -16,6 +16,7 @@ from diffjax.detection.things import (
     box_of,
     look_alike,
     patches_of,
+    score_of,
     shifted,
     things_of,
     widened,
@@ -30,6 +31,7 @@ from diffjax.records import Box, Region
 _CERTAIN = 1.0  # the score of what came, went or moved by whole rows or columns
 _SLACK = 1  # pixels by which another rendering may move anything
 _BAND_MARGIN = 6  # pixels
+_LEGIBLE = 0.82  # the share of its contrast that print keeps
 _THIN = 4  # pixels: no thing, but the edge of one
 
 
@@ -70,6 +72,7 @@ def page_changes(
     """`before` has `density` pixels for one of `after`. The finer one is shrunk."""
     sizes = [image.shape[1::-1] for image in (after, before)]
     zooms = min(1, density), min(1, 1 / density)
+    fine = before if density > 1 else after
     if density != 1:
         after, before = _shrunk(after, before, zooms[0]), _shrunk(before, after, zooms[1])
     if valid is not None:
@@ -80,12 +83,12 @@ def page_changes(
     width = min(before.shape[1], after.shape[1])
     pages = _Pages(before[:, :width], after[:, :width], None if valid is None else valid[:, :width])
     regions = with_moves(_changes(pages, align), pages.before, pages.after)
-    for kind, image in (("added", after), ("removed", before)):
-        if image.shape[1] > width:
-            strip = width, 0, image.shape[1] - width, len(image)
-            regions += [Region(strip, _CERTAIN, kind, strip)] * (
-                valid is None or kind == "removed" or bool(valid[:, width:].any())
-            )
+    if density != 1 and not regions:
+        regions = _hidden_by_shrinking(pages, fine)
+    is_wider = after.shape[1] > width and (valid is None or valid[:, width:].any())
+    for kind, image in [("added", after)] * bool(is_wider) + [("removed", before)]:
+        if (strip := (width, 0, image.shape[1] - width, len(image)))[2]:
+            regions.append(Region(strip, _CERTAIN, kind, strip))
     return [
         replace(
             x,
@@ -105,6 +108,17 @@ def _shrunk(image: np.ndarray, other: np.ndarray, zoom: float) -> np.ndarray:
         size = other.shape[1], len(other)
     shrunk = [np.asarray(Image.fromarray(image).resize(size, x)) for x in Image.Resampling]
     return min(shrunk, key=lambda x: cv2.norm(x[: len(other)], other[: len(x)], cv2.NORM_L1))
+
+
+def _hidden_by_shrinking(pages: _Pages, fine: np.ndarray) -> list[Region]:
+    """Where print is too small to read, only an exact copy is known to be the same."""
+    edges = [edges_of(image) for image in (pages.after, fine)]
+    contrasts = [np.quantile(x[x > 4 * NOISE], 0.7) if x.max() > 4 * NOISE else 0 for x in edges]
+    if contrasts[0] >= _LEGIBLE * contrasts[1] or pages.before.shape != pages.after.shape:
+        return []
+    gaps = gaps_between(pages.before, pages.after) * (pages.valid is None or pages.valid)
+    box = box_of(gaps > NOISE / 2)
+    return [Region(box, score_of(2 * int(gaps.max()) / NOISE), "altered", box)] if box else []
 
 
 def _changes(pages: _Pages, align: bool) -> list[Region]:

@@ -212,9 +212,10 @@ def test_detail_that_only_the_finer_image_holds_is_no_change():
     [
         Image.new("RGB", (1, 1), "white"),
         page(total="952").resize((240, 180)),
+        page(total="262").resize((120, 90)),
         page(total="952").resize((48, 36)),
     ],
-    ids=["a blank pixel", "half the size", "a tenth"],
+    ids=["a blank pixel", "half the size", "a quarter", "a tenth"],
 )
 def test_a_shrunken_page_hides_nothing(broken):
     assert diffjax.changes(page(), broken).score > 0.5
