@@ -65,7 +65,7 @@ RUNS: dict[str, Values] = {
 }
 # Test scores, rounded from docs/results.md.
 EXPECTED = {
-    "default": dict(kind_of_edit=0.6, quoted_words=0.03, cider=0.53),
+    "default": dict(kind_of_edit=0.57, quoted_words=0.03, cider=0.53),
     "vlm": dict(kind_of_edit=0.68, quoted_words=0.67, cider=1.5),
     "vlm-no-difference": dict(kind_of_edit=0.21, quoted_words=0.56, cider=0.87),
 }

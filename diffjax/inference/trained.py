@@ -179,7 +179,7 @@ class TrainedModel:
             phrases = [region.phrase for region in changes.regions or ()]
             text = sentence_from(phrases) if phrases and self.predictor else CHANGED
         certainty = 1.0 if changes.score is None else round(abs(2 * changes.score - 1), 4)
-        confidence = 0.0 if changes.unfamiliar else certainty
+        confidence = 0.0 if changes.unfamiliar or changes.reversed else certainty
         return changes.described(
             text, caption_words(text), confidence=confidence, wording="measured"
         )
