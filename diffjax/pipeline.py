@@ -83,7 +83,7 @@ class Pipeline:
     """A `tile` of 0 leaves it to the model whether a pair is tiled."""
 
     model: Model
-    align: bool = True
+    align: bool = False
     tile: int = 0
     ignore: Any = ()  # in every pair
 

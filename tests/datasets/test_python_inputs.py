@@ -121,7 +121,8 @@ def test_a_caption_shows_its_boxes_and_keeps_its_text_as_text():
     assert "<b>" not in html and "<img" not in plain._repr_html_()
     assert shown == plain and json.dumps(asdict(shown)) == json.dumps(asdict(plain))
     assert repr(shown) == "Caption('<b>a box</b>', confidence=0.81, regions=1)"
-    assert shown.to_dict()["regions"] == [{"box": [8, 6, 16, 12], "score": 0.9}]
+    boxes = {"box": [8, 6, 16, 12], "before_box": [8, 6, 16, 12]}
+    assert shown.to_dict()["regions"] == [{"kind": "altered", **boxes, "score": 0.9}]
 
 
 def test_a_large_dataset_has_a_short_display_even_without_its_images():

@@ -98,7 +98,7 @@ def test_a_scene_is_resumed_at_the_tile_where_it_stopped(cli, map_run, pair, tmp
 
     def interrupted(pair, box, *overview):
         read.extend([] if overview else [box])
-        if len(read) == 6:
+        if len(read) == 6 and not overview:
             raise OSError("The drive is gone.")
         return crop(pair, box, *overview)
 

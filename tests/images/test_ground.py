@@ -77,7 +77,7 @@ def test_no_data_is_never_a_change(tmp_path, kind):
         write_map(tmp_path / "b.tif", painted((20, 20, 50, 50))),
     )
     assert is_calm(*pair) and is_calm(*pair[::-1], tile=128)
-    trained_on, _ = matched_before(*pair, Levels(), align=False)
+    trained_on, _ = matched_before(*pair, Levels(), False, tmp_path / "cache")
     assert load_image(trained_on).tobytes() == load_image(pair[1]).tobytes()
 
 
@@ -122,7 +122,10 @@ def test_a_window_looks_as_training_shows_that_part(tmp_path, values, options, l
 )
 def test_maps_without_common_ground_are_refused(tmp_path, options):
     pair = write_map(tmp_path / "a.tif", GROUND, **options), write_map(tmp_path / "b.tif", GROUND)
-    for read in (diffjax.changes, lambda a, b: matched_before(b, a, Levels(), align=False)):
+    for read in (
+        diffjax.changes,
+        lambda a, b: matched_before(b, a, Levels(), False, tmp_path / "cache"),
+    ):
         with pytest.raises(DataError, match=r"\.tif and .*\.tif have no common ground"):
             read(*pair)
 

@@ -52,9 +52,8 @@ def test_its_runs_and_its_export_give_the_same_answers(run, options, answers):
         now, earlier = (
             painted(x, (256, 256)) > 0 for x in (boxes, [x["box"] for x in then["regions"]])
         )
-        assert (
-            now ^ earlier
-        ).sum() <= 0.1 * earlier.sum()  # Its boxes also held a few other cells.
+        # Its boxes also held up to three unchanged cells each, which `parts` leave out.
+        assert not (now & ~earlier).any() and now.sum() >= earlier.sum() / 2
     assert reworded <= 1  # Another processor's rounding can tip a vote among samples.
 
 
