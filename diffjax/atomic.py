@@ -31,6 +31,10 @@ def replacing(path: Path, like: Path | None = None) -> Iterator[Path]:
         if earlier:
             _take_permissions(partial, earlier)
         partial.replace(path)
+    except OSError as error:  # which names no file, or only the hidden one
+        if error.errno and error.filename in (None, str(partial)):
+            raise type(error)(error.errno, error.strerror, str(path)) from error
+        raise
     finally:
         partial.unlink(missing_ok=True)
 

@@ -15,14 +15,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
-from diffjax.detection.regions import joined_tiles
 from diffjax.errors import DataError
 from diffjax.features.spec import FeatureSpec
+from diffjax.images.capacity import HEAVY, pixels_of, require_memory
 from diffjax.images.ignoring import areas_of, ignoring
 from diffjax.images.pair import ImagePair, no_common_ground
 from diffjax.images.registration import match
-from diffjax.images.tiling import checked_tile, tile_boxes, tiles_at
-from diffjax.records import Box, Caption, Changes, Result, Tile
+from diffjax.images.tiling import OVERLAP, checked_tile, tile_boxes, tiles_at
+from diffjax.records import Box, Changes, Result, Tile
 from diffjax.threads import cores, in_order
 
 _MOST_READERS = 4  # each holds two whole photographs
@@ -47,6 +47,12 @@ class Model(Protocol):
     def tile_for(self, pair: ImagePair) -> tuple[int, int] | None:
         """The width and height of tiles, for a pair that is too large to be seen whole."""
 
+    def outlines(self, pair: ImagePair) -> bool:
+        """Whether its regions get outlines, for which tiles overlap."""
+
+    def joined(self, pair: ImagePair, tiles: Sequence[Tile[Any]]) -> Result | DataError:
+        """The result of a pair, from those of its tiles."""
+
     def encode(self, pairs: Iterable[ImagePair]) -> Iterator[Any]: ...
 
     def map(self, work: Callable[[Any], Any], batches: Iterable[Any]) -> Iterator[Any]:
@@ -59,7 +65,7 @@ class Model(Protocol):
 class Describer(Protocol):
     """A model that also has words."""
 
-    def describe(self, batch: Any, changes: list[Changes]) -> Sequence[Caption | DataError]: ...
+    def describe(self, batch: Any, changes: list[Changes]) -> Sequence[Result | DataError]: ...
 
 
 class Memory(Protocol):
@@ -109,8 +115,8 @@ class Pipeline:
 
         def tiles() -> Iterator[ImagePair]:
             readers = min(cores(), _MOST_READERS)
-            for given, pair, boxes, matching in in_order(self._opened, pairs, readers):
-                unfinished.append(progress := _Progress(memory_of(given), matching))
+            for given, pair, boxes, matching in in_order(self._opened, pairs, readers, _is_heavy):
+                unfinished.append(progress := _Progress(self.model, memory_of(given), matching))
                 for tile in progress.tiles_to_examine(pair, boxes):
                     expected.append((progress, tile.part))
                     yield tile
@@ -125,6 +131,7 @@ class Pipeline:
 
     def matched(self, before: Any, after: Any, ignore: Any = ()) -> ImagePair:
         """Read and match: the two images as they are compared."""
+        require_memory(before, after, pixels_of(before, after))
         pair = ignoring(self.model.read(before, after), (*self.ignore, *areas_of(ignore)))
         return match(pair, self.align, self.model.compares_pages)
 
@@ -143,7 +150,8 @@ class Pipeline:
             )
             size = (self.tile, self.tile) if self.tile else self.model.tile_for(pair)
             if size and not pair.is_page:
-                return given, pair, tile_boxes(pair, size), matching
+                overlap = OVERLAP * self.model.outlines(pair)
+                return given, pair, tile_boxes(pair, size, overlap), matching
             return given, pair.loaded(), [], matching
         except DataError as error:
             return given, error, [], Changes()
@@ -156,13 +164,14 @@ class Pipeline:
 
 @dataclass
 class _Progress:
-    """Of one pair. It holds no pixels, so that many can wait for their batch."""
+    """Of one pair. Many can wait for their batch, so only one that is tiled keeps its pixels."""
 
+    model: Model
     memory: Memory
     matching: Changes
     found: dict[Box | None, Result | None] = field(default_factory=dict)  # None: the whole pair
     error: DataError | None = None
-    names: str = ""
+    tiled: ImagePair | None = None
     _awaited: int = 0
     _is_read: bool = False
 
@@ -172,7 +181,8 @@ class _Progress:
         if isinstance(pair, DataError):
             self.error, self._is_read = pair, True
             return
-        self.names, self.found = pair.names, {box: self.memory.get(box) for box in boxes}
+        self.tiled = pair if boxes else None
+        self.found = {box: self.memory.get(box) for box in boxes}
         left = [box for box in boxes if self.found[box] is None]
         try:
             for tile in tiles_at(pair, left, len(boxes)) if boxes else [pair]:
@@ -196,11 +206,24 @@ class _Progress:
         return self._is_read and not self._awaited
 
     def result(self) -> Result | DataError:
-        tiles = [Tile(box, result) for box, result in self.found.items() if box and result]
-        if self.error or not (result := joined_tiles(tiles) if tiles else self.found.get(None)):
-            return self.error or no_common_ground(self.names)
-        gaps = (*self.matching.not_compared, *result.not_compared)
-        return replace(result, **self.matching.matching | {"not_compared": gaps})
+        result = self.error or self.found.get(None)
+        if result is None:
+            assert self.tiled
+            tiles = [Tile(box, own) for box, own in self.found.items() if box and own]
+            result = (
+                self.model.joined(self.tiled, tiles)
+                if tiles
+                else no_common_ground(self.tiled.names)
+            )
+        if isinstance(result, DataError):
+            return result
+        matching = self.matching.matching
+        matching["not_compared"] += result.not_compared
+        return replace(result, **matching)
+
+
+def _is_heavy(pair: Any) -> bool:
+    return isinstance(pair, tuple | list) and pixels_of(*pair[:2]) > HEAVY
 
 
 def _request(pair: Any) -> Request:

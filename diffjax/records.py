@@ -23,6 +23,9 @@ CHANGE_TYPES = ("color", "material", "add", "drop", "move", "no_change")
 Weights = dict[str, Any]
 """Arrays by dotted path, such as "speaker.embedding.embedding"."""
 
+Ring = tuple[tuple[float, float], ...]
+"""The corners of a closed line, whose last is its first."""
+
 Facts = Mapping[str, Mapping[str, tuple[str, ...]]]
 """The phrases that a true caption states, by column and then by pair id."""
 
@@ -72,7 +75,7 @@ class Pair:
     group: str | None = None  # pairs of one group are not independent, and are resampled together
     move: Move | None = None
     change: Change | None = None
-    mask: Path | None = None  # marks what changed in the after image; only ever used for scoring
+    mask: Path | None = None  # marks what changed in the after image
     suggested: tuple[str, ...] = ()  # those of the captions that a model wrote
 
     @property
@@ -151,7 +154,9 @@ class Region:
     kind: str = "altered"  # or "added", "removed" or "moved"
     before_box: Box | None = None  # in the before image; of an added thing, where it would be
     parts: tuple[Box, ...] = ()  # what it covers of the after image, unless that is just `box`
-    phrase: str = ""  # in a caption: what happened there
+    phrase: str = ""  # in a caption or on a map: what happened there
+    outline: tuple[Ring, ...] = ()  # in the after image: its edge, and then those of its holes
+    area_m2: float | None = None  # within the outline, on a map
 
     @property
     def was(self) -> Box:
@@ -164,7 +169,9 @@ class Region:
     def to_dict(self) -> dict[str, Any]:
         boxes = {"box": list(self.box), "before_box": list(self.was)}
         values = {"kind": self.kind, **boxes, "score": self.score}
-        more = {"parts": list(map(list, self.parts)), "phrase": self.phrase}
+        more: dict[str, Any] = {"parts": list(map(list, self.parts)), "phrase": self.phrase}
+        outline = [list(map(list, ring)) for ring in self.outline]
+        more |= {"outline": outline, "area_m2": self.area_m2}
         return values | {name: value for name, value in more.items() if value}
 
 
@@ -182,6 +189,7 @@ class _Finding:
     before_not_compared: tuple[Box, ...] = ()  # of the before image: not in the after image
     sizes: tuple[tuple[int, int], ...] | None = None  # of before and after, if they differ
     tiles: tuple[Tile[Self], ...] | None = None
+    evidence: bytes = b""  # of a tile, until outlines are drawn from it
 
     def with_images(self, before: Any, after: Any, levels: Any = None) -> Self:
         """An equal copy, which a notebook shows with these images.

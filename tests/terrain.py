@@ -6,6 +6,7 @@ import numpy as np
 import rasterio
 from rasterio import Affine, warp
 
+from diffjax.images import Levels, MapFile
 from tests import yards
 
 UTM, DEGREES, MERCATOR = "EPSG:32633", "EPSG:4326", "EPSG:3857"
@@ -45,6 +46,10 @@ def write_projected(path, pixels, crs, zoom=1):
     grids = {"src_transform": PLACE, "src_crs": UTM, "dst_transform": place, "dst_crs": crs}
     warp.reproject(np.moveaxis(pixels, 2, 0), target, resampling=warp.Resampling.bilinear, **grids)
     return write_map(path, np.moveaxis(target, 0, 2), place, crs, nodata=0)
+
+
+def pixel_metres(path):
+    return MapFile(path, Levels()).grid.pixel_metres
 
 
 def features_of(path):

@@ -22,6 +22,7 @@ SMALL = {
     "eval_every": 100,
     "max_length": 8,
     "meteor": False,
+    "outlines": False,
 }
 
 

@@ -26,6 +26,26 @@ def first_line(error: BaseException) -> str:
     return (str(error).strip().splitlines() or [type(error).__name__])[0]
 
 
+class HubRefusal(WeightsError):
+    """It names its own remedy."""
+
+
+def hub_remedy(error: BaseException | None) -> str:
+    """For a failure that the name which was asked for is not to blame for."""
+    if error is None:
+        return ""
+    response = getattr(error, "response", None)
+    status = getattr(response, "status_code", 0)
+    if status == 429 or status >= 500:
+        return f"it is busy, or limits this address ({status}). Try again later, or set $HF_TOKEN."
+    if status in (401, 403):
+        return (
+            f"it refuses access ({status}). Check the name; if that is right, $HF_TOKEN or "
+            "`hf auth login` must give a valid token, of an account that may read it."
+        )
+    return hub_remedy(error.__cause__)
+
+
 def hub_file(source: str, filename: str) -> Path:
     """A file of the folder `source`, or else of OWNER/NAME[@REVISION] on the Hugging Face hub.
 
@@ -51,9 +71,10 @@ def hub_file(source: str, filename: str) -> Path:
         logger.info("Downloading %s of %s (%.1f MB) from huggingface.co", filename, source, size)
         return Path(hub.hf_hub_download(repository, filename, revision=revision))
     except Exception as error:  # The hub's client raises its HTTP library's errors unchanged.
-        raise WeightsError(
-            f"Could not download {filename} of {source} from huggingface.co ({first_line(error)})."
-        ) from error
+        failure = f"Could not download {filename} of {source} from huggingface.co"
+        if remedy := hub_remedy(error):
+            raise HubRefusal(f"{failure}: {remedy}") from error
+        raise WeightsError(f"{failure} ({first_line(error)}).") from error
 
 
 def _find(source: str, network: str) -> Path:
@@ -67,6 +88,8 @@ def _find(source: str, network: str) -> Path:
         )
     try:
         return hub_file(source, _FILE)
+    except HubRefusal:
+        raise
     except WeightsError as error:
         raise WeightsError(
             f"{error} Give --weights a local .safetensors file with {network} weights "

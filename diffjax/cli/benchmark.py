@@ -14,9 +14,10 @@ from diffjax.workflows.diagnostics.apart import call_apart
 
 logger = logging.getLogger(__name__)
 
+_OF_COMMANDS = {"screenshots": "benchmark_pages", "maps": "benchmark_maps"}
 CASES = (
     *("diff8", "diff8_epoch", "diff2", "diff8_beam", "dirl", "dirl_greedy", "host_step"),
-    *("resnet101", "dinov2_small", "siglip_base", "vlm", "vlm_greedy", "screenshots"),
+    *("resnet101", "dinov2_small", "siglip_base", "vlm", "vlm_greedy", *_OF_COMMANDS),
 )
 
 
@@ -24,9 +25,9 @@ def measure(cases: Iterable[str], options: dict[str, Any]) -> dict[str, Any]:
     figures: dict[str, Any] = {}
     for case in ("matmul", *cases):
         logger.info("Measuring: %s", case)
-        if case == "screenshots":
+        if case in _OF_COMMANDS:
             with tempfile.TemporaryDirectory() as folder:
-                figures |= call_apart("benchmark_pages", case, Path(folder), options["repeats"])
+                figures |= call_apart(_OF_COMMANDS[case], case, Path(folder), options["repeats"])
             continue
         figures |= call_apart("benchmark", "measure", case, options)
         if case != "matmul" and f"{case}_gflops" in figures:

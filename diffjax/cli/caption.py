@@ -45,6 +45,7 @@ def _parser() -> Parser:
     parser = Parser(__doc__)
     parser.add("workdir", "", "The folder of a run or an export, or an export's name on the hub.")
     parser.add_endpoint()
+    parser.add_comparison()
     parser.add("attention", "", "Draw the regions, and where the model looked, into this .png.")
     parser.add("json", False, "Print JSON, with the confidence, the regions and so on.")
     parser.add("align", True, "Undo a camera's motion first. Left out: as in training.")
@@ -80,6 +81,7 @@ def main(arguments: Sequence[str]) -> None:
     if flags["workdir"].present and not flags.workdir:  # as an unset shell variable leaves it
         raise SettingsError("--workdir is empty. Name a run, or leave the flag out.")
     options = {"language_model": flags.language_model, "trust_code": flags.trust_code}
+    options |= {"weights": flags.weights, "threshold": flags.threshold}
     captioner = load(flags.workdir or None, endpoint=flags.endpoint, **options, **chosen)
     align = flags.align if flags["align"].present else None
     work = captioning(captioner, align, flags.tile)

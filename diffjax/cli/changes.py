@@ -24,7 +24,7 @@ from diffjax.cli.jobs import Job, add_job_flags
 from diffjax.cli.parser import Parser
 from diffjax.cli.pictures import output_path, save_figure
 from diffjax.cli.program import print_json
-from diffjax.detection.untrained import USUAL_THRESHOLD, UntrainedDetector
+from diffjax.detection.untrained import UntrainedDetector
 from diffjax.errors import SettingsError
 from diffjax.files.problems import some
 from diffjax.images import Levels
@@ -42,12 +42,11 @@ def _parser() -> Parser:
     parser = Parser(__doc__)
     parser.add("picture", "", "Draw the regions into this .png file.")
     parser.add("json", False, "Print JSON.")
-    parser.add("threshold", USUAL_THRESHOLD, "What scores less gets no region.")
+    parser.add_comparison("Flags")
     parser.add("fail_above", 1.0, f"Exit with status {_TOO_CHANGED} if any pair scores more.")
     parser.add("tile", 0, "Compare a photograph or a map only in tiles of so many pixels.")
-    parser.add("weights", "", "DINOv2-small's, as a .safetensors file. Empty: download them.")
     parser.add("align", True, "Follow a camera that moved, or a page's rows.")
-    parser.add_settings(["bands", "value_range", "cache_dir"])
+    parser.add_settings(["cache_dir"])
     add_job_flags(parser)
     return parser
 

@@ -30,7 +30,9 @@ _LISTED_ERRORS = 10
 
 def add_job_flags(parser: Parser) -> None:
     files, many = "Files of results; the same command resumes", "A table of pairs"
-    parser.add("output", "", "A .csv or .jsonl table, an .html page, or for maps .geojson.", files)
+    parser.add(
+        "output", "", "A .csv or .jsonl table, an .html page; of maps, .geojson or .gpkg.", files
+    )
     parser.add("mask_output", "", "For two maps: write the change scores to this .tif.", files)
     parser.add(
         "ignore", [], "Leave out X,Y,WIDTH,HEIGHT of the after image, or a mask; repeatable."

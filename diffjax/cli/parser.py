@@ -7,6 +7,7 @@ from typing import Any
 
 from absl import flags
 
+from diffjax.detection.untrained import USUAL_THRESHOLD
 from diffjax.errors import SettingsError
 from diffjax.options import Option, Values, options_of
 from diffjax.settings.general import General
@@ -41,6 +42,13 @@ class Parser:
         name = "Without a run: the SmolVLM that names things, or the model at --endpoint."
         self.add("language_model", "", f"{name} With a vlm run: where its own is.")
         self.add("endpoint", "", "Without a run: an OpenAI-compatible server that gets the crops.")
+
+    def add_comparison(self, group: str = "Without a run") -> None:
+        self.add("threshold", USUAL_THRESHOLD, "What scores less gets no region.", group)
+        self.add(
+            "weights", "", "DINOv2-small's, as a .safetensors file. Empty: download them.", group
+        )
+        self.add_settings(["bands", "value_range"], group)
 
     def add_trust(self, group: str = "Flags") -> None:
         help = "Import a model, data set or backbone that the run names and diffjax lacks."

@@ -55,6 +55,12 @@ def run(command: Callable[[Sequence[str]], None]) -> NoReturn:
     except (DiffjaxError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, SettingsError) else 1)
+    except MemoryError:
+        print(
+            "error: The memory is full. Close other programs, or use smaller images.",
+            file=sys.stderr,
+        )
+        sys.exit(1)
     except KeyboardInterrupt as stop:
         print(str(stop) or "Stopped.", file=sys.stderr)
         sys.exit(128 + getattr(stop, "signal_number", 2))

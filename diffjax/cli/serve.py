@@ -33,10 +33,12 @@ def _parser() -> Parser:
     parser = Parser(__doc__)
     parser.add("workdir", "", "The folder of a run or an export, or an export's name on the hub.")
     parser.add_endpoint()
+    parser.add_comparison()
     parser.add("align", True, "Undo a camera's motion first. Left out: as in training.")
     parser.add("tile", 0, "Describe large scenes in squares of so many pixels.")
     parser.add("max_queue", 64, "With so many requests under way, others get 503.")
     parser.add("max_upload_mb", 50.0, "A larger request gets 413.")
+    parser.add("max_megapixels", 128.0, "Of a pair's images, and of all large pairs under way.")
     parser.add_settings(["cache_dir"])
     parser.add_trust()
     add_listening(parser)
@@ -48,8 +50,8 @@ def main(arguments: Sequence[str]) -> None:
     parser = _parser()
     parser.parse(arguments)
     flags, access = parser.values, access_of(parser)
-    if flags.max_queue < 1 or not 0 < flags.max_upload_mb < 1e6:
-        raise SettingsError("--max_queue and --max_upload_mb must be over 0.")
+    if flags.max_queue < 1 or not (0 < flags.max_upload_mb < 1e6 and flags.max_megapixels > 0):
+        raise SettingsError("--max_queue, --max_upload_mb and --max_megapixels must be over 0.")
 
     if flags["workdir"].present and not flags.workdir:  # as an unset shell variable leaves it
         raise SettingsError("--workdir is empty. Name a run, or leave the flag out.")
@@ -58,7 +60,7 @@ def main(arguments: Sequence[str]) -> None:
     from diffjax.server.service import Service, service_app
 
     name = Path(flags.workdir).absolute().name if flags.workdir else "without training"
-    service = Service(name, flags.max_queue, flags.max_upload_mb)
+    service = Service(name, flags.max_queue, flags.max_upload_mb, flags.max_megapixels)
     server = web.Server(service_app(service, access))
 
     def start() -> "WarmModel":
@@ -84,6 +86,7 @@ def _warm_model(parser: Parser) -> "WarmModel":
     flags = parser.values
     keep_compiled_programs(flags.cache_dir)
     options = {"language_model": flags.language_model, "trust_code": flags.trust_code}
+    options |= {"weights": flags.weights, "threshold": flags.threshold}
     captioner = load(
         flags.workdir or None, endpoint=flags.endpoint, **options, **parser.chosen_settings()
     )

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 
 from diffjax.errors import DataError
-from diffjax.images import INSTALL_MAPS, Levels, MapFile, can_read_maps, read_tags
+from diffjax.images import INSTALL_MAPS, Levels, MapFile, can_read_maps, image_size, read_tags
 from diffjax.records import Pair
 
 _MOST_SAMPLES = 32
@@ -18,10 +18,17 @@ def ground_size(pairs: Sequence[Pair], levels: Levels) -> tuple[float, float] | 
         if read_tags(pair.after).placement and can_read_maps():
             grid = MapFile(pair.after, levels).grid
             if grid.is_on_earth:
-                wide, high = grid.pixel_metres()
+                wide, high = grid.pixel_metres
                 sizes.append((wide * grid.size[0], high * grid.size[1]))
     if 2 * len(sizes) <= len(sample):
         return None
+    width, height = map(statistics.median, zip(*sizes, strict=True))
+    return width, height
+
+
+def pixel_size(pairs: Sequence[Pair]) -> tuple[float, float]:
+    """The width and height of a usual after image."""
+    sizes = [image_size(pair.after) for pair in pairs[:: -(-len(pairs) // _MOST_SAMPLES)]]
     width, height = map(statistics.median, zip(*sizes, strict=True))
     return width, height
 

@@ -282,7 +282,7 @@ def pairs_header(
     needed = (*images, "caption") if captioned else images
     unread = (*ignored, *(SIDES if "image" in chosen else ()))
     stand_ins: dict[str, tuple[str, ...]] = {"image": SIDES}
-    stand_ins |= {"mask": ()}  # only ever scored, so a second one stops nothing
+    stand_ins |= {"mask": ()}  # never needed, so a second one stops nothing
     stand_ins |= {"changed": ("caption",)}  # enough to train a detector
     stand_ins |= {"id": SIDES} if has_folders else {}
     stand_ins |= {} if captioned else {"split": (), "caption": ()}  # not needed, so never in doubt

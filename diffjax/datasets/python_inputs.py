@@ -16,7 +16,7 @@ from diffjax.datasets.image_columns import ImageColumns
 from diffjax.datasets.pairs import LABEL_COLUMNS, TableLayout, given_pairs, pairs_header
 from diffjax.datasets.table_files import TablePart
 from diffjax.errors import DataError
-from diffjax.files.arrow import BATCH_ROWS, records_of, with_label_names
+from diffjax.files.arrow import BATCH_ROWS, class_names, records_of, with_label_names
 from diffjax.files.embedded import Embedded, PlainCells
 from diffjax.files.problems import quoted, some
 from diffjax.records import Dataset, Pair
@@ -57,7 +57,7 @@ def records(data: Any) -> Iterator[Any]:
         yield from records_of(data.to_batches())
     elif hasattr(data, "cast_column"):  # Hugging Face
         features = (data.features or {}).items()
-        labels = {name: kind.names for name, kind in features if hasattr(kind, "names")}
+        labels = {name: names for name, kind in features if (names := class_names(kind))}
         if getattr(data, "format", {}).get("type") != "custom":  # whose transform must run
             # As Arrow, an image is its file, and is neither decoded nor encoded again.
             batches = data.with_format("arrow").iter(BATCH_ROWS)

@@ -14,9 +14,12 @@ _USUAL_NAMES = ("pairs.csv", "pairs.tsv", "pairs.json", "pairs.jsonl")
 _LATER_NAMES = ("pairs.xlsx", "pairs.parquet", "pairs.arrow")  # often beside their export as CSV
 _TABLE = re.compile(r"\.(?:(?:[ct]sv|jsonl?|ndjson)(?:\.gz)?|xlsx|parquet|arrow|feather)$", re.I)
 # Hidden files, a spreadsheet's lock, and what Hugging Face keeps beside its tables.
-_NO_TABLE = re.compile(r"[.~].*|(?:state|dataset_(?:dict|infos?))\.json|cache-.*\.arrow", re.S)
-_WHOLE_SET = re.compile(r"metadata\.\w+|data\.arrow")  # Hugging Face's names, without splits
-_SHARD = re.compile(r"-\d+-of-(\d+)(?:-[0-9a-f]+)?(?=\.)|^\d+(?=\.parquet)")
+_NO_TABLE = re.compile(
+    r"[.~].*|_delta_log|(?:state|dataset_(?:dict|infos?))\.json|cache-.*\.arrow", re.S
+)
+# Without splits: Hugging Face's names, and what is left of those of Spark's shards.
+_WHOLE_SET = re.compile(r"metadata\.\w+|data\.arrow|\.[\w.]+")
+_SHARD = re.compile(r"-\d+-of-(\d+)(?:-[0-9a-f]+)?(?=\.)|^\d+(?=\.parquet)|^part-\d+[-\w]*(?=\.)")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _SPLIT_WORD = re.compile(
     f"({'|'.join(n for own in SPLIT_NAMES.values() for n in own)})(?:set)?", re.I

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -57,16 +58,25 @@ def _touch(one: Region, other: Region) -> bool:
     return any(overlap(one.box, box) for box in (other.box, other.was))
 
 
-def _changes_in(pair: ImagePair, weights: str) -> Changes:
-    images = pair.before.resize(pair.after.size), pair.after
-    before, after = map(np.asarray, images)
+def pixel_changes(pair: ImagePair) -> list[Region] | None:
+    """In the pixels of its box. None unless they can be compared one by one."""
     if pair.motion and pair.motion.parallax:
-        regions = None
-    elif are_scans(*(np.asarray(image.convert("L")) for image in images)):
-        regions = scan_changes(before, after, pair.valid)
-    else:
-        regions = steady_changes(before, after, pair.valid)
-    if regions is None:
+        return None
+    images = pair.before.resize(pair.after.size), pair.after
+    are_binary = are_scans(*(np.asarray(image.convert("L")) for image in images))
+    before, after = map(np.asarray, images)
+    return (scan_changes if are_binary else steady_changes)(before, after, pair.valid)
+
+
+def features_of(images: Sequence[Image.Image], backbone: Dinov2Small, weights: str) -> np.ndarray:
+    """[images, h, w, C], in the shape of the last image."""
+    shape = math.sqrt(np.clip(images[-1].width / images[-1].height, 1 / 16, 16))
+    spec = FeatureSpec(backbone, round(_SIDE / shape), round(_SIDE * shape))
+    return _extractor(spec, weights).of_pixels(list(map(spec.read, images)))
+
+
+def _changes_in(pair: ImagePair, weights: str) -> Changes:
+    if (regions := pixel_changes(pair)) is None:
         return _by_features(pair, weights)
     frame = *np.divide(pair.box[:2], pair.size), *np.divide(1, pair.size)
     score = round(max((x.score for x in regions), default=0.0), 3)
@@ -76,19 +86,18 @@ def _changes_in(pair: ImagePair, weights: str) -> Changes:
 def _by_features(pair: ImagePair, weights: str) -> Changes:
     from diffjax.detection.cells import compare_cells
 
-    shape = math.sqrt(np.clip(pair.after.width / pair.after.height, 1 / 16, 16))
-    spec = FeatureSpec(_BACKBONE, round(_SIDE / shape), round(_SIDE * shape))
-    cells, (before, to_after) = spec.grid[::-1], _before_view(pair)
-    old, new = _extractor(spec, weights).of_pixels([spec.read(before), spec.read(pair.after)])
-    centres = (np.indices(spec.grid)[::-1].reshape(2, -1).T + 0.5) / cells
+    before, to_after = _before_view(pair)
+    old, new = features_of([before, pair.after], _BACKBONE, weights)
+    grid, cells = new.shape[:2], new.shape[1::-1]
+    centres = (np.indices(grid)[::-1].reshape(2, -1).T + 0.5) / cells
     places = projected(np.linalg.inv(framing(pair.box, cells)) @ to_after, centres)
-    valid = np.ones(spec.grid, bool)
+    valid = np.ones(grid, bool)
     if pair.valid is not None:
         shares = Image.fromarray(pair.valid).convert("L").resize(cells, Image.Resampling.BOX)
         valid = np.asarray(shares) >= min(128, np.asarray(shares).max())
     found = compare_cells(old, new, places, valid, bool(pair.motion and pair.motion.parallax))
     frame = *np.divide(pair.box[:2], pair.size), *np.divide(pair.box[2:], pair.size)
-    if found.is_unrelated and not (pair.aligned or pair.ground or pair.part):
+    if found.is_unrelated and not (pair.aligned or pair.part):
         regions = [replace(x, score=1.0, kind="altered") for x in found.regions]
         whole = Region((0, 0, 1, 1), 1.0)
         return Changes(1.0, "features", regions=tuple(regions) or (whole,), unrelated=True)

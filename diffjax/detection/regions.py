@@ -1,5 +1,6 @@
 """Regions as they pass from a grid or a tile to the whole image."""
 
+import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -28,12 +29,15 @@ def joined_tiles(tiles: Sequence[Tile[Any]]) -> Any:
     if isinstance(chief, Caption):
         highest = max((x.score for x in results if x.score is not None), default=None)
         chief = replace(chief, attention=None, change_probability=highest)
-    if chief.unfamiliar is not None:
-        chief = replace(chief, unfamiliar=2 * sum(bool(x.unfamiliar) for x in results) > len(tiles))
+    if judged := [x.unfamiliar for x in results if x.unfamiliar is not None]:
+        chief = replace(chief, unfamiliar=2 * sum(judged) > len(judged))
     entered = tuple(box for result in results for box in result.not_compared)
     chief = replace(chief, unrelated=all(x.unrelated for x in results), not_compared=entered)
     if chief.regions is not None:
-        chief = replace(chief, regions=joined_across(x.regions or () for x in results))
+        own = [x.regions or () for x in results]
+        are_whole = any(region.outline for regions in own for region in regions)
+        regions = best_first(itertools.chain(*own)) if are_whole else joined_across(own)
+        chief = replace(chief, regions=regions)
     return chief
 
 

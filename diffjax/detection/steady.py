@@ -24,7 +24,7 @@ def steady_changes(
     before, after = _in_one_light(before, after)
     size = [-(-side // _OVERVIEW_CELL) for side in after.shape[1::-1]]
     old, new, shown = (
-        cv2.resize(x.astype(np.float32), size, interpolation=cv2.INTER_AREA)
+        cv2.resize(x.astype(np.uint16) << 7, size, interpolation=cv2.INTER_AREA) / 2**7
         for x in (before, after, counted)
     )
     if np.median(np.abs(old - new).mean(-1)[shown > 0]) > _STEADY:
@@ -48,12 +48,15 @@ def _in_one_light(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np
     ratios = (new.mean(-1) + 8) / ((old * gain).clip(max=255).mean(-1) + 8)
     levels = np.rint(128 + 127 * np.log2(ratios).clip(-1, 1)).astype(np.uint8)
     smooth = cv2.GaussianBlur(cv2.medianBlur(levels, _LIGHT_WINDOW).astype(np.float32), (0, 0), 1)
-    light = 2 ** ((smooth - 128) / 127)
-    factors = cv2.resize((light[..., None] * gain).astype(np.float32), after.shape[1::-1])
-    # What was too bright for the before image to hold cannot be compared.
-    return cv2.multiply(before, factors, dtype=cv2.CV_8U), cv2.min(
-        after, cv2.convertScaleAbs(factors, alpha=255)
-    )
+    light = cv2.resize((2 ** ((smooth - 128) / 127)).astype(np.float32), after.shape[1::-1])
+    old, new = np.empty_like(before), np.empty_like(after)
+    for channel, factor in enumerate(gain):  # one by one, since the image may be vast
+        old[..., channel] = cv2.multiply(before[..., channel], light, scale=factor, dtype=cv2.CV_8U)
+        # What was too bright for the before image to hold cannot be compared.
+        new[..., channel] = cv2.min(
+            after[..., channel], cv2.convertScaleAbs(light, alpha=255 * factor)
+        )
+    return old, new
 
 
 def scan_changes(before: np.ndarray, after: np.ndarray, valid: np.ndarray | None) -> list[Region]:

@@ -1,6 +1,6 @@
 """Where two images differ, with no training: by their pixels, or else by DINOv2's features."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,15 +9,15 @@ import numpy as np
 
 from diffjax.backbones.catalog import Dinov2Small
 from diffjax.detection.regions import best_first, joined_tiles, placed
-from diffjax.errors import SettingsError
+from diffjax.errors import DataError, SettingsError
 from diffjax.features.spec import FeatureSpec
 from diffjax.images import Levels, image_key
 from diffjax.images.pair import ImagePair
 from diffjax.images.whole import read_whole, reading_warnings
-from diffjax.records import Changes, Region, Tile
+from diffjax.records import Changes, Region, Result, Tile
 
 USUAL_THRESHOLD = 0.5  # which is where a difference exceeds what is tolerated
-_LARGEST_WHOLE_MAP, _TILE_OF_MAPS = 4096**2, 512
+_TILE_METRES, _TILE_PIXELS = 128, (256, 2048)  # of a map: a house is then a few cells wide
 
 
 @dataclass(frozen=True)
@@ -50,11 +50,26 @@ class UntrainedDetector:
         return reading_warnings(images, self.levels)
 
     def tile_for(self, pair: ImagePair) -> tuple[int, int] | None:
-        """The whole of a map's common ground is one tile, unless it is vast."""
         if not pair.ground:
             return None
-        side = _TILE_OF_MAPS if np.prod(pair.size) > _LARGEST_WHOLE_MAP else max(pair.size)
-        return side, side
+        metres = pair.ground.pixel_metres if pair.ground.is_on_earth else (np.inf, np.inf)
+        width, height = np.divide(_TILE_METRES, metres).clip(*_TILE_PIXELS).round().astype(int)
+        return int(width), int(height)
+
+    def outlines(self, pair: ImagePair) -> bool:
+        return bool(pair.ground)
+
+    def joined(self, pair: ImagePair, tiles: Sequence[Tile[Any]]) -> Result | DataError:
+        return self._outlined(pair, tiles) if pair.ground else joined_tiles(tiles)
+
+    def _outlined(self, pair: ImagePair, tiles: Sequence[Tile[Any]]) -> Changes:
+        from diffjax.detection.outlines import outlines_of, with_phrase
+
+        outlines = outlines_of(tiles, pair.to_before, pair.ground)
+        regions = tuple(with_phrase(x, pair.box, pair.ground) for x in outlines)
+        method = min(getattr(tile.result, "method", "") for tile in tiles)
+        found = Changes(regions[0].score if regions else 0.0, method, regions=regions)
+        return decided(found, self.threshold)
 
     def encode(self, pairs: Iterable[ImagePair]) -> Iterator[ImagePair]:
         return iter(pairs)
@@ -65,6 +80,10 @@ class UntrainedDetector:
     def detect(self, pair: ImagePair) -> list[Changes]:
         from diffjax.detection.photographs import photograph_changes
 
+        if pair.ground:
+            from diffjax.detection.overhead import tile_changes
+
+            return [tile_changes(pair, self.weights)]
         if pair.is_page:
             regions = best_first(replace(x, score=round(x.score, 3)) for x in _on_page(pair))
             found = Changes(regions[0].score if regions else 0.0, "pixels", regions=regions)

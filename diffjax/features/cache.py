@@ -34,7 +34,7 @@ from diffjax.threads import cores
 
 logger = logging.getLogger(__name__)
 
-_FORMAT = 3  # raise it whenever built-in code gives other features for the same image
+_FORMAT = 4  # raise it whenever built-in code gives other features for the same image
 _KEY_BYTES = 32
 _ENTRY = struct.Struct(f"<{_KEY_BYTES}sI")
 _ATTEMPTS = 3

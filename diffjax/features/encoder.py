@@ -11,6 +11,7 @@ import numpy as np
 from diffjax.devices import on_all_devices, on_cpu
 from diffjax.features.spec import FeatureSpec
 from diffjax.images.geometry import Homography
+from diffjax.images.grid import Grid
 from diffjax.images.pair import ImagePair
 from diffjax.records import Box
 
@@ -44,6 +45,7 @@ class Place(NamedTuple):
     valid: np.ndarray | None
     is_tile: bool
     to_before: Homography
+    ground: Grid | None = None
 
 
 class Batch(NamedTuple):
@@ -86,5 +88,5 @@ class Encoder:
         images = (pair.before, pair.after) if self.reads_pixels else pair.sources
         proposals = self.propose(*images) if self.propose else None
         valid = pair.valid if self.reads_pixels else None
-        place = Place(pair.box, valid, pair.part is not None, pair.to_before)
+        place = Place(pair.box, valid, pair.part is not None, pair.to_before, pair.ground)
         return list(map(self.spec.read, images)) if self.reads_pixels else images, proposals, place

@@ -53,18 +53,32 @@ def records_of(batches: Iterable[Any]) -> Iterator[dict[str, Any]]:
             raise DataError(f"two of the columns {batch.schema.names} share a name")
         notes = json.loads((batch.schema.metadata or {}).get(b"huggingface", "{}"))
         features = notes.get("info", {}).get("features", {})
-        labels = {k: v["names"] for k, v in features.items() if v and "names" in v}
+        labels = {k: names for k, kind in features.items() if (names := class_names(kind))}
         for start in range(0, len(batch), BATCH_ROWS):
             for record in batch.slice(start, BATCH_ROWS).to_pylist():
                 yield with_label_names(record, labels)
 
 
+def class_names(kind: Any) -> Sequence[str]:
+    """Of a Hugging Face feature, or of its JSON, that is a class or a list of classes."""
+    if isinstance(kind, list):
+        return class_names(kind[0]) if kind else ()
+    fields = kind if isinstance(kind, dict) else getattr(kind, "__dict__", {})
+    names = class_names(fields["feature"]) if "feature" in fields else fields.get("names")
+    return names if isinstance(names, list) else ()
+
+
 def with_label_names(record: dict[str, Any], labels: Mapping[str, Sequence[str]]) -> dict[str, Any]:
     """Hugging Face stores a class as its number, and there 0 may well mean "changed"."""
-    for column, names in labels.items():
-        if isinstance(number := record.get(column), int):
-            record[column] = names[number] if 0 <= number < len(names) else None
-    return record
+
+    def named(cell: Any, names: Sequence[str]) -> Any:
+        if isinstance(cell, list):
+            return [named(number, names) for number in cell]
+        if isinstance(cell, int):
+            return names[cell] if 0 <= cell < len(names) else None
+        return cell
+
+    return record | {key: named(record[key], x) for key, x in labels.items() if key in record}
 
 
 def _start(path: Path) -> bytes:

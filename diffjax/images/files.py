@@ -11,6 +11,11 @@ from diffjax.images.problems import MISSING, Unusable, explained
 
 File = io.BufferedReader | io.BytesIO
 
+_NO_FILE = (
+    "is not a file; name an image. If it is a scene with one file a band, stack those with "
+    "`gdal_merge -separate -o OUT.tif RED.tif GREEN.tif BLUE.tif`"
+)
+
 
 def is_file(image: object) -> bool:
     """Whether it is a file's path, its bytes, or an open file."""
@@ -46,7 +51,7 @@ def opened(image: Any) -> Iterator[File]:
         # Path.expanduser raises for a name such as "~old.png".
         found = Path(os.path.expanduser(image))  # noqa: PTH111
         if not found.is_file():
-            raise Unusable("is not a file; name an image" if found.exists() else MISSING)
+            raise Unusable(_NO_FILE if found.exists() else MISSING)
         with found.open("rb") as file:
             yield file
 

@@ -33,10 +33,16 @@ class Placement(NamedTuple):
 class Tags(NamedTuple):
     placement: Placement | None = None
     may_lack_data: bool = False
+    units: tuple[str, ...] = ()  # its bands' scales and offsets, as they are stated
+    control_points: tuple[float, ...] = ()  # which place it, if nothing else does
 
 
 def is_placed(page: Any) -> bool:
     return _MATRIX in page.tags or (_SCALE in page.tags and _TIE in page.tags)
+
+
+def control_points_of(page: Any) -> tuple[float, ...]:
+    return () if is_placed(page) else tuple(page.tags.valueof(_TIE, ()))
 
 
 def placement_of(page: Any) -> Placement | None:

@@ -1,5 +1,8 @@
 """A map's pixels as places on the Earth. PROJ, inside rasterio, does every projection."""
 
+import functools
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +12,12 @@ from diffjax.images.geometry import Homography, corners_of
 from diffjax.images.types import Box
 
 _POINTS_A_SIDE = 21  # a straight side bends in another projection
+_EARTH_RADII = 6.3e6, 6.4e6  # metres
+_BEARINGS = (
+    ("south-west", "south", "south-east"),
+    ("west", "middle", "east"),
+    ("north-west", "north", "north-east"),
+)
 
 
 @dataclass(frozen=True)
@@ -19,7 +28,25 @@ class Grid:
 
     @property
     def is_on_earth(self) -> bool:
-        return bool(self.crs) and (self.crs.is_geographic or self.crs.is_projected)
+        has_globe = bool(self.crs) and (self.crs.is_geographic or self.crs.is_projected)
+        return has_globe and not self.is_on_another_body
+
+    @functools.cached_property
+    def is_on_another_body(self) -> bool:
+        found = self.crs and re.search(r'(?:SPHER|ELLIPS)OID\["[^"]*",([\d.]+)', self.crs.to_wkt())
+        return not _EARTH_RADII[0] < float(found[1]) < _EARTH_RADII[1] if found else False
+
+    @property
+    def is_mirrored(self) -> bool:
+        """As when its first row is the southernmost."""
+        return self.transform.determinant > 0
+
+    def bearing(self, box: Box) -> str:
+        """The ninth of the map in which the box lies, whichever way its rows run."""
+        corners = _applied(self.transform, corners_of((0, 0, *self.size)))
+        centre = _applied(self.transform, corners_of(box)).mean(0)
+        east, north = (3 * (centre - corners.min(0)) / np.ptp(corners, axis=0)).clip(0, 2)
+        return _BEARINGS[int(north)][int(east)]
 
     def part(self, box: Box, size: tuple[int, int]) -> "Grid":
         """The grid of `box`, drawn with so many pixels."""
@@ -67,6 +94,14 @@ class Grid:
         ((longitude, latitude),) = self.located(np.divide([self.size], 2), "EPSG:4326")
         return self.located(pixels, f"+proj=laea +lon_0={longitude} +lat_0={latitude} +datum=WGS84")
 
+    def square_metres(self, outlines: Sequence[Sequence[Any]]) -> list[float]:
+        """Of each outer ring without its holes."""
+        import shapely
+
+        shapes = [shapely.Polygon(outer, holes) for outer, *holes in outlines]
+        return shapely.area(shapely.transform(shapes, self.in_metres)).tolist()
+
+    @functools.cached_property
     def pixel_metres(self) -> tuple[float, float]:
         """The width and height of the middle pixel on the ground."""
         middle, *beside = self.in_metres(np.divide(self.size, 2) + np.eye(3, 2, -1))

@@ -1,13 +1,17 @@
 """Two maps on the ground that both show, in the after image's grid."""
 
+import contextlib
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
 from diffjax.errors import DataError
-from diffjax.images import name_of, read_tags
+from diffjax.images import Tags, name_of, read_tags
 from diffjax.images.grid import Grid
 from diffjax.images.levels import Levels
 from diffjax.images.loading import with_levels_noted
@@ -18,29 +22,61 @@ from diffjax.images.types import Box
 _KERNEL = 3  # pixels that cubic resampling reads beyond its own
 _FINEST = 2  # a finer before image is averaged down to so many pixels for one of the after image
 _UNNAMED_SYSTEM = 'LOCAL_CS["unnamed"]'  # GDAL warps nothing without one
-_NO_SYSTEM = "do not both name a known coordinate system; assign it with `gdal_translate -a_srs`."
 
 
 def are_maps(before: Any, after: Any) -> bool:
     """Or else they are compared as two pictures."""
-    first, second = read_tags(before).placement, read_tags(after).placement
+    tags = read_tags(before), read_tags(after)
+    first, second = (own.placement for own in tags)
     if not (first and second):
+        _require_no_other_place((before, after), tags)
         return False
     if can_read_maps():
         return True
-    if first.covers_the_ground_of(second):
+    if first.covers_the_ground_of(second) and tags[0].units == tags[1].units:
         return False
     raise DataError(
-        f"{name_of(before)} and {name_of(after)} state different extents or coordinate systems. "
+        f"{name_of(before)} and {name_of(after)} state different extents, offsets or systems. "
         f"To compare them on their common ground, {INSTALL_MAPS}; or cut both to one grid."
     )
 
 
+def _require_no_other_place(images: Sequence[Any], tags: Sequence[Tags]) -> None:
+    """Two plain pictures of different ground would differ everywhere."""
+    stated = [
+        own.control_points or _world_file(image) for image, own in zip(images, tags, strict=True)
+    ]
+    places = [numbers or own.placement for numbers, own in zip(stated, tags, strict=True)]
+    if all(places) and places[0] != places[1]:
+        image, own = next((x, y) for x, y in zip(images, tags, strict=True) if not y.placement)
+        means = "control points" if own.control_points else "a world file (.tfw or the like)"
+        raise DataError(
+            f"{name_of(image)} is placed by {means}, which diffjax does not read, and the other "
+            "image states another place. Make a GeoTIFF of each with `gdalwarp IN OUT.tif`."
+        )
+
+
+def _world_file(image: Any) -> tuple[str, ...]:
+    """Its six numbers. The name is made of the image's, never read from it."""
+    if not isinstance(image, str | os.PathLike) or not (ending := Path(image).suffix[1:]):
+        return ()
+    for name in (f"{ending[0]}{ending[-1]}w", f"{ending}w", "wld"):
+        with contextlib.suppress(OSError, ValueError):
+            text = (
+                Path(image)
+                .with_suffix(f".{name.upper() if ending.isupper() else name}")
+                .read_bytes()
+            )
+            return tuple(f"{float(number):.12g}" for number in text.split()[:6])
+    return ()
+
+
 def map_pair(before: Any, after: Any, levels: Levels) -> ImagePair:
-    old, new = MapFile(before, levels), MapFile(after, levels)
+    new = MapFile(after, levels)
+    old = MapFile(before, levels, like=new)
     source, grid, names = old.grid, new.grid, f"{old.name} and {new.name}"
     if source.crs != grid.crs and not (source.is_on_earth and grid.is_on_earth):
-        raise DataError(f"{names} {_NO_SYSTEM}")
+        raise _unplaced(names, source, grid)
     with gdal_settings():
         # From the after image outwards, since the before image may span the globe.
         reached = source.covering(grid)
@@ -91,8 +127,20 @@ def located_pair(before: Any, after: Any, levels: Levels) -> ImagePair:
         raise DataError(f"To write a map of the changes, {INSTALL_MAPS}.")
     pair = map_pair(before, after, levels)
     if not (pair.ground and pair.ground.is_on_earth):
-        raise DataError(f"{pair.names} {_NO_SYSTEM}")
+        raise _unplaced(pair.names, pair.ground)
     return pair
+
+
+def _unplaced(names: str, *grids: Grid | None) -> DataError:
+    if any(grid and grid.is_on_another_body for grid in grids):
+        return DataError(
+            f"{names} are not both maps of the Earth, as their coordinate systems state. Maps of "
+            "another body are compared only in one system, and give no file of polygons."
+        )
+    return DataError(
+        f"{names} do not both name a known coordinate system; assign it with "
+        "`gdal_translate -a_srs`."
+    )
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """Masks that mark what changed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from diffjax.images.levels import DEFAULT_LEVELS
 from diffjax.images.loading import open_image
 from diffjax.images.problems import ImageError
 from diffjax.images.raster import upright_mask, white_of
+from diffjax.images.types import Box
 
 _JPEG, _JPEG_NOISE = b"\xff\xd8\xff", 127
 _MOST_MARKED = 0.9
@@ -31,6 +33,22 @@ def read_mask(path: Path) -> np.ndarray:
     return upright_mask(marked, raster.orientation)
 
 
+def scores_within(outlines: Sequence[tuple[Any, float]], box: Box) -> np.ndarray:
+    """The box's pixels: the score of the outline in which each one's centre lies, or else 0."""
+    left, top, width, height = map(int, box)
+    scores = np.zeros((height, width), np.float32)
+    for (outer, *holes), score in outlines:
+        import shapely
+
+        shape = shapely.Polygon(outer, holes)
+        corners = np.reshape(shape.bounds, (2, 2)) - (left, top)
+        (x, y), (right, bottom) = np.rint(corners).clip(0, (width, height)).astype(int)
+        rows, columns = np.ogrid[y:bottom, x:right]
+        is_inside = shapely.contains_xy(shape, left + columns + 0.5, top + rows + 0.5)
+        scores[y:bottom, x:right][is_inside] = score
+    return scores
+
+
 def mask_warnings(masks: Iterable[Path]) -> list[str]:
     """Sentences on masks that cannot be read, or that seem to follow another convention."""
     paths, errors, full = list(dict.fromkeys(masks)), [], []
@@ -43,6 +61,6 @@ def mask_warnings(masks: Iterable[Path]) -> list[str]:
     unread = f"{len(errors):,} of the {len(paths):,} masks cannot be read, such as"
     return [f"{unread} {error}." for error in errors[:1]] + [
         f"{len(full):,} of the {len(paths):,} masks mark over nine tenths of their picture, such "
-        f"as {path}. A mask must be 0 where nothing changed, or the regions' score will be wrong."
+        f"as {path}. A mask must be 0 where nothing changed, or outlines and scores will be wrong."
         for path in full[:1]
     ]

@@ -3,6 +3,7 @@
 import numpy as np
 from PIL import Image, ImageOps
 
+from diffjax.images.colour import in_srgb
 from diffjax.images.levels import Levels
 from diffjax.images.problems import Unusable
 from diffjax.images.raster import Raster, outnumber, white_of
@@ -19,6 +20,8 @@ def is_deep(image: Image.Image) -> bool:
 def pillow_values(image: Image.Image) -> np.ndarray:
     image = ImageOps.exif_transpose(image)
     if not is_deep(image):
+        if image.mode in ("RGB", "CMYK"):
+            image = in_srgb(image, image.info.get("icc_profile"))
         mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
         image = image.convert(mode + "A" if image.has_transparency_data else mode)
     return _native(np.asarray(image))

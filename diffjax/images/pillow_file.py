@@ -15,14 +15,15 @@ from diffjax.images.files import File, head_of
 from diffjax.images.geotiff import Tags
 from diffjax.images.levels import DEFAULT_LEVELS, Levels
 from diffjax.images.memory import is_deep, pillow_values
-from diffjax.images.problems import require_size
+from diffjax.images.problems import Unusable, require_size
 from diffjax.images.raster import Raster, upright_rgb
 
 # Pillow knows more, but some of those (EPS) start other programs.
 _FORMATS = ("PNG", "JPEG", "GIF", "TIFF", "WEBP", "BMP", "PPM", "JPEG2000", "AVIF")
 _HEIC = re.compile(rb".{4}ftyp(.{4})*?he[iv][cxms]", re.DOTALL)
 _DEEP_COLOUR_PNG = re.compile(rb"\x89PNG.{20}\x10[^\0]", re.DOTALL)
-_PLAIN_PNG = {"dpi", "gamma", "srgb", "chromaticity", "icc_profile", "Software"}  # none is applied
+_JPEG_2000_DEPTH = re.compile(rb"\xff\x4f\xff\x51.{38}(.)", re.DOTALL)
+_PLAIN_PNG = {"dpi", "gamma", "srgb", "chromaticity", "icc_profile", "Software"}
 _changing_filters = threading.Lock()
 
 
@@ -41,6 +42,11 @@ class PillowFile:
     def raster(self, levels: Levels) -> Raster:
         is_cut_by_pillow = _DEEP_COLOUR_PNG.match(head_of(self.file))
         with pillow_image(self.file) as image:
+            if bits := self._deep_jpeg_2000(image):
+                import imagecodecs
+
+                self.file.seek(0)
+                return Raster.plain(imagecodecs.jpeg2k_decode(self.file.read()), white=2**bits - 1)
             if not is_cut_by_pillow:
                 entries = np.asarray(ImageOps.exif_transpose(image)) if image.mode == "P" else None
                 return replace(Raster.plain(pillow_values(image)), entries=entries)
@@ -53,9 +59,18 @@ class PillowFile:
     def picture(self, levels: Levels) -> Image.Image:
         if levels == DEFAULT_LEVELS:
             with pillow_image(self.file) as image:
-                if not is_deep(image):
+                if not (is_deep(image) or self._deep_jpeg_2000(image)):
                     return upright_rgb(image)
         return self.raster(levels).picture(levels)
+
+    def _deep_jpeg_2000(self, image: Image.Image) -> int:
+        """Its bits, if over 8. Pillow would stretch such values to 16 bits, or cut them to 8."""
+        if image.format != "JPEG2000":
+            return 0
+        self.file.seek(0)
+        found = _JPEG_2000_DEPTH.search(self.file.read())
+        bits = (found[1][0] & 127) + 1 if found else 0
+        return bits * (bits > 8)
 
     def _is_plain_png(self, image: Image.Image) -> bool:
         """Neither turned nor keyed. Pillow would decode it all to look for a late EXIF chunk."""
@@ -74,13 +89,15 @@ class PillowFile:
         import imagecodecs
 
         self.file.seek(0)
-        return upright_rgb(Image.fromarray(imagecodecs.spng_decode(self.file.read())))
+        picture = Image.fromarray(imagecodecs.spng_decode(self.file.read()))
+        picture.info = image.info
+        return upright_rgb(picture)
 
     @property
     def has_plain_bytes(self) -> bool:
         is_cut_by_pillow = _DEEP_COLOUR_PNG.match(head_of(self.file))
         with pillow_image(self.file) as image:
-            return not (is_cut_by_pillow or is_deep(image))
+            return not (is_cut_by_pillow or is_deep(image) or self._deep_jpeg_2000(image))
 
     def later_frames(self, levels: Levels) -> Iterator[bytes]:
         """Of an animation. A photograph's further images are previews and the like."""
@@ -110,6 +127,11 @@ class PillowFile:
 
 def pillow_image(file: File, page: int = 0) -> Image.Image:
     image: Image.Image
+    if b"<VRTDataset" in head_of(file):
+        raise Unusable(
+            "is a VRT, which names other files, and those are never opened. Put its bands into "
+            "one file with `gdal_translate IN.vrt OUT.tif`"
+        )
     if _HEIC.match(head_of(file)):
         from pillow_heif import HeifImageFile
 

@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
+from diffjax.images.colour import in_srgb
 from diffjax.images.levels import Levels, range_flag
 from diffjax.images.problems import Unusable
 
@@ -26,6 +27,7 @@ class Raster:
     doubt: str = ""  # what may be misread unless --bands is given
     inverted: bool = False  # 0 is white
     mask: np.ndarray | None = None  # [height, width]: false where the file says it has no data
+    order: tuple[int, ...] = ()  # the red, green and blue bands, unless they lead in that order
     entries: np.ndarray | None = None  # [height, width]: each pixel's place in a palette
 
     @classmethod
@@ -37,7 +39,11 @@ class Raster:
         return cls(values, colours, "straight" if bands in (2, 4) else "", orientation, None, white)
 
     def shown_bands(self, levels: Levels) -> np.ndarray:
-        count, chosen = self.values.shape[2], levels.band_indices
+        bands = self.shown_indices(levels)
+        return self.values[..., slice(len(bands)) if bands in ([0], [0, 1, 2]) else bands]
+
+    def shown_indices(self, levels: Levels) -> list[int]:
+        count, chosen = self.values.shape[2], levels.band_indices or list(self.order)
         if chosen and max(chosen) >= count:
             bands = "1 band" if count == 1 else f"{count} bands"
             raise Unusable(f"has {bands}, too few for --bands={levels.bands}")
@@ -47,7 +53,7 @@ class Raster:
                 f"has {count} bands; choose three for red, green and blue, or one for grey, "
                 f"as in --bands={example}"
             )
-        return self.values[..., chosen or slice(self.colours)]
+        return chosen or list(range(self.colours))
 
     def valid(self, values: np.ndarray) -> np.ndarray:
         """Where `values` holds a measurement, and no mark for a missing one."""
@@ -148,6 +154,9 @@ def upright_rgb(image: Image.Image) -> Image.Image:
     It may be the same one, turned in place.
     """
     ImageOps.exif_transpose(image, in_place=True)
+    profile = image.info.get("icc_profile")
+    if profile and image.mode == "CMYK":
+        return in_srgb(image, profile)
     if image.has_transparency_data:
         clear = image if image.mode == "RGBA" else image.convert("RGBA")
         if (opacity := clear.getchannel("A")).getextrema() != (255, 255):
@@ -155,7 +164,7 @@ def upright_rgb(image: Image.Image) -> Image.Image:
                 "RGB"
             )
             image.info[OPACITY] = opacity
-    return image if image.mode == "RGB" else image.convert("RGB")
+    return in_srgb(image if image.mode == "RGB" else image.convert("RGB"), profile)
 
 
 def _to_bytes(values: np.ndarray, black: float, white: float, high_byte: bool) -> np.ndarray:

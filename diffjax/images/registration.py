@@ -119,7 +119,10 @@ def matched_before(
     Most are compared as they are, and then other pairs and runs share their features.
     """
     first, second = read_tags(before), read_tags(after)
-    is_warped = bool(first.placement and second.placement and first.placement != second.placement)
+    are_maps = first.placement and second.placement
+    is_warped = bool(
+        are_maps and (first.placement, first.units) != (second.placement, second.units)
+    )
     if not (align or is_warped or first.may_lack_data or second.may_lack_data):
         return before, None
     file = cache / f"{_digest(_FORMAT, before, after, levels, align)}.json"

@@ -18,7 +18,7 @@ import numpy as np
 from PIL import Image
 
 from diffjax.images.files import File
-from diffjax.images.geotiff import Tags, is_placed, placement_of
+from diffjax.images.geotiff import Tags, control_points_of, is_placed, placement_of
 from diffjax.images.levels import Levels
 from diffjax.images.memory import pillow_values
 from diffjax.images.pillow_file import pillow_image, without_bomb_warning
@@ -34,7 +34,8 @@ _WHITE_IS_ZERO, _GREY, _RGB = 0, 1, 2
 _ALPHAS: dict[int, Alpha] = {1: "premultiplied", 2: "straight", 999: "straight"}
 _PILLOW_COMPRESSIONS = (1, 5, 6, 7, 8, 32773, 32946)  # none, LZW, JPEG, Deflate, PackBits
 _GEOGRAPHIC_TAGS = (33550, 33922, 34264, 34735, 42112, 42113)  # GeoTIFF's and GDAL's own
-_STATED_COLOUR = re.compile(r'sample="([012])" role="colorinterp">(\w+)')
+_STATED_COLOUR = re.compile(r'sample="(\d+)" role="colorinterp">(Red|Green|Blue)<')
+_STATED_UNIT = re.compile(r'sample="\d+" role="(?:offset|scale)">[^<]*')
 _QUARTER_TURNS = (5, 6, 7, 8)  # the orientations that swap width and height
 _ADVICE = "if it holds data, such as near infrared, give --bands=1,2,3"
 
@@ -50,8 +51,14 @@ class Tiff:
         self._orientation = page.tags.valueof("Orientation", 1)
         no_data = page.tags.valueof("GDAL_NODATA")
         self._no_data = float(no_data.replace(",", ".")) if no_data else None
-        stated = dict(_STATED_COLOUR.findall(str(page.tags.valueof("GDAL_METADATA"))))
-        self._is_rgb = page.photometric == _RGB or stated == {"0": "Red", "1": "Green", "2": "Blue"}
+        self._metadata = str(page.tags.valueof("GDAL_METADATA"))
+        stated = {colour: int(band) for band, colour in _STATED_COLOUR.findall(self._metadata)}
+        order = tuple(stated.get(colour, -1) for colour in ("Red", "Green", "Blue"))
+        if page.photometric == _RGB:  # where GDAL states only the colours that are elsewhere
+            order = tuple(usual if band < 0 else band for usual, band in enumerate(order))
+        self._is_rgb = len({*order} & {*range(page.samplesperpixel)}) == 3
+        self._order = order if self._is_rgb and order != (0, 1, 2) else ()
+        self._is_rgb |= page.photometric == _RGB
         self._alphas = [_ALPHAS.get(kind, "") for kind in page.extrasamples]  # of the extra bands
         if page.photometric == _RGB and page.samplesperpixel == 4 and not self._alphas:
             self._alphas = ["straight"]
@@ -69,7 +76,9 @@ class Tiff:
         page = self._page
         is_float = page.dtype is not None and page.dtype.kind == "f"
         is_masked = is_placed(page) and (any(self._alphas) or self._mask_page() is not None)
-        return Tags(placement_of(page), bool(is_float or is_masked or self._no_data is not None))
+        may_lack_data = bool(is_float or is_masked or self._no_data is not None)
+        units = tuple(_STATED_UNIT.findall(self._metadata))
+        return Tags(placement_of(page), may_lack_data, units, control_points_of(page))
 
     def raster(self, levels: Levels) -> Raster:
         tiff, page = self._tiff, self._page
@@ -136,7 +145,13 @@ class Tiff:
         band = next((band for band in bands if (3 if self._is_rgb else 1) <= band < count), None)
         if band != 3:
             return band
-        if levels.bands or not self._colours(count):
+        if levels.bands:  # A map's mask still holds. Any other fourth band may be data.
+            between, opaque = _between_and_opaque(values[..., 3])
+            is_mask = (
+                is_placed(page) and 3 not in levels.band_indices and opaque.sum() > between.sum()
+            )
+            return band if is_mask else None
+        if not self._colours(count):
             return None
         # GDAL tags any fourth band of bytes as alpha. Its real masks are mostly clear or opaque.
         if self._is_from_gdal and "straight" in self._alphas:
@@ -159,9 +174,18 @@ class Tiff:
             mask = valid if mask is None else valid & mask
             return Raster(palette[entries] * valid[..., None], 3, mask=mask, entries=entries)
         colours = self._colours(values.shape[2])
-        alpha = next(filter(None, self._alphas)) if opacity == colours else ""
+        is_blended = opacity == colours and (mask is None or values.dtype in (np.uint8, np.uint16))
+        alpha = next(filter(None, self._alphas)) if is_blended else ""
         inverted = self._page.photometric == _WHITE_IS_ZERO
-        return Raster(values, colours, alpha, no_data=self._no_data, inverted=inverted, mask=mask)
+        return Raster(
+            values,
+            colours,
+            alpha,
+            no_data=self._no_data,
+            inverted=inverted,
+            mask=mask,
+            order=self._order,
+        )
 
     def _colours(self, bands: int) -> int:
         """How many leading bands are the picture. GDAL hands over CMYK and the like as RGB."""
@@ -188,6 +212,7 @@ class Tiff:
             page.dtype == np.uint8
             and page.samplesperpixel == (3 if page.photometric == _RGB else 1)
             and self._no_data is None
+            and not self._order
             and page.compression in _PILLOW_COMPRESSIONS
             and not (self._tiff.is_bigtiff and self._tiff.byteorder == ">")
         )
@@ -270,5 +295,11 @@ def _stacked_bands(tiff: TiffFile) -> np.ndarray:
 
 
 def _between_and_opaque(band: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    opaque = band >= white_of(band.dtype)
+    """A signed band has no agreed value for opaque, and GDAL's own programs write either."""
+    is_signed = band.dtype.kind == "i"
+    opaque = (
+        np.isin(band, (255, np.iinfo(band.dtype).max))
+        if is_signed
+        else band >= white_of(band.dtype)
+    )
     return (band > 0) & ~opaque, opaque

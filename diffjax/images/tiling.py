@@ -13,6 +13,7 @@ from diffjax.images.types import Box
 
 logger = logging.getLogger(__name__)
 
+OVERLAP = 0.25  # of a tile, where outlines are drawn: a house is then whole in one of them
 _SMALLEST_TILE = 32
 _MANY_TILES = 100
 _LARGER = 1.5  # a map is tiled if it is so many times as wide or as high as a training image
@@ -26,14 +27,21 @@ def checked_tile(tile: int) -> int:
     return int(tile or 0)  # JSON knows no NumPy integer
 
 
-def tile_of_metres(pair: ImagePair, metres: tuple[float, float]) -> tuple[int, int] | None:
-    """The tile that shows so much ground. None unless the pair is a map of more."""
-    if not (pair.ground and pair.ground.is_on_earth):
+def tile_like_training(
+    pair: ImagePair, metres: tuple[float, float] | None, pixels: tuple[float, float]
+) -> tuple[int, int] | None:
+    """The tile that shows as much ground as a training image, or else has as many pixels.
+
+    None unless the pair is a larger map.
+    """
+    if not pair.ground:
         return None
-    tile = np.divide(metres, pair.ground.pixel_metres())
+    tile = np.array(pixels)
+    if metres and pair.ground.is_on_earth:
+        tile = np.divide(metres, pair.ground.pixel_metres)
     if (pair.size <= _LARGER * tile).all():
         return None
-    if tile.round().min() < _SMALLEST_TILE / 2:
+    if metres and tile.round().min() < _SMALLEST_TILE / 2:
         raise DataError(
             f"{pair.names} are too coarse for this run: its training images were "
             f"{metres[0]:,.0f} m wide, which is {tile[0]:.0f} pixels here. Use finer "
@@ -42,17 +50,17 @@ def tile_of_metres(pair: ImagePair, metres: tuple[float, float]) -> tuple[int, i
     return round(tile[0]), round(tile[1])
 
 
-def tile_boxes(pair: ImagePair, tile: tuple[int, int]) -> list[Box]:
+def tile_boxes(pair: ImagePair, tile: tuple[int, int], overlap: float = 0) -> list[Box]:
     """Row by row over the pair's extent, which is widened where it is less than a tile.
 
-    The last of a row or column overlaps its neighbour, and so keeps the scale.
+    The last of a row or column overlaps its neighbour further, and so keeps the scale.
     """
 
     def spans(axis: int) -> list[tuple[int, int]]:
         side = min(tile[axis], pair.size[axis])
         length = max(side, int(pair.extent[axis + 2]))
         first = min(int(pair.extent[axis]), pair.size[axis] - length)
-        starts = [*range(0, length - side, side), length - side]
+        starts = [*range(0, length - side, side - int(overlap * side)), length - side]
         return [(first + start, side) for start in starts]
 
     return [(left, top, wide, high) for top, high in spans(1) for left, wide in spans(0)]

@@ -1,6 +1,7 @@
 """A model as users hold it: images in, captions out."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -17,8 +18,28 @@ from diffjax.text.interface import Tokenizer
 class Captioner:
     """`diffjax.load` makes one."""
 
-    def __init__(self, model: TrainedModel | UntrainedModel):
-        self.model = model
+    def __init__(self, model: TrainedModel | UntrainedModel, recipe: Any = None):
+        """The `recipe` is a function and its arguments, which load it again in another process."""
+        self.model, self._recipe = model, recipe
+
+    def __reduce__(self) -> Any:
+        return self._recipe or (Captioner, (self.model,))
+
+    def __call__(self, batch: Mapping[str, Any]) -> dict[str, Any]:
+        """Columns with `before` and `after` -> the same, with a job's; a step for Ray Data."""
+        pairs = zip(batch["before"], batch["after"], strict=True)
+        # Hugging Face's tables hold an image as its bytes or its path.
+        images = ([x["bytes"] or x["path"] if isinstance(x, dict) else x for x in y] for y in pairs)
+        rows = [
+            found.to_dict() if isinstance(found, Caption) else {"error": str(found)}
+            for found in self.pipeline(always_pads=True).results(images)
+        ]
+        names = [*Caption("").to_dict(), "error"]
+        columns = {f"input_{name}" if name in names else name: batch[name] for name in batch}
+        for name in names:
+            cells = (row.get(name) for row in rows)
+            columns[name] = [json.dumps(x) if isinstance(x, list) else x for x in cells]
+        return columns
 
     @property
     def settings(self) -> Settings:

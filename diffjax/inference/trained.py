@@ -10,29 +10,33 @@ import numpy as np
 
 from diffjax.backbones.weights import weights_digest
 from diffjax.detection.detector import ChangeDetector
-from diffjax.detection.regions import placed
+from diffjax.detection.outliner import Outliner
+from diffjax.detection.regions import joined_tiles, placed
 from diffjax.devices import on_all_devices, usable_devices
+from diffjax.errors import DataError
 from diffjax.features.batches import pad_tokens
-from diffjax.features.encoder import Batch, Encoder, Inputs
+from diffjax.features.encoder import Batch, Encoder, Inputs, Place
 from diffjax.features.extractor import Extractor
 from diffjax.features.spec import FeatureSpec
 from diffjax.images.pair import ImagePair
-from diffjax.images.tiling import tile_of_metres
+from diffjax.images.tiling import tile_like_training
 from diffjax.inference.confidence import Confidence
 from diffjax.inference.decoding.consensus import usual_no_change
 from diffjax.inference.decoding.forecast import LEAST_SUPPORT, layout_of
-from diffjax.inference.describing.wording import plain_phrase, sentence_from
 from diffjax.inference.generation import CERTAIN, Predictor, predictor_of
 from diffjax.inference.network import Network
 from diffjax.models.comparing import ComparingConfig
 from diffjax.models.config import PretrainedConfig
 from diffjax.models.detector import CHANGED, UNCHANGED
-from diffjax.records import AttentionMaps, Box, Caption, Changes, Result, Weights
+from diffjax.records import AttentionMaps, Box, Caption, Changes, Region, Result, Tile, Weights
 from diffjax.runs import names
 from diffjax.runs.artifacts import Artifacts, split_params
 from diffjax.settings import Settings
 from diffjax.text.interface import Tokenizer
+from diffjax.text.wording import plain_phrase, sentence_from
 from diffjax.vocabulary import Vocabulary, caption_words
+
+_WHOLE = 0.98  # the share of a map's tile that must hold data
 
 
 @dataclass(frozen=True)
@@ -47,6 +51,7 @@ class TrainedModel:
     predictor: Predictor | None  # which a run of the detector alone lacks
     rate: Confidence
     no_change: str  # the training captions' usual words for it, if they have any
+    outliner: Outliner | None = None  # which a run has if it was trained with masks
     attention: bool = False
     confidence: bool = True
     always_pads: bool = False  # so that a result does not depend on the pairs around it
@@ -62,6 +67,7 @@ class TrainedModel:
         params: Weights,
         detector: ChangeDetector | None,
         chooser: Weights,
+        outliner: Outliner | None = None,
     ) -> "TrainedModel":
         """`params` are a checkpoint's."""
         (params, tuned), spec = split_params(params), settings.features
@@ -75,7 +81,8 @@ class TrainedModel:
         predictor = predictor_of(network, params, artifacts, settings, chooser)
         no_change = artifacts.vocabulary.sentence(usual_no_change(artifacts.phrase_counts))
         rating = Confidence(artifacts, detector.tuning.wording_weight if detector else 1)
-        return cls(settings, artifacts, backbone, encoder, detector, predictor, rating, no_change)
+        parts = encoder, detector, predictor, rating, no_change, outliner
+        return cls(settings, artifacts, backbone, *parts)
 
     @property
     def spec(self) -> FeatureSpec:
@@ -100,18 +107,36 @@ class TrainedModel:
     def identity(self) -> str:
         options = self.settings.options()
         values = {k: v for k, v in self.settings.values().items() if not options[k].free}
-        parts = (part.weights if part else {} for part in (self.predictor, self.detector))
+        parts = (x.weights if x else {} for x in (self.predictor, self.detector, self.outliner))
         digests = map(weights_digest, (self.backbone, *parts))
-        return repr((values, self.vocabulary.words, self.artifacts.ground_size, *digests))
+        sizes = self.artifacts.ground_size, self.artifacts.pixel_size
+        return repr((values, self.vocabulary.words, *sizes, *digests))
 
     def read(self, before: Any, after: Any) -> ImagePair:
-        return self.spec.read_pair(before, after)
+        pair = self.spec.read_pair(before, after)
+        if pair.ground and pair.ground.is_on_earth and pair.ground.is_mirrored:
+            raise DataError(
+                f"Of {pair.names}, the second is stored south-up, so a caption would mistake top "
+                "and bottom. Turn it north-up with `gdalwarp IN.tif OUT.tif`."
+            )
+        return pair
 
     def warnings(self, images: list[Path]) -> list[str]:
         return self.spec.warnings(images)
 
     def tile_for(self, pair: ImagePair) -> tuple[int, int] | None:
-        return (metres := self.artifacts.ground_size) and tile_of_metres(pair, metres)
+        pixels = self.artifacts.pixel_size or (self.spec.image_width, self.spec.image_height)
+        return tile_like_training(pair, self.artifacts.ground_size, pixels)
+
+    def outlines(self, pair: ImagePair | Place) -> bool:
+        return bool(self.detector and (self.outliner or pair.ground))
+
+    def joined(self, pair: ImagePair | Place, tiles: Sequence[Tile[Caption]]) -> Caption:
+        if not self.outlines(pair):
+            return joined_tiles(tiles)
+        from diffjax.detection.outlines import outlined_caption
+
+        return outlined_caption(tiles, pair.box, pair.to_before, pair.ground)
 
     def encode(self, pairs: Iterable[ImagePair]) -> Iterator[Batch]:
         return self.encoder(pairs, self.always_pads)
@@ -130,9 +155,23 @@ class TrainedModel:
                 self.predictor.opinion(pair) if self.predictor and detector.hears_model else None
             )
             changes = detector(pair.before[0], pair.after[0], opinion)
+            if self.outlines(place) and (changes.changed or place.is_tile):
+                evidence = self._evidence(pair, changes.regions or (), place)
+                changes = replace(changes, evidence=evidence)
+            if place.ground and place.valid is not None and place.valid.mean() < _WHOLE:
+                changes = replace(changes, unfamiliar=None)  # as any gap would be
             regions = placed(changes.regions or (), place.box, place.to_before, place.valid)
             found.append(replace(changes, regions=regions))
         return found
+
+    def _evidence(self, pair: Inputs, regions: Sequence[Region], place: Place) -> bytes:
+        from diffjax.detection.evidence import cells_of, enlarged, packed
+
+        if self.outliner:
+            return packed(
+                self.outliner.evidence(pair.before[0], pair.after[0], regions), place.valid
+            )
+        return packed(enlarged(cells_of(regions, self.spec.grid)), place.valid) if regions else b""
 
     def describe(self, batch: Batch, changes: list[Changes]) -> list[Caption]:
         # Most tiles of a large pair are unchanged, and decoding is slow.
@@ -147,7 +186,15 @@ class TrainedModel:
         ]
         captions = dict(zip(rows, self._decoded(batch, rows, changes), strict=False))
         written = [captions.get(row) or self._plain(own) for row, own in enumerate(changes)]
-        return self._with_attention(batch, written) if self.attention else written
+        written = self._with_attention(batch, written) if self.attention else written
+        return list(map(self._outlined, written, batch.places))
+
+    def _outlined(self, caption: Caption, place: Place) -> Caption:
+        """After the sentence is written, which is thus the same with and without masks."""
+        if place.is_tile or not caption.evidence:
+            return caption
+        regions = self.joined(place, [Tile(place.box, caption)]).regions
+        return replace(caption, regions=regions, evidence=b"")
 
     def describe_each(self, pair: ImagePair, most: int) -> list[Caption]:
         """A sentence for each of the pair's proposals."""
@@ -155,7 +202,7 @@ class TrainedModel:
         (changes,), proposals = self.detect(batch), batch.inputs.proposals[0]
         count = max(1, min(most, int(proposals.any(-1).sum())))
         inputs = batch.inputs.rows([0], count)._replace(proposal_rank=np.arange(count))
-        each = [replace(changes, regions=None)] * count
+        each = [replace(changes, regions=None, evidence=b"")] * count
         captions = self.describe(Batch(inputs, batch.places * count), each)
         return list({caption.text: caption for caption in reversed(captions)}.values())[::-1]
 

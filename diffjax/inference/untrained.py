@@ -1,6 +1,8 @@
 """A sentence without a run, put together from the list of changes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from PIL import Image
 
@@ -8,13 +10,13 @@ from diffjax.detection.untrained import UntrainedDetector
 from diffjax.errors import DataError
 from diffjax.images.pair import ImagePair
 from diffjax.inference.describing.endpoint import Endpoint
-from diffjax.inference.describing.wording import sentence_from
 from diffjax.models.detector import UNCHANGED
 from diffjax.models.language.source import NAMING, pieces_of
-from diffjax.records import Caption, Changes
+from diffjax.records import Caption, Changes, Result, Tile
 from diffjax.settings import Settings
 from diffjax.text.interface import Tokenizer
 from diffjax.text.no_change import says_no_change
+from diffjax.text.wording import sentence_from, sentence_on_map
 from diffjax.vocabulary import caption_words
 
 _UNRELATED = "the two images seem unrelated: nothing in them matches"
@@ -40,19 +42,29 @@ class UntrainedModel(UntrainedDetector):
     def denies_change(self, caption: Caption) -> bool:
         return not caption.changed
 
-    def describe(self, pair: ImagePair, changes: list[Changes]) -> list[Caption | DataError]:
-        (found,) = changes
+    def describe(self, pair: ImagePair, changes: list[Changes]) -> list[Result | DataError]:
+        """A map is described once its tiles are joined."""
+        return [changes[0] if pair.ground else self._described(pair, changes[0])]
+
+    def joined(self, pair: ImagePair, tiles: Sequence[Tile[Any]]) -> Result | DataError:
+        found = super().joined(pair, tiles)
+        return self._described(pair, found) if isinstance(found, Changes) else found
+
+    def _described(self, pair: ImagePair, found: Changes) -> Caption | DataError:
         if not found.changed or found.unrelated:
-            return [_caption(found, _UNRELATED if found.unrelated else UNCHANGED)]
+            return _caption(found, _UNRELATED if found.unrelated else UNCHANGED)
         from diffjax.inference.describing.phrases import with_phrases
 
-        regions = with_phrases(pair, found.regions or (), None if self.endpoint else self._name)
-        found = replace(found, regions=tuple(regions))
-        measured = _caption(found, sentence_from([region.phrase for region in regions]))
+        if pair.ground:  # The pretrained model has hardly seen things from above.
+            measured = _caption(found, sentence_on_map(found.regions or ()))
+        else:
+            regions = with_phrases(pair, found.regions or (), None if self.endpoint else self._name)
+            text = sentence_from([region.phrase for region in regions])
+            measured = _caption(replace(found, regions=tuple(regions)), text)
         try:
-            return [_reworded(measured, pair, self.endpoint) if self.endpoint else measured]
+            return _reworded(measured, pair, self.endpoint) if self.endpoint else measured
         except DataError as error:
-            return [error]
+            return error
 
     def _name(self, picture: Image.Image) -> str | None:
         from diffjax.inference.describing.naming import name_of  # and with it JAX

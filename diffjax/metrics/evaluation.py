@@ -39,6 +39,8 @@ _OF_THE_WHOLE_SET = (
     "brier",
     "unfamiliar",
     "region_iou",
+    "pixel_iou",
+    "outlines_per_thing",
     "commonest_phrase_share",
 )
 
@@ -69,14 +71,14 @@ def evaluate_captions(
     decisive: Collection[str] = (),
     training: Sequence[Pair] = (),
     findings: Sequence[Caption] = (),
-    overlaps: Sequence[float | None] = (),
+    against_masks: Counts | None = None,
     facts: Facts | None = None,
 ) -> Evaluation:
     """Scores one caption a pair. `attention` is one [2, height, width] map a pair.
 
     `task_metrics` are a data set's own, of which the `decisive` ones mark mistakes. `training`
     pairs teach more ways to say that nothing changed. `findings` hold each caption's confidence
-    and the like, and `overlaps` each pair's IoU with its mask. `facts` are those of the whole
+    and the like, and `against_masks` the regions' counts. `facts` are those of the whole
     table, whose phrases make each column's vocabulary.
     """
     if not pairs or len(pairs) != len(captions):
@@ -105,8 +107,7 @@ def evaluate_captions(
         counts |= confidence_counts(
             findings, unchanged, counts.get("changed_cider", counts.get("cider"))
         )
-    if overlaps:
-        counts["region_iou"] = mean_counts(overlaps)
+    counts |= against_masks or {}
     checked = FactCheck(facts or {}, pairs, captions, unchanged)
     references = (caption for pair in pairs for caption in pair.captions)
     worded = captions if metrics else ()  # Without text metrics, wording is not judged.

@@ -1,44 +1,70 @@
-"""Regions against masks: intersection over union, on a grid of cells."""
+"""Regions against masks: how they overlap, on a grid of cells or pixel by pixel; and how many."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from PIL import Image
 
 from diffjax.errors import DataError
-from diffjax.images.masks import read_mask
+from diffjax.images.masks import read_mask, scores_within
+from diffjax.metrics.statistics import Counts
 from diffjax.records import Caption, ImageRef, Pair, Region
 
-CELL = 16  # pixels of the after image; a cell counts if a box, or the mask, touches it
+CELL = 16  # pixels of the after image; a cell counts if a region, or the mask, touches it
 
 
-def region_iou(regions: Iterable[Region], mask: np.ndarray, size: tuple[int, int]) -> float | None:
+def covered(regions: Sequence[Region], size: tuple[int, int]) -> np.ndarray:
+    """[height, width]: the pixels within their outlines, or else their boxes."""
+    pixels = scores_within([(x.outline, 1) for x in regions if x.outline], (0, 0, *size)) > 0
+    for box in (box for region in regions if not region.outline for box in region.footprint):
+        x, y, width, height = map(int, box)
+        pixels[y : y + height, x : x + width] = True
+    return pixels
+
+
+def region_iou(regions: Sequence[Region], mask: np.ndarray, size: tuple[int, int]) -> float | None:
     """None for an empty mask. `size` is the after image's, which the mask is stretched over."""
     if not mask.any():
         return None
-    width, height = size
-    for axis, length in enumerate((height, width)):
-        starts = np.arange(0, length, CELL) * mask.shape[axis] // length
-        mask = np.logical_or.reduceat(mask, starts, axis)
-    found = np.zeros_like(mask)
-    for box in (box for region in regions for box in region.footprint):
-        x, y, wide, high = map(int, box)
-        found[y // CELL : -(-(y + high) // CELL), x // CELL : -(-(x + wide) // CELL)] = True
-    return float((found & mask).sum() / (found | mask).sum())
+
+    def cells(pixels: np.ndarray) -> np.ndarray:
+        for axis, length in enumerate(size[::-1]):
+            starts = np.arange(0, length, CELL) * pixels.shape[axis] // length
+            pixels = np.logical_or.reduceat(pixels, starts, axis)
+        return pixels
+
+    found, truth = cells(covered(regions, size)), cells(mask)
+    return float((found & truth).sum() / (found | truth).sum())
 
 
-def region_overlaps(
+def mask_counts(
     pairs: Sequence[Pair],
     captions: Sequence[Caption],
     size_of: Callable[[ImageRef], tuple[int, int]],
-) -> tuple[list[float | None], list[str]]:
-    """Each pair's IoU, if it has one; and a warning of the masks that could not be read."""
-    overlaps: list[float | None] = [None] * len(pairs)
-    errors = []
+    has_outlines: bool = False,
+) -> tuple[Counts, list[str]]:
+    """With a warning of the masks that could not be read."""
+    from scipy import ndimage  # which is slow to import
+
+    names = "region_iou", "pixel_iou", "outlines_per_thing"
+    counts, errors = {name: np.zeros((len(pairs), 2)) for name in names}, []
     for i, (pair, caption) in enumerate(zip(pairs, captions, strict=True)):
-        if pair.mask is not None and caption.regions is not None:
-            try:
-                overlaps[i] = region_iou(caption.regions, read_mask(pair.mask), size_of(pair.after))
-            except DataError as error:
-                errors.append(error)
+        if pair.mask is None or caption.regions is None:
+            continue
+        try:
+            mask, size = read_mask(pair.mask), size_of(pair.after)
+        except DataError as error:
+            errors.append(error)
+            continue
+        if (overlap := region_iou(caption.regions, mask, size)) is not None:
+            counts["region_iou"][i] = overlap, 1
+        if has_outlines:
+            found, truth = (
+                covered(caption.regions, size),
+                np.asarray(Image.fromarray(mask).resize(size)),
+            )
+            counts["pixel_iou"][i] = (found & truth).sum(), (found | truth).sum()
+            counts["outlines_per_thing"][i] = len(caption.regions), ndimage.label(mask)[1]
     unread = f"{len(errors):,} masks are left out of the regions' IoU, such as"
-    return overlaps, [f"{unread} {error}." for error in errors[:1]]
+    known = {name: table for name, table in counts.items() if table[:, 1].any()}
+    return known, [f"{unread} {error}." for error in errors[:1]]

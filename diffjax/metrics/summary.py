@@ -29,6 +29,8 @@ LABELS = {
     "brier": "Brier score",
     "unfamiliar": "unfamiliar",
     "region_iou": "regions' IoU",
+    "pixel_iou": "outlines' pixel IoU",
+    "outlines_per_thing": "outlines a thing",
 }
 _OTHER_LABELS = {"other": "other words", "type": "change type", "pointing": "pointing game"}
 _BREAKDOWN_KEYS = (
@@ -55,6 +57,10 @@ CONFIDENCE_NOTE = (
 AUC_NOTE = (
     "Confidence AUC is the chance that a caption whose facts are right has a higher confidence "
     "than one whose facts are wrong; guessing gives 0.5."
+)
+MASKS_NOTE = (
+    "This run was trained with masks. They shape its regions, and neither its captions nor its "
+    "verdicts. Outlines a thing: the number of outlines, over that of the patches in the masks."
 )
 FACT_CONFUSION_NOTE = (
     "In a fact's table, rows are true phrases, and columns what the caption states in their place."
@@ -198,6 +204,8 @@ def _notes(summary: Mapping[str, Any]) -> list[str]:
         notes.append(OWN_SET_NOTE)
     if "confident_cider" in summary:
         notes.append(CONFIDENCE_NOTE)
+    if summary.get("trained_with_masks"):
+        notes.append(MASKS_NOTE)
     if provenance := summary.get("provenance"):
         notes.append(f"Data: {provenance}")
     labels_by_reason: dict[str, list[str]] = {}

@@ -62,6 +62,8 @@ def model_card(run: Run, backbone_source: str, with_captions: bool) -> str:
         f"Data: {run.dataset}; pairs: {counts}. {run.provenance(split)}".strip(),
         "Training: " + f"{steps:,} steps, " * bool(steps) + f"with seed {settings['seed']}",
     ]
+    if summary.get("trained_with_masks"):
+        facts.append("Outlines: trained with masks")
     if "pretrained" in run.config:
         name = settings["language_model"]
         name = "a SmolVLM from the author's folder" if Path(name).is_absolute() else name

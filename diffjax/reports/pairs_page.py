@@ -15,7 +15,18 @@ from diffjax.images.pair import ImagePair
 from diffjax.images.registration import CANNOT_ALIGN
 from diffjax.images.thumbnails import data_url
 from diffjax.records import Box, Caption, Result
-from diffjax.reports.areas import Area, areas_of
+
+
+class Area(NamedTuple):
+    boxes: list[Box]
+    scores: list[float]
+    properties: dict[str, Any]
+
+
+def areas_of(result: Result) -> list[Area]:
+    return [Area([x.box], [x.score], {}) for x in result.regions or ()]
+
+
 from diffjax.templates import render, require_jinja
 
 _MOST_SHOWN, _MOST_BOXES = 100, 2000

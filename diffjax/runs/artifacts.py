@@ -23,6 +23,7 @@ from diffjax.text.spelling import Spelling
 from diffjax.vocabulary import SPECIAL_WORDS, Vocabulary
 
 BACKBONE_PREFIX = "backbone."
+_UNITS = ("metres", "pixels")
 
 
 def split_params(params: Weights) -> tuple[Weights, Weights]:
@@ -109,9 +110,9 @@ class Artifacts:
     phrase_counts: PhraseCounts
     backbone: Weights
     normaliser: Normaliser
-    ground_size: tuple[float, float] | None = (
-        None  # of a training image in metres, if they are maps
-    )
+    # Of a training image: in metres, if they are maps, and in pixels.
+    ground_size: tuple[float, float] | None = None
+    pixel_size: tuple[float, float] | None = None
 
     @classmethod
     def read(cls, run: RunFolder, settings: Settings) -> "Artifacts":
@@ -126,7 +127,8 @@ class Artifacts:
         is_pretrained = isinstance(settings.model_config, PretrainedConfig)
         vocabulary = _pieces(run, settings) if is_pretrained else _vocabulary(run)
         phrase_counts = _record(run, names.PHRASE_COUNTS, PhraseCounts)
-        return cls(vocabulary, phrase_counts, backbone, normaliser, _ground_size(run))
+        sizes = (_image_size(run, unit) for unit in _UNITS)
+        return cls(vocabulary, phrase_counts, backbone, normaliser, *sizes)
 
     def shareable(self) -> "Artifacts":
         """Without any text that gives away a training caption."""
@@ -146,17 +148,15 @@ class Artifacts:
         run.write_json(names.PHRASE_COUNTS, dataclasses.asdict(self.phrase_counts), indent=None)
         run.write_arrays(names.BACKBONE, self.backbone)
         run.write_arrays(names.NORMALISER, self.normaliser)
-        if self.ground_size:
-            run.write_json(names.GROUND, {"metres": self.ground_size})
+        sizes = zip(_UNITS, (self.ground_size, self.pixel_size), strict=True)
+        run.write_json(names.GROUND, {unit: size for unit, size in sizes if size})
 
 
-def _ground_size(run: RunFolder) -> tuple[float, float] | None:
-    if not run.has(names.GROUND):
-        return None
-    match run.read_json(names.GROUND):
-        case {"metres": [int() | float() as width, int() | float() as height]} if (
-            width > 0 < height
-        ):
+def _image_size(run: RunFolder, unit: str) -> tuple[float, float] | None:
+    match run.read_json(names.GROUND).get(unit) if run.has(names.GROUND) else None:
+        case None:
+            return None
+        case [int() | float() as width, int() | float() as height] if width > 0 < height:
             return width, height
     raise run.damaged(names.GROUND)
 

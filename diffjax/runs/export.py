@@ -43,10 +43,11 @@ def write_export(
             "them. If they may, add --with_captions. Or else train a model that writes its own "
             "sentences, as the default does."
         )
+    chooser = [names.CHOOSERS[settings.decoding]] if chooses else []
     with _new_folder(output) as shared:
         (artifacts if with_captions else artifacts.shareable()).write(shared)
         shared.write_arrays(weights_name(settings), params)
-        for name in (names.DETECTOR, *([names.CHOOSERS[settings.decoding]] if chooses else [])):
+        for name in (names.DETECTOR, names.OUTLINER, *chooser):
             if run.has(names.arrays(name)):
                 shared.write_arrays(name, run.read_arrays(name))
         shared.write_json(names.CONFIG, _config(run, settings))

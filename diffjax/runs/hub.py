@@ -5,7 +5,7 @@ import logging
 from collections.abc import Iterator
 from pathlib import Path
 
-from diffjax.backbones.weights import HUB_NAME, first_line
+from diffjax.backbones.weights import HUB_NAME, first_line, hub_remedy
 from diffjax.errors import RunError
 from diffjax.runs import RunFolder, names
 
@@ -53,5 +53,5 @@ def _on_the_hub(source: str) -> Iterator[None]:
     except Exception as error:  # The hub's client raises its HTTP library's errors unchanged.
         raise RunError(
             f"{_no_folder(source)}, so it is not a run; nor could an export of that name be "
-            f"downloaded from huggingface.co ({first_line(error)})."
+            f"downloaded from huggingface.co ({hub_remedy(error) or first_line(error)})."
         ) from error

@@ -12,6 +12,7 @@ LISTED = (VOCABULARY, PHRASE_COUNTS, SPELLING, TOKENIZER)
 # Arrays, which are in NAME.safetensors.
 BACKBONE, NORMALISER, DETECTOR, EXPORTED_MODEL = "backbone", "normaliser", "finder", "model"
 CHOOSERS = {"retrieval": "repertoire", "forecast": "forecast"}  # by --decode
+OUTLINER = "outliner"
 GROUND = "ground.json"
 FOLDERS = ("checkpoints", "tensorboard", "predictions", "statistics", "examples")
 CHECKPOINTS, TENSORBOARD, PREDICTIONS, STATISTICS, EXAMPLES = FOLDERS

@@ -35,7 +35,6 @@ def _data_url(picture: Image.Image) -> str:
 
 
 def _encoded(picture: Image.Image, kind: str) -> bytes:
-    """Without its colour profile, which the model ignores too."""
     content = io.BytesIO()
     picture.save(content, kind, compress_level=1, quality=92, subsampling=0, icc_profile=None)
     return content.getvalue()

@@ -15,6 +15,8 @@ class Region(BaseModel):
     score: float = Field(description="0 to 1.")
     phrase: str | None = Field(None, description="What happened there.")
     parts: list[list[float]] | None = Field(None, description="Boxes that cover it more closely.")
+    outline: list[list[list[float]]] | None = Field(None, description="Its edge, then its holes.")
+    area_m2: float | None = Field(None, description="Within the outline, on a map.")
 
 
 class Caption(BaseModel):
@@ -65,7 +67,7 @@ def caption_responses(max_upload_mb: float) -> dict[Any, Any]:
         401: "The token is missing or wrong.",
         403: "The Host or the Origin is not this server's.",
         408: "The upload stalled.",
-        413: f"The request is over {max_upload_mb:g} MB.",
+        413: f"The request is over {max_upload_mb:g} MB, or its images have too many pixels.",
         415: "The body is not multipart/form-data.",
         422: "An image is missing or cannot be read.",
         503: "The model is loading, or the queue is full. Try again.",

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import io
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Coroutine, Iterator
 from typing import TYPE_CHECKING, Any
 
 from fastapi import FastAPI, HTTPException, Request, Response, Security
@@ -13,6 +13,7 @@ from starlette.datastructures import FormData, UploadFile
 from starlette.requests import ClientDisconnect
 
 from diffjax.errors import SettingsError
+from diffjax.images.capacity import HEAVY, pixels_of
 from diffjax.images.ignoring import box_in
 from diffjax.records import Caption
 from diffjax.server import schema
@@ -22,7 +23,7 @@ from diffjax.server.web import application
 if TYPE_CHECKING:
     from diffjax.server.model import WarmModel
 
-_UPLOAD_SECONDS = 120  # A stalled upload holds a place in the queue.
+_UPLOAD_SECONDS, _FAIR_SECONDS = 120, 2  # at most; and at least, while others want its place
 _MOST_BOXES = 200
 _TRY_AGAIN = {"Retry-After": "1"}
 
@@ -30,23 +31,72 @@ _TRY_AGAIN = {"Retry-After": "1"}
 class Service:
     """It answers 503 until it is given its `model`."""
 
-    def __init__(self, name: str, max_queue: int = 64, max_upload_mb: float = 50):
+    def __init__(
+        self, name: str, max_queue: int = 64, max_upload_mb: float = 50, max_megapixels: float = 128
+    ):
         self.name, self.max_queue, self.max_upload_mb = name, max_queue, max_upload_mb
+        self.max_megapixels = max_megapixels
         self.model: WarmModel | None = None
         self.under_way = 0
+        self._heavy_pixels = 0  # of the requests under way
+        self._uploading: list[asyncio.Timeout] = []  # the oldest first
 
     @contextlib.asynccontextmanager
     async def admitted(self, request: Request) -> AsyncIterator[tuple["WarmModel", list[Any]]]:
         """A place in the queue comes before the upload, so that a flood takes no memory."""
         if self.model is None:
             raise HTTPException(503, "The model is still loading.", _TRY_AGAIN)
-        if self.under_way >= self.max_queue:
+        if self.under_way >= self.max_queue and not self._evict_stalled():
             raise HTTPException(503, f"The queue of {self.max_queue} is full.", _TRY_AGAIN)
         self.under_way += 1
         try:
-            yield self.model, await _uploads(request)
+            uploads = await self._received(request)
+            with self._room_for(await asyncio.to_thread(_pixels_in, uploads)):
+                yield self.model, uploads
         finally:
             self.under_way -= 1
+
+    async def _received(self, request: Request) -> list[Any]:
+        try:
+            async with asyncio.timeout(_UPLOAD_SECONDS) as deadline:
+                self._uploading.append(deadline)
+                try:
+                    return await _uploads(request)
+                finally:
+                    self._uploading = [x for x in self._uploading if x is not deadline]
+        except TimeoutError:
+            raise HTTPException(408, "The upload took too long.") from None
+
+    def _evict_stalled(self) -> bool:
+        """The oldest upload gives its place away, once it has had a fair time."""
+        now = asyncio.get_running_loop().time()
+        for deadline in self._uploading:
+            if now < (deadline.when() or 0) < now + _UPLOAD_SECONDS - _FAIR_SECONDS:
+                deadline.reschedule(now)
+                return True
+        return False
+
+    @contextlib.contextmanager
+    def _room_for(self, pixels: int) -> Iterator[None]:
+        """A small file can hold a vast image. Light pairs wait undecoded, and are not counted."""
+        if pixels > (most := self.max_megapixels * 1e6):
+            limit = f"--max_megapixels={self.max_megapixels:g}"
+            raise HTTPException(
+                413, f"The images have {pixels / 1e6:,.0f} megapixels, over {limit}."
+            )
+        weight = pixels * (pixels > HEAVY)
+        if self._heavy_pixels + weight > most:
+            raise HTTPException(503, "The server is busy with other large images.", _TRY_AGAIN)
+        self._heavy_pixels += weight
+        try:
+            yield
+        finally:
+            self._heavy_pixels -= weight
+
+
+def _pixels_in(uploads: list[Any]) -> int:
+    before, after, areas = uploads
+    return max(pixels_of(*files, with_maps=True) for files in ((before, after), areas))
 
 
 def service_app(service: Service, access: Access) -> FastAPI:
@@ -96,17 +146,11 @@ def service_app(service: Service, access: Access) -> FastAPI:
 async def _uploads(request: Request) -> list[Any]:
     if not request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
         raise HTTPException(415, "Send multipart/form-data, with the files `before` and `after`.")
-    try:
-        async with (
-            asyncio.timeout(_UPLOAD_SECONDS),
-            request.form(max_files=8, max_fields=_MOST_BOXES) as form,
-        ):
-            images = [await _upload(form, side) for side in schema.SIDES]
-            if others := sorted(form.keys() - {*schema.SIDES, "ignore"}):
-                raise HTTPException(422, f"`{others[0]}` is unknown; send `before` and `after`.")
-            return [*images, [await _area(part) for part in form.getlist("ignore")]]
-    except TimeoutError:
-        raise HTTPException(408, f"The upload took over {_UPLOAD_SECONDS} seconds.") from None
+    async with request.form(max_files=8, max_fields=_MOST_BOXES) as form:
+        images = [await _upload(form, side) for side in schema.SIDES]
+        if others := sorted(form.keys() - {*schema.SIDES, "ignore"}):
+            raise HTTPException(422, f"`{others[0]}` is unknown; send `before` and `after`.")
+        return [*images, [await _area(part) for part in form.getlist("ignore")]]
 
 
 async def _upload(form: FormData, side: str) -> io.BytesIO:

@@ -41,7 +41,7 @@ def application(
     open_paths = {"/", open_path, *(f"/static/{file.name}" for file in _STATIC.iterdir())}
     app.add_middleware(Guard, access=access, most_bytes=most_bytes, open_paths=open_paths)
     expected = (exceptions.HTTPException, RequestValidationError, ClientDisconnect, DiffjaxError)
-    for kind in (*expected, OSError, Exception):
+    for kind in (*expected, OSError, MemoryError, Exception):
         app.add_exception_handler(kind, _explain)
 
     @app.get("/", include_in_schema=False)
@@ -64,6 +64,8 @@ async def _explain(request: Request, error: Exception) -> Response:
             return refusal(400, "The request was cut short.")
         case DataError():
             return refusal(422, str(error))
+        case MemoryError():
+            return refusal(503, "The server's memory is full.")
         case DiffjaxError() | OSError():
             return refusal(500, str(error))
     return refusal(500, "The server failed; its log has the cause.")

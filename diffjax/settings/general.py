@@ -106,6 +106,9 @@ class Stages:
     )
     self_critical_learning_rate: float = option(1e-4, "That stage's rate.", least=1e-12)
     self_critical_weight: float = option(2.0, "Its loss's weight beside the cross-entropy.")
+    outlines: bool = option(
+        True, "Learn outlines from the table's masks, if it has any.", free=True
+    )
 
 
 @dataclass(frozen=True)

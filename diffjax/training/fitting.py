@@ -17,6 +17,7 @@ from diffjax.training import parallel
 from diffjax.training.choosing import useful_chooser
 from diffjax.training.detector import DetectorFitting
 from diffjax.training.loop import LoopConfig, Trainer
+from diffjax.training.outlining import fit_outliner
 from diffjax.training.stages import make_stages
 from diffjax.training.training_set import TrainingSet
 from diffjax.training.validation import make_validation
@@ -112,4 +113,8 @@ class Fitting:
         parts = training.settings, training.artifacts, network, checkpoint, detector
         if chooser := useful_chooser(training, TrainedModel.of(*parts, {})):
             write_fitted(self._run, names.CHOOSERS[training.settings.decoding], chooser, params)
-        return TrainedModel.of(*parts, chooser)
+        if outliner := fit_outliner(training, training.artifacts.backbone | tuned):
+            write_fitted(self._run, names.OUTLINER, outliner.weights, tuned)
+        else:
+            (self._run.path / names.arrays(names.OUTLINER)).unlink(missing_ok=True)
+        return TrainedModel.of(*parts, chooser, outliner)

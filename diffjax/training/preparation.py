@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from diffjax.datasets.maps import ground_size
+from diffjax.datasets.maps import ground_size, pixel_size
 from diffjax.errors import RunError
 from diffjax.features.cache import CachedFeatures
 from diffjax.features.normaliser import fit_normaliser
@@ -81,6 +81,10 @@ def _new_artifacts(
         sample = pairs[:: max(1, 2 * len(pairs) // _IMAGES_FOR_STATISTICS)]
         grids = (features([pair.before, pair.after]) for pair in sample)
         normaliser = fit_normaliser(settings.normalise, grids, settings.features.channels)
-    metres = ground_size(dataset.splits["train"], settings.features.levels)
-    phrase_counts = count_phrases(dataset)
-    return Artifacts(plan.vocabulary, phrase_counts, plan.backbone, normaliser, metres).shareable()
+    train, spec = dataset.splits["train"], settings.features
+    sizes = (
+        ground_size(train, spec.levels),
+        pixel_size(train) if spec.backbone.reads_pictures else None,
+    )
+    parts = plan.vocabulary, count_phrases(dataset), plan.backbone, normaliser
+    return Artifacts(*parts, *sizes).shareable()

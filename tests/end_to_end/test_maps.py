@@ -1,11 +1,15 @@
 """Maps in, and maps out."""
 
 import json
+import pickle
 import shutil
 
+import cv2
 import numpy as np
+import pyogrio
 import pytest
 import rasterio
+import shapely
 from PIL import Image
 from rasterio import Affine
 
@@ -70,8 +74,60 @@ def test_a_painted_square_comes_back_where_it_is(cli, map_run, tmp_path, command
         values, (x, y, width, height) = written.read(1, masked=True), told["box"]
         assert values.mask[after.dataset_mask() == 0].all() and values.mask.mean() < 0.1
     assert values[y : y + height, x : x + width].max() == pytest.approx(told["score"])
+    pixel = np.prod(terrain.pixel_metres(images[1]))
+    assert (values > 0).sum() * pixel == pytest.approx(told["area_m2"], rel=0.02)
+    assert (told["id"], told["kind"]) == (1, region["kind"]) and "m²" in told["phrase"]
     values[y : y + height, x : x + width] = 0
     assert values.max() == 0
+
+
+def test_a_geopackage_has_true_outlines_in_each_maps_own_system_and_the_failures(cli, tmp_path):
+    disc = cv2.circle(GROUND.copy(), (220, 140), 40, (250, 2, 2), -1)  # across two tiles
+    for side, pixels in (("old", GROUND), ("new", disc)):
+        (tmp_path / side).mkdir()
+        write_map(tmp_path / side / "east.tif", pixels)
+        write_map(tmp_path / side / "west.tif", GROUND, crs="EPSG:32632")
+        (tmp_path / side / "cut.tif").write_bytes(b"II*\0")
+    output = tmp_path / "out.gpkg"
+    for _ in range(2):
+        assert cli("caption", tmp_path / "old", tmp_path / "new", f"--output={output}")[0] == 1
+    layers = {name: pyogrio.raw.read(output, layer=name) for name, _ in pyogrio.list_layers(output)}
+    about, _, (shape,), columns = layers["changes"]
+    told = {name: column[0] for name, column in zip(about["fields"], columns, strict=True)}
+    circle = shapely.Point(PLACE @ (220.5, 140.5)).buffer(20)
+    assert about["crs"] == UTM and (shapely.from_wkb(shape) ^ circle).area < 0.04 * circle.area
+    assert told["area_m2"] == pytest.approx(circle.area, rel=0.02) and told["untrained"]
+    assert told["caption"] == told["phrase"] == "something of 1,300 m² was added in the middle"
+    assert layers["changes_2"][0]["crs"] == "EPSG:32632" and not len(layers["changes_2"][2])
+    assert "cut.tif" in layers["errors"][3][1][0]
+
+
+def test_masks_teach_outlines_and_change_no_caption(tmp_path):
+    table = yards.write_yards(tmp_path / "yards", 60)
+    run, flags = tmp_path / "run", yards.SMALL | {"model": "detector", "data": table}
+    scores = diffjax.train(run, **flags | {"outlines": True})["test"]
+    assert scores["trained_with_masks"] and scores["pixel_iou"] > 0.6
+    assert scores["outlines_per_thing"] == pytest.approx(1, abs=0.25)
+    diffjax.export(run, tmp_path / "shared")
+    assert "trained with masks" in (tmp_path / "shared" / "README.md").read_text()
+    images = yards.draw(50)[:2]
+    for before, after in (images, images[::-1]):
+        assert diffjax.load(tmp_path / "shared").caption(before, after).regions[0].outline
+
+    without = diffjax.train(run, **flags)["test"]
+    assert "pixel_iou" not in without and without["brier"] == scores["brier"]
+
+
+def test_a_run_on_plain_pictures_cuts_a_map_into_tiles_of_their_size(yard_run, pair):
+    assert {tile.box[2:] for tile in diffjax.load(yard_run).caption(*pair).tiles} == {(128, 96)}
+
+
+def test_a_pickled_captioner_captions_a_batch_of_columns(yard_run, tmp_path):
+    captioner, (before, after, *_) = diffjax.load(yard_run), yards.draw(1)
+    step = pickle.loads(pickle.dumps(captioner))
+    columns = step({"before": [before, before], "after": [after, b"?"], "caption": ["a", "b"]})
+    assert columns["caption"] == [captioner.caption(before, after).text, None]
+    assert columns["input_caption"] == ["a", "b"] and "not an image" in columns["error"][1]
 
 
 def test_two_cuts_of_one_map_have_no_change(map_run, tmp_path):
@@ -81,16 +137,18 @@ def test_two_cuts_of_one_map_have_no_change(map_run, tmp_path):
     )
     caption = diffjax.load(map_run).caption(*cuts)
     assert (caption.text, caption.regions) == ("alles wie vorher", ())
-    assert [tile.box for tile in caption.tiles] == [(0, y, 128, 96) for y in (0, 96, 192)]
+    assert [tile.box for tile in caption.tiles] == [(0, y, 128, 96) for y in (0, 72, 144, 192)]
 
 
 def test_only_changed_tiles_are_decoded_and_empty_ones_are_left_out(map_run, pair, monkeypatch):
-    write_map(pair[0], GROUND, mask=np.broadcast_to(np.arange(384) >= 128, (288, 384)))
+    write_map(pair[0], GROUND, mask=np.broadcast_to(np.arange(384) >= 100, (288, 384)))
     decoded, predict = [], NetworkPredictor.predict
     monkeypatch.setattr(NetworkPredictor, "predict", lambda *x: decoded.append(x[2]) or predict(*x))
     caption = diffjax.load(map_run).caption(*pair)
     texts = [tile.caption.text for tile in caption.tiles]
-    assert max(decoded) == 2 and len(texts) == 6 and texts.count("alles wie vorher") == 4
+    changed = sum(tile.caption.changed for tile in caption.tiles)
+    assert len(texts) == 16 and 0 < max(decoded) == changed == 16 - texts.count("alles wie vorher")
+    assert caption.unfamiliar is False
 
 
 def test_a_scene_is_resumed_at_the_tile_where_it_stopped(cli, map_run, pair, tmp_path, monkeypatch):
@@ -111,7 +169,7 @@ def test_a_scene_is_resumed_at_the_tile_where_it_stopped(cli, map_run, pair, tmp
     monkeypatch.setattr(Encoder, "batch_size", 2)
     assert cli(*job, f"--output={files[1]}")[0] == 1 and not files[1].exists()
     assert cli(*job, f"--output={files[1]}")[0] == 0
-    assert read[6:] == [(x, y, 128, 96) for y in (0, 96, 192) for x in (0, 128, 256)][4:]
+    assert read[6:] == [(x, y, 128, 96) for y in (0, 72, 144, 192) for x in (0, 96, 192, 256)][4:]
     assert files[1].read_bytes() == files[0].read_bytes()
 
 
@@ -154,7 +212,8 @@ def test_folders_of_maps_give_one_layer(cli, tmp_path):
     output = tmp_path / "out.geojson"
     status, _, errors = cli("changes", tmp_path / "old", tmp_path / "new", f"--output={output}")
     assert status == 1 and "photo.png is no GeoTIFF" in errors
-    north, south = terrain.features_of(output)
+    north, failure, south = terrain.features_of(output)
+    assert failure["geometry"] is None and "no GeoTIFF" in failure["properties"]["error"]
     assert south["properties"]["name"] == "south.tif"
     assert terrain.corners_of(south) - terrain.corners_of(north) == pytest.approx(
         [0, 288] * 2, abs=0.1

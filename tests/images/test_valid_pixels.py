@@ -7,7 +7,7 @@ import tifffile
 from PIL import Image
 from rasterio.enums import ColorInterp
 
-from diffjax.images import Levels, MapFile, load_image, read_tags, valid_pixels
+from diffjax.images import Levels, MapFile, Tags, load_image, read_tags, valid_pixels
 from tests.terrain import GROUND, write_map
 
 COLOUR = GROUND[:32, :48]
@@ -80,5 +80,5 @@ def test_the_transparent_part_of_a_picture_holds_data(tmp_path):
     for path in paths:
         Image.fromarray(values).save(path)
     for image in (values, Image.fromarray(values), *paths, paths[0].read_bytes()):
-        assert read_tags(image) == (None, False)
+        assert read_tags(image) == Tags()
         assert np.array_equal(valid_pixels(image), np.ones_like(VALID))

@@ -11,7 +11,7 @@ import diffjax
 from diffjax.errors import SettingsError
 from diffjax.inference.describing.colours import name_of
 from diffjax.inference.describing.naming import with_article
-from diffjax.inference.describing.wording import sentence_from
+from diffjax.text.wording import sentence_from
 from experiments.finding_changes import pairs_of
 from tests.cases import CASES
 from tests.detection.test_photographs import photograph, with_ball

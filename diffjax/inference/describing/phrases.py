@@ -17,8 +17,8 @@ from diffjax.images.pair import ImagePair
 from diffjax.images.rendering import NOISE, edges_of, gaps_between
 from diffjax.inference.describing.colours import recolouring
 from diffjax.inference.describing.print import SURE, Word, text_of, within, words_near
-from diffjax.inference.describing.wording import SOMETHING, at, happened, plain_phrase
 from diffjax.records import Box, Region
+from diffjax.text.wording import SOMETHING, at, happened, plain_phrase
 
 Namer = Callable[[Image.Image], str | None]
 

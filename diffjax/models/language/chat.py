@@ -28,8 +28,9 @@ class Chat:
         """Pictures' tokens [B, N, width], and `more` that follow the question -> [B, L, width]."""
         marker, text = self.pieces.markers, self.pieces.pieces_of
         parts: list[Any] = [[marker[BEGIN], *text("User:")]]
+        whole = [marker[WHOLE]] if WHOLE in marker else text(WHOLE)  # as the first SmolVLM has it
         for picture in pictures:
-            parts += [[marker[AROUND], marker[WHOLE]], picture, [marker[AROUND]]]
+            parts += [[marker[AROUND], *whole], picture, [marker[AROUND]]]
         parts += [text(question), *([] if more is None else [more])]
         parts.append([marker[FINISH], *text("\nAssistant:")[:-1]])
         batch = len(pictures[0])

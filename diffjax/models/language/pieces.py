@@ -22,6 +22,8 @@ class Pieces:
         except Exception as error:  # The library raises nothing narrower.
             raise ValueError(error) from error
         self._tokenizer.encode_special_tokens = True  # "<image>" in a caption is only text
+        self._tokenizer.no_padding()
+        self._tokenizer.no_truncation()
 
     def __len__(self) -> int:
         return FIRST_PIECE + self._tokenizer.get_vocab_size()

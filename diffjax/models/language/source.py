@@ -5,7 +5,7 @@ import hashlib
 import json
 from pathlib import Path
 
-from diffjax.backbones.weights import hub_file
+from diffjax.backbones.weights import HubRefusal, hub_file
 from diffjax.errors import WeightsError
 from diffjax.models.language.pieces import Pieces
 
@@ -24,6 +24,8 @@ def model_file(source: str, name: str) -> Path:
     is_pinned = source in _REVISIONS and not Path(source).is_dir()
     try:
         return hub_file(f"{source}@{_REVISIONS[source]}" if is_pinned else source, name)
+    except HubRefusal:
+        raise
     except WeightsError as error:
         raise WeightsError(
             f"{error} Give --language_model a folder with a SmolVLM's config.json, "
@@ -60,6 +62,6 @@ def pieces_of(source: str) -> Pieces:
         pieces = Pieces(path.read_text("utf-8"))
     except ValueError as error:
         raise WeightsError(f"{path} is not a tokenizer ({error}). Download it again.") from error
-    if lacking := {BEGIN, AROUND, WHOLE, FINISH} - pieces.markers.keys():
+    if lacking := {BEGIN, AROUND, FINISH} - pieces.markers.keys():
         raise WeightsError(f"{path} is not a SmolVLM's tokenizer: it has no {min(lacking)}.")
     return pieces

@@ -54,11 +54,11 @@ def write_screens(folder: Path) -> None:
             shutil.copy(before, after)
 
 
-def _command(repeats: int, *files: Path) -> tuple[float, float | None]:
+def time_changes(repeats: int, *arguments: Path | str) -> tuple[float, float | None]:
     """The median seconds of the whole process, and its peak memory in GB where that is known."""
     seconds, peak = [], None
     for _ in range(repeats):
-        command = [sys.executable, "-m", "diffjax", "changes", *map(str, files)]
+        command = [sys.executable, "-m", "diffjax", "changes", *map(str, arguments)]
         start = time.perf_counter()
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
         if sys.platform == "linux":
@@ -72,12 +72,12 @@ def _command(repeats: int, *files: Path) -> tuple[float, float | None]:
 
 def screenshots(folder: Path, repeats: int) -> dict[str, float | None]:
     write_screens(folder)
-    seconds, peak = _command(repeats, folder / "before", folder / "after")
+    seconds, peak = time_changes(repeats, folder / "before", folder / "after")
     measured = {"screenshots_s": seconds, "screenshots_peak_gb": peak}
     for height in _PAGE_HEIGHTS:
         drawn_page((_PAGE_WIDTH, height), 0).save(folder / "page.png")
         for edit in ("price", "row"):
             drawn_page((_PAGE_WIDTH, height), 0, edit).save(folder / "edited.png")
-            seconds, peak = _command(repeats, folder / "page.png", folder / "edited.png")
+            seconds, peak = time_changes(repeats, folder / "page.png", folder / "edited.png")
             measured |= {f"page_{height}_{edit}_s": seconds, f"page_{height}_{edit}_peak_gb": peak}
     return measured

@@ -23,7 +23,7 @@ from diffjax.metrics.evaluation import (
 )
 from diffjax.metrics.facts import FactCheck, describe_wrong
 from diffjax.metrics.meteor import start_meteor
-from diffjax.metrics.regions import region_overlaps
+from diffjax.metrics.regions import mask_counts
 from diffjax.metrics.statistics import scores_of
 from diffjax.metrics.verdict import verdict
 from diffjax.models.detector import DetectorConfig
@@ -130,9 +130,14 @@ class Evaluator:
             training=self._dataset.splits["train"][:PAIRS_THAT_TEACH_WORDING],
             facts=self._dataset.facts,
         )
-        overlaps, warnings = region_overlaps(pairs, findings, self._settings.features.size_of)
-        evaluation = score(texts, attention=maps or None, findings=findings, overlaps=overlaps)
+        has_outlines = self._model.outliner is not None
+        counts, warnings = mask_counts(
+            pairs, findings, self._settings.features.size_of, has_outlines
+        )
+        evaluation = score(texts, attention=maps or None, findings=findings, against_masks=counts)
         summary = evaluation.summary
+        if has_outlines:
+            summary["trained_with_masks"] = True
         summary["warnings"] += warnings
         summary |= {"provenance": test.provenance, "decoding": self._settings.decoding}
         if self._constant_caption is not None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import importlib.util
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -14,15 +15,16 @@ from diffjax.datasets.kept_images import KeptImages
 from diffjax.datasets.tasks import Task
 from diffjax.errors import DataError
 from diffjax.files.locks import sole_writer
-from diffjax.images import image_key
+from diffjax.images import INSTALL_MAPS, image_key
 from diffjax.images.ground import located_pair
 from diffjax.images.pair import ImagePair
 from diffjax.pipeline import Request
 from diffjax.records import Result
-from diffjax.reports import geojson
 from diffjax.reports.answers import AnswerTable, output_kind
-from diffjax.reports.areas import areas_of
+from diffjax.reports.geojson import geojson_of
+from diffjax.reports.geopackage import geopackage_of
 from diffjax.reports.pairs_page import PairsPage
+from diffjax.reports.polygons import Layer
 from diffjax.reports.score_map import write_score_map
 from diffjax.workflows.jobs.journal import Journal, TileMemory, journal_of
 from diffjax.workflows.jobs.table import TableFile, edited, foreign
@@ -31,7 +33,7 @@ from diffjax.workflows.jobs.work import Work
 Row = tuple[Task, Result | DataError]
 
 _SIGNATURE, _HEAD = b"Written by diffjax", 2**16
-_FORMAT = 3  # of the remembered results
+_FORMAT = 4  # of the remembered results
 
 
 def values_of_row(result: Result | DataError) -> dict[str, Any]:
@@ -89,10 +91,12 @@ def write_job(
 ) -> Iterator[Row]:
     """The files are whole once the last row has been taken. A `score_map` is of one pair."""
     kind = output and output_kind(output)
-    if kind == "geojson" or score_map:
+    if kind == "polygons" or score_map:
         tasks = [_of_maps(work, task) for task in tasks]
         if not any(task.images for task in tasks):
             raise DataError(tasks[0].error)
+    if output and output.suffix.lower() == ".gpkg" and not importlib.util.find_spec("pyogrio"):
+        raise DataError(f"To write a GeoPackage, {INSTALL_MAPS}.")
     files = [path for path in (output, score_map) if path]
     with contextlib.ExitStack() as stack:
         for path in files:
@@ -106,8 +110,8 @@ def write_job(
         if output and kind == "table":
             rows = _into_table(work, tasks, rows, output, journal)
         elif output:
-            _require_ours(output, journal if kind == "geojson" else None)
-            into = _into_geojson if kind == "geojson" else _into_page
+            _require_ours(output, journal if kind == "polygons" else None)
+            into = _into_polygons if kind == "polygons" else _into_page
             rows = into(work, rows, output, journal)
         yield from rows
 
@@ -158,21 +162,20 @@ def _into_table(
         file.finish()
 
 
-def _into_geojson(work: Work, rows: Iterable[Row], path: Path, journal: Journal) -> Iterator[Row]:
-    features, folder, is_sound = [], path.parent.resolve(), False
+def _into_polygons(work: Work, rows: Iterable[Row], path: Path, journal: Journal) -> Iterator[Row]:
+    layer, folder, systems = Layer(), path.parent.resolve(), []
     for task, result in rows:
-        is_sound |= not isinstance(result, DataError)
-        if not isinstance(result, DataError) and (areas := areas_of(result)):
-            grid = _located(work, task).ground
-            assert grid
-            features += [geojson.feature(p, grid, task.cells_from(folder)) for p in areas]
+        if isinstance(result, DataError):
+            layer.add_error(result, task.cells_from(folder))
+        elif grid := _located(work, task).ground:
+            layer.add(result, grid, task.cells_from(folder))
+            systems += [grid.crs] * (grid.crs not in systems)
         yield task, result
-    if is_sound:  # An empty collection would say that nothing has changed.
-        content = geojson.collection(features)
-        # Beside the digests of earlier files, one of which a kill may leave in place.
-        noted = sum(map(len, journal.written()))
-        journal.note_lines(noted, [hashlib.sha256(content).digest()])
-        atomic.write_bytes(path.resolve(), content)
+    is_package = path.suffix.lower() == ".gpkg"
+    content = geopackage_of(layer.features, systems) if is_package else geojson_of(layer.features)
+    # Beside the digests of earlier files, one of which a kill may leave in place.
+    journal.note_lines(sum(map(len, journal.written())), [hashlib.sha256(content).digest()])
+    atomic.write_bytes(path.resolve(), content)
 
 
 def _into_page(work: Work, rows: Iterable[Row], path: Path, journal: Journal) -> Iterator[Row]:
@@ -190,5 +193,5 @@ def _into_page(work: Work, rows: Iterable[Row], path: Path, journal: Journal) ->
 def _into_score_map(work: Work, rows: Iterable[Row], path: Path) -> Iterator[Row]:
     for task, result in rows:
         if not isinstance(result, DataError):
-            write_score_map(path.resolve(), _located(work, task), areas_of(result))
+            write_score_map(path.resolve(), _located(work, task), result.regions or ())
         yield task, result

@@ -30,8 +30,11 @@ class TableFile:
             self._cut(start, is_loss=not content.startswith(earlier))
         self._journal.note_lines(start, lines)
         if self._is_caught_up:
-            self._file.write(content)
-            self._file.flush()
+            try:
+                self._file.write(content)
+                self._file.flush()
+            except OSError as error:
+                raise OSError(error.errno, error.strerror, str(self._path)) from error
 
     def finish(self) -> None:
         end = self._file.tell()

@@ -1,11 +1,13 @@
 """Sentences that are put together from the list of changes, and so say only what was measured."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from diffjax.records import Box, Region
 
 SOMETHING = "something"
 _MOST_WORDS = 52  # before the rest is counted
+_MOST_LISTED = 3  # changes of a map
 _MOST_OF_IMAGE = 0.6
 _PLACES = (
     ("top left", "top", "top right"),
@@ -55,6 +57,30 @@ def plain_phrase(region: Region, frame: Box) -> str:
     if region.kind == "moved":
         return f"{SOMETHING} moved, and is now {at(region.box, frame)}"
     return happened(SOMETHING, region.kind, region.box, region.box, frame)
+
+
+def phrase_on_map(region: Region, bearing: str) -> str:
+    area = float(f"{region.area_m2:.2g}")
+    size = f"{area / 1e6:,.10g} km²" if area >= 1e6 else f"{area:,.10g} m²"
+    if region.kind == "altered":
+        return f"an area of {size} has changed in the {bearing}"
+    return f"{SOMETHING} of {size} was {region.kind} in the {bearing}"
+
+
+def sentence_on_map(regions: Sequence[Region]) -> str:
+    """A map has too many changes to list, so they are counted."""
+    if len(regions) <= _MOST_LISTED:
+        return sentence_from([region.phrase for region in regions])
+    counts = []
+    for kind, count in Counter(region.kind for region in regions).most_common():
+        one, many = (
+            ("area has", "areas have") if kind == "altered" else ("thing was", "things were")
+        )
+        counts.append(
+            f"{count:,} {many if count > 1 else one} {kind.replace('altered', 'changed')}"
+        )
+    largest = max(regions, key=lambda region: region.area_m2 or 0)
+    return f"{'; '.join(counts)}; the largest: {largest.phrase}"
 
 
 def sentence_from(phrases: Sequence[str]) -> str:
