@@ -10,7 +10,7 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
-from diffjax.images.thumbnails import Thumbnail
+from diffjax.images.inline import Illustration
 from diffjax.images.types import Box, ImageRef
 from diffjax.templates import render
 
@@ -43,7 +43,7 @@ def _described(name: str, *leading: object, **values: Any) -> str:
 
 
 def _in_notebook(**values: Any) -> str:
-    return render("notebook.html", Thumbnail=Thumbnail, **values)
+    return render("notebook.html", **values)
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,6 +89,13 @@ class Pair:
 
     def _repr_html_(self) -> str:
         return _in_notebook(pair=self)
+
+    def illustration(self) -> Illustration:
+        boxes = (
+            [x for x in (self.change.box_before, self.change.box_after) if x] if self.change else []
+        )
+        regions = [{"before_box": boxes[0], "box": boxes[-1]}] if boxes else []
+        return Illustration((self.before, self.after), {"regions": regions})
 
     def to_dict(self) -> dict[str, Any]:
         """A row of a table of pairs. Paths become text; other images stay as they are."""
@@ -189,22 +196,23 @@ class _Finding:
     before_not_compared: tuple[Box, ...] = ()  # of the before image: not in the after image
     sizes: tuple[tuple[int, int], ...] | None = None  # of before and after, if they differ
     tiles: tuple[Tile[Self], ...] | None = None
-    evidence: bytes = b""  # of a tile, until outlines are drawn from it
+    evidence: str = ""  # of a tile, until outlines are drawn from it
 
     def with_images(self, before: Any, after: Any, levels: Any = None) -> Self:
         """An equal copy, which a notebook shows with these images.
 
         They are no field, so that the fields stay plain values. It keeps paths as they are, and of
-        any other image only a small JPEG.
+        any other image only small JPEGs.
         """
         shown = copy.copy(self)
-        vars(shown)["_thumbnails"] = [Thumbnail(image, levels) for image in (before, after)]
+        vars(shown)["_illustration"] = Illustration((before, after), self.to_dict(), levels)
         return shown
 
     @property
     def remarks(self) -> list[str]:
         """What a picture or a page says beneath the `headline`. The verdict comes first."""
-        return ["changed" if self.changed else "unchanged", *self.caveats]
+        remarks = ["changed" if self.changed else "unchanged", *self.caveats]
+        return remarks + ["could not be aligned"] * (self.aligned is False and not self.unrelated)
 
     @property
     def caveats(self) -> list[str]:
@@ -233,7 +241,10 @@ class _Finding:
         }
 
     def _repr_html_(self) -> str:
-        return _in_notebook(result=self, thumbnails=vars(self).get("_thumbnails"))
+        return _in_notebook(result=self, illustration=vars(self).get("_illustration"))
+
+    def to_dict(self) -> dict[str, Any]:
+        raise NotImplementedError
 
     def _region_values(self) -> list[dict[str, Any]] | None:
         return None if self.regions is None else [region.to_dict() for region in self.regions]
@@ -245,11 +256,14 @@ class Changes(_Finding):
 
     score: float | None = None  # 0 to 1; from a trained run, the probability of a change
     method: str = ""  # without training: "pixels" or "features"
+    sentence: str = ""  # once it is shown to a person
 
     @property
     def headline(self) -> str:
         count = len(self.regions or ())
-        return f"{f'{count:,}' if count else 'No'} changed region{'s' * (count != 1)}"
+        return (
+            self.sentence or f"{f'{count:,}' if count else 'No'} changed region{'s' * (count != 1)}"
+        )
 
     @property
     def remarks(self) -> list[str]:

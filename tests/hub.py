@@ -14,6 +14,7 @@ class Hub(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.revisions, self.requests, self.downloads = {}, [], []
+        self.refusal = 0  # the status of every answer
 
     def upload(self, repository, folder):
         """Makes the folder's files the main branch, and returns the commit."""
@@ -26,6 +27,8 @@ class Hub(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self.path)
+        if self.server.refusal:
+            return self.send_error(self.server.refusal)
         path = unquote(urlsplit(self.path).path).removeprefix("/api/models")
         _, owner, name, kind, revision, *file = path.split("/")
         commit, files = self.server.revisions.get((f"{owner}/{name}", revision), ("", {}))

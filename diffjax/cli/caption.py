@@ -1,6 +1,6 @@
-"""diffjax caption [--workdir=RUN] BEFORE AFTER [--json] [--attention=OUT.png]
+"""diffjax caption [--workdir=RUN] BEFORE AFTER [--json] [--picture=OUT.png]
 diffjax caption [--workdir=RUN] --data=TABLE [--output=OUT.csv]
-diffjax caption [--workdir=RUN] BEFORE_FOLDER AFTER_FOLDER [--output=OUT.csv]
+diffjax caption [--workdir=RUN] BEFORE_FOLDER AFTER_FOLDER [--output=OUT.csv] [--fail_above=SCORE]
 
 Describes the change between two images, those of every row of a table, or those that bear the
 same name in two folders. Without --workdir, the sentence is put together from the changes that are
@@ -14,19 +14,27 @@ Examples:
   diffjax caption --workdir=runs/first scene_2019.tif scene_2024.tif --tile=256 --output=new.geojson
   diffjax caption --workdir=runs/first --data=new_pairs.csv --output=captions.csv
   diffjax caption --workdir=runs/first last_week/ this_week/ --output=changed.html
+  diffjax caption approved/ screenshots/ --output=summary.md --fail_above=0.5
 """
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from diffjax.cli.jobs import Job, add_job_flags, harmless
 from diffjax.cli.parser import Parser
-from diffjax.cli.pictures import output_path, save_figure
+from diffjax.cli.pictures import output_path
 from diffjax.cli.program import print_json
 from diffjax.errors import SettingsError
 from diffjax.images.registration import CANNOT_ALIGN
 from diffjax.options import options_of
 from diffjax.settings.general import Decoding
+from diffjax.workflows.jobs.work import Work, captioning
+
+if TYPE_CHECKING:
+    from diffjax.inference.captioner import Captioner
 
 logger = logging.getLogger(__name__)
 
@@ -66,34 +74,43 @@ def main(arguments: Sequence[str]) -> None:
     is_one_pair = bool(job.pair) and job.prints
     if flags.attention and not is_one_pair:
         raise SettingsError("--attention draws one pair; for many, end --output in .html.")
-    is_plain = is_one_pair and not (job.writes or flags.attention or flags.tile)
+    is_plain = is_one_pair and not (job.writes or job.picture or flags.attention or flags.tile)
     if flags.sentences < 1 or (flags.sentences > 1 and not is_plain):
         raise SettingsError(
-            "--sentences takes 1 or more, for two images without --output, --attention or --tile."
+            "--sentences takes 1 or more, for two images without a file to write or --tile."
         )
     figure = output_path("attention", flags.attention, job.pair)
 
     from diffjax.cli.compilation import keep_compiled_programs
     from diffjax.inference.loading import load
-    from diffjax.workflows.jobs.work import captioning
 
     keep_compiled_programs(flags.cache_dir)
     if flags["workdir"].present and not flags.workdir:  # as an unset shell variable leaves it
         raise SettingsError("--workdir is empty. Name a run, or leave the flag out.")
+    threshold = flags.threshold if flags.workdir else job.threshold(flags)
     options = {"language_model": flags.language_model, "trust_code": flags.trust_code}
-    options |= {"weights": flags.weights, "threshold": flags.threshold}
+    options |= {"weights": flags.weights, "threshold": threshold}
     captioner = load(flags.workdir or None, endpoint=flags.endpoint, **options, **chosen)
     align = flags.align if flags["align"].present else None
     work = captioning(captioner, align, flags.tile)
     for warning in captioner.model.warnings(job.images):
         logger.warning("%s", warning)
-    if not is_one_pair:
-        return job.finish(job.rows(work), work, {"caption": "", "changed": None}, flags.json)
-    (before, after), ignore = job.pair, job.tasks[0].ignore
+    with job.gate():
+        if is_one_pair:
+            _print_pair(job, work, captioner, flags, figure)
+        else:
+            job.finish(job.rows(work), work, {"caption": "", "changed": None}, flags.json)
+
+
+def _print_pair(
+    job: Job, work: Work, captioner: "Captioner", flags: Any, figure: Path | None
+) -> None:
+    (before, after), ignore, align = job.pair, job.tasks[0].ignore, work.pipeline.align
     if flags.sentences > 1:
         captions = captioner.caption_each(
             before, after, flags.sentences, align=align, ignore=ignore
         )
+        job.judge(job.tasks[0], captions[0])
         if flags.json:
             return print_json([caption.to_dict() for caption in captions])
         return print("\n".join(harmless(caption.text) for caption in captions))
@@ -104,6 +121,7 @@ def main(arguments: Sequence[str]) -> None:
         caption = captioner.caption(
             before, after, attention=attention, align=align, tile=flags.tile, ignore=ignore
         )
+        job.judge(job.tasks[0], caption)
     for caveat in () if flags.json or caption.unrelated else caption.caveats:
         logger.info("Note: %s.", caveat)
     for doubt in captioner.doubts(caption):
@@ -111,7 +129,9 @@ def main(arguments: Sequence[str]) -> None:
     if figure:
         if caption.attention is None and caption.regions is None:
             raise SettingsError("The model of this run has no attention; leave --attention out.")
-        save_figure(work.pipeline.matched(before, after, ignore), caption, figure)
+        job.draw(work, caption, figure)
+    if job.picture:
+        job.draw(work, replace(caption, attention=None), job.picture)
     if flags.json:
         print_json(caption.to_dict())
     elif caption.tiles and caption.tiles[1:] and not job.writes:

@@ -1,38 +1,48 @@
 """What `caption` and `changes` share: the pairs that they are given, and the files they write."""
 
+import contextlib
 import logging
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from diffjax.cli.parser import Parser
-from diffjax.cli.pictures import output_path
+from diffjax.cli.pictures import output_path, save_figure
 from diffjax.cli.program import print_json
 from diffjax.datasets.own_pairs import PairsConfig
 from diffjax.datasets.pairs import TableLayout, read_uncaptioned, table_file
 from diffjax.datasets.tasks import Task, folder_tasks, runner_tasks, table_tasks
 from diffjax.errors import DataError, SettingsError
 from diffjax.files.delimited import format_csv
-from diffjax.files.problems import listed, printable
+from diffjax.files.problems import listed, printable, some
 from diffjax.images.ignoring import areas_of
 from diffjax.options import Values, options_of
+from diffjax.pipeline import Request
+from diffjax.records import Result
 from diffjax.reports.answers import OUTPUT_KINDS, output_kind
-from diffjax.workflows.jobs.output import Row, rows_of, values_of_row, write_job
+from diffjax.workflows.jobs.output import Row, rows_of, values_of_row, withdraw_page, write_job
 from diffjax.workflows.jobs.work import Work
 
 logger = logging.getLogger(__name__)
 
 _LISTED_ERRORS = 10
+_TOO_CHANGED = 3  # the exit status; 1 and 2 mean that something went wrong
 
 
 def add_job_flags(parser: Parser) -> None:
     files, many = "Files of results; the same command resumes", "A table of pairs"
     parser.add(
-        "output", "", "A .csv or .jsonl table, an .html page; of maps, .geojson or .gpkg.", files
+        "output",
+        "",
+        ".csv, .jsonl, an .html page, an .md summary; of maps, .geojson or .gpkg.",
+        files,
     )
+    parser.add("picture", "", "Draw one pair's changes into this .png file.", files)
+    parser.add("fail_above", 1.0, f"Exit with status {_TOO_CHANGED} if any pair scores more.")
     parser.add("mask_output", "", "For two maps: write the change scores to this .tif.", files)
     parser.add(
         "ignore", [], "Leave out X,Y,WIDTH,HEIGHT of the after image, or a mask; repeatable."
@@ -47,9 +57,12 @@ class Job:
     pair: list[Path]  # the two images, if just those were given
     output: Path | None
     score_map: Path | None
+    picture: Path | None
+    fail_above: float
+    _above: list[tuple[float, str]] = field(default_factory=list)
 
     @classmethod
-    def of(cls, flags: Any, names: Sequence[str], chosen: Values, is_gate: bool = False) -> "Job":
+    def of(cls, flags: Any, names: Sequence[str], chosen: Values) -> "Job":
         """Takes the flags that say how to read a table out of `chosen`."""
         paths = [Path(name).expanduser() for name in names]
         is_one_folder = len(paths) == 1 and paths[0].is_dir() and not flags.data
@@ -62,6 +75,11 @@ class Job:
         pair = [] if all(path.is_dir() for path in paths) else paths
         inputs = [table_file(table)] if flags.data else pair
         output = output_path("output", flags.output, inputs, tuple(OUTPUT_KINDS))
+        if output:
+            withdraw_page(output)
+        if not 0 <= flags.fail_above <= 1:
+            raise SettingsError(f"--fail_above={flags.fail_above} must be a score from 0 to 1.")
+        is_gate = bool(flags["fail_above"].present)
         score_map = output_path("mask_output", flags.mask_output, inputs, (".tif", ".tiff"))
         if score_map and not pair:
             raise SettingsError("--mask_output maps one pair; give two images.")
@@ -79,7 +97,10 @@ class Job:
             )
         ignore = areas_of(flags.ignore)
         tasks = [task._replace(ignore=(*ignore, *task.ignore)) for task in tasks]
-        job = cls(tasks, pair, output, score_map)
+        picture = output_path("picture", flags.picture, pair)
+        job = cls(tasks, pair, output, score_map, picture, flags.fail_above)
+        if picture and not (pair and job.prints):
+            raise SettingsError("--picture draws one pair; for many, end --output in .html.")
         if flags.json and not job.prints:
             raise SettingsError("--json prints; for a file of JSON, end --output in .jsonl.")
         return job
@@ -98,8 +119,39 @@ class Job:
 
     def rows(self, work: Work) -> Iterator[Row]:
         if self.writes:
-            return write_job(work, self.tasks, self.output, self.score_map)
-        return rows_of(work, self.tasks)
+            rows = write_job(work, self.tasks, self.output, self.score_map)
+        else:
+            rows = rows_of(work, self.tasks)
+        for task, result in rows:
+            if not isinstance(result, DataError):
+                self.judge(task, result)
+            yield task, result
+
+    def threshold(self, flags: Any) -> float:
+        """Without training. Unless told otherwise, a pair that fails the gate has its regions."""
+        is_given = flags["threshold"].present
+        return flags.threshold if is_given else min(flags.threshold, self.fail_above)
+
+    def judge(self, task: Task, result: Result) -> None:
+        scores = [region.score for region in result.regions or ()] or [float(result.changed)]
+        if (score := max(scores) if result.score is None else result.score) > self.fail_above:
+            self._above.append((score, task.name))
+
+    @contextlib.contextmanager
+    def gate(self) -> Iterator[None]:
+        try:
+            yield
+        finally:  # also beside bad rows
+            if worst := [f"{name} ({score:g})" for score, name in sorted(self._above)[::-1]]:
+                logger.info("Above --fail_above=%g: %s.", self.fail_above, some(worst))
+        if self._above:
+            sys.exit(_TOO_CHANGED)
+
+    def draw(self, work: Work, result: Result, path: Path) -> None:
+        from diffjax.inference.untrained import described
+
+        pair = Request(self.pair[0], self.pair[1], self.tasks[0].ignore)
+        save_figure(work.pipeline.matched(*pair), described(work.pipeline, pair, result), path)
 
     def one_result(self, work: Work) -> Any:
         ((_, result),) = self.rows(work)

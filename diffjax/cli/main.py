@@ -1,6 +1,7 @@
 """The `diffjax` command."""
 
 import importlib
+import os
 from collections.abc import Sequence
 from importlib import metadata
 from typing import NoReturn
@@ -36,6 +37,8 @@ def _dispatch(arguments: Sequence[str]) -> None:
         print(metadata.version("diffjax"))
     elif name in _COMMANDS:
         module, function, _ = _COMMANDS[name]
+        if name not in ("train", "check"):  # JAX would take most of a GPU, and fail other commands.
+            os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
         getattr(importlib.import_module(f"diffjax.cli.{module}"), function)(arguments[1:])
     else:
         raise SettingsError(f"{name!r} is not a command. Choose from {', '.join(_COMMANDS)}.")

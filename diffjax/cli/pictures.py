@@ -8,9 +8,7 @@ from diffjax import atomic
 from diffjax.errors import SettingsError
 from diffjax.images.pair import ImagePair
 from diffjax.records import Result
-from diffjax.reports.overlay import attention_figure
-
-_LONGEST_MAP_SIDE = 2048
+from diffjax.reports.figure import figure_of
 
 
 def output_path(
@@ -27,11 +25,5 @@ def output_path(
 
 
 def save_figure(pair: ImagePair, result: Result, path: Path) -> None:
-    if pair.ground:
-        shown = pair.crop(longest_side=_LONGEST_MAP_SIDE)
-        figure = attention_figure(shown.before, shown.after, result, (0, pair.size[0]))
-    else:
-        before, after = (x.read((0, 0, *x.size), x.size)[0] for x in (pair.as_read or pair).layers)
-        figure = attention_figure(before, after, result)
-    figure.save(content := io.BytesIO(), "PNG")
+    figure_of(pair, result).save(content := io.BytesIO(), "PNG")
     atomic.write_bytes(path.resolve(), content.getvalue())

@@ -13,6 +13,7 @@ Examples:
 import functools
 import gc
 import logging
+import os
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
@@ -144,7 +145,7 @@ def _worker_config(parser: Parser) -> WorkerConfig:
 
 def _train_flags(text: str) -> list[str]:
     try:
-        flags = shlex.split(text)
+        flags = shlex.split(text.replace("\\", "\\\\") if os.sep == "\\" else text)  # in paths
     except ValueError as error:
         raise SettingsError(f"--train_flags cannot be read: {error}.") from None
     if any(flag.partition("=")[0] in ("--data", "--workdir") for flag in flags):

@@ -20,6 +20,7 @@ from diffjax.cli.parser import Parser
 from diffjax.cli.program import print_json
 from diffjax.cli.settings_flags import add_choices, add_general, add_parts
 from diffjax.errors import SettingsError
+from diffjax.metrics.outcome import plain_words
 from diffjax.options import Values
 from diffjax.runs import RunFolder, names
 from diffjax.runs.stored_settings import stored_settings
@@ -110,7 +111,8 @@ def _closing_words(run: RunFolder, results: dict[str, Any]) -> str:
     is_outside = any(settings[part] not in PARTS[part].built_in for part in ("model", "backbone"))
     images = [str(next(run.path.glob(f"{names.EXAMPLES}/{x}.*"))) for x in ("before", "after")]
     command = ["diffjax", "caption", f"--workdir={run.path}", *["--trust_code"] * is_outside]
-    lines += [format_results(tests), "", f"Report: {run.path / names.REPORT}"]
+    lines += [format_results(tests), "", *plain_words(tests.get("test", {}))]
+    lines += [f"Report: {run.path / names.REPORT}"]
     return "\n".join(
         [*lines, f"Next, try: {shlex.join(command + images)} --attention=attention.png"]
     )

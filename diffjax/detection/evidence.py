@@ -1,5 +1,6 @@
 """A tile's evidence of change, pixel by pixel, from which outlines are drawn across tiles."""
 
+import base64
 import io
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -42,8 +43,8 @@ def cells_of(regions: Sequence[Region], grid: tuple[int, int]) -> np.ndarray:
     return cells
 
 
-def packed(values: np.ndarray, valid: np.ndarray | None) -> bytes:
-    """[h, w, kinds] as a PNG, which is small enough to keep for every tile of a vast map."""
+def packed(values: np.ndarray, valid: np.ndarray | None) -> str:
+    """[h, w, kinds] as a PNG in base64, which is small enough to keep for every tile of a map."""
     if valid is not None:
         known = (
             Image.fromarray(valid).convert("L").resize(values.shape[1::-1], Image.Resampling.BOX)
@@ -53,14 +54,14 @@ def packed(values: np.ndarray, valid: np.ndarray | None) -> bytes:
         values = values.mean((0, 1), keepdims=True)
     levels = np.rint(255 * values.clip(0, 1)).astype(np.uint8)
     Image.fromarray(levels).save(content := io.BytesIO(), "PNG", compress_level=1)
-    return content.getvalue()
+    return base64.b64encode(content.getvalue()).decode()
 
 
 class Mosaic:
     """The tiles' evidence as one picture. Where they overlap, each fades into the other."""
 
     def __init__(self, tiles: Sequence[Tile[Any]]):
-        self._evidence = [tile.result.evidence for tile in tiles]
+        self._evidence = [base64.b64decode(tile.result.evidence) for tile in tiles]
         self.frame = around([tile.box for tile in tiles])
         sizes = np.array([Image.open(io.BytesIO(x)).size for x in self._evidence])
         boxes = np.array([tile.box for tile in tiles], float)

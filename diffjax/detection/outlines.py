@@ -71,7 +71,7 @@ def outlined_caption(
             is_sure = not tiles[owner := shown.argmax()].result.unfamiliar
             owned[owner].append(with_phrase(region, frame, ground, is_sure))
     tiles = [
-        Tile(tile.box, replace(tile.result, regions=tuple(regions), evidence=b""))
+        Tile(tile.box, replace(tile.result, regions=tuple(regions), evidence=""))
         for tile, regions in zip(tiles, owned, strict=True)
     ]
     return joined_tiles(tiles)

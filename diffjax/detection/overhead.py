@@ -24,7 +24,7 @@ _COARSEST_WITH_ROOFS = 2.0  # metres a pixel
 # The distance between the two images' cells: that which seasons cause, and that of a plain change.
 _CALM, _PLAIN = 0.15, 0.42
 # Each measure at the levels of evidence, and at most.
-_THING, _GROUND = (0.11, 0.21, 0.25, 0.4), (0.53, 0.6, 0.66, 0.9)
+_THING, _GROUND = (0.11, 0.21, 0.25, 0.4), (0.57, 0.67, 0.72, 0.9)
 _YARD = 5  # cells around a thing, whose ground is not a change of its own
 
 

@@ -85,7 +85,7 @@ def map_pair(before: Any, after: Any, levels: Levels) -> ImagePair:
         raise no_common_ground(names)
     layers = old if source == grid else _WarpedMap(old, grid, levels), new
     to_file = None if source == grid else grid.homography_to(source, overlap)
-    return ImagePair(layers, (before, after), names, grid, overlap, to_file=to_file)
+    return ImagePair(layers, (before, after), names, grid, overlap, to_file=to_file, unwarped=old)
 
 
 def mask_on(grid: Grid, mask: np.ndarray, file: Any) -> np.ndarray:

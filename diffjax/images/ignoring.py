@@ -12,7 +12,7 @@ from PIL import Image
 
 from diffjax.errors import DataError, SettingsError
 from diffjax.images import is_file, name_of, read_tags
-from diffjax.images.geometry import Size
+from diffjax.images.geometry import Size, clipped
 from diffjax.images.ground import mask_on
 from diffjax.images.layers import Layer
 from diffjax.images.masks import read_mask
@@ -61,7 +61,9 @@ def ignoring(pair: ImagePair, areas: Sequence[Any]) -> ImagePair:
         return pair
     boxes = [area for area in areas if isinstance(area, tuple)]
     masks = [_mask_for(pair, area) for area in areas if not isinstance(area, tuple)]
-    return replace(pair, layers=(pair.layers[0], _Masked(pair.layers[1], boxes, masks)))
+    inside = [x for x in boxes if all(-x[i + 2] < x[i] < pair.size[i] for i in (0, 1))]
+    layers = pair.layers[0], _Masked(pair.layers[1], boxes, masks)
+    return replace(pair, layers=layers, ignored=tuple(clipped(x, pair.size) for x in inside))
 
 
 def _mask_for(pair: ImagePair, given: Any) -> Image.Image:

@@ -36,6 +36,8 @@ class ImagePair:
     as_read: "ImagePair | None" = None  # where matching has replaced the before image
     motion: Homography | None = None  # from the after image to the before image `as_read`
     to_file: Homography | None = None  # from that to the before map's own pixels
+    unwarped: Layer | None = None  # the before map in those
+    ignored: tuple[Box, ...] = ()  # those that the user has named
     part: Box | None = None  # of a tile or a close-up
     longest_side: float = math.inf  # a larger box is shrunk to it
     _pixels: list[Any] = field(default_factory=list, init=False, repr=False)
@@ -59,6 +61,17 @@ class ImagePair:
         """Into the before image's own pixels."""
         motion = self.motion or Homography.stretching(self.size, self.layers[0].size)
         return motion.then(self.to_file) if self.to_file else motion
+
+    @property
+    def own_layers(self) -> tuple[Layer, Layer]:
+        """The user's two images, neither moved nor filled in."""
+        return self.unwarped or (self.as_read or self).layers[0], self.layers[1]
+
+    @property
+    def own_extents(self) -> tuple[Box, Box]:
+        """Of `own_layers`. Two maps are shown as far as their ground is common."""
+        whole = 0, 0, *self.own_layers[0].size
+        return self.to_before.box(self.extent) if self.to_file else whole, self.extent
 
     @property
     def before(self) -> Image.Image:
@@ -106,15 +119,20 @@ class ImagePair:
         return self.crop((0, 0, *self.size), longest_side)
 
     def not_compared(self) -> tuple[Box, ...]:
-        """Roughly, the parts of the after image where either lacks data."""
+        """The ignored boxes, and roughly the other parts of the after image without data."""
         if self.is_one_picture or all(getattr(x, "valid", 0) is None for x in self.layers):
             return ()
         if (valid := self.overview().valid) is None:
             return ()
+        valid, zoom = valid.copy(), np.divide(valid.shape[::-1], self.size)
+        for box in self.ignored:
+            left, top = np.floor(box[:2] * zoom).astype(int)
+            right, bottom = np.ceil(np.add(box[:2], box[2:]) * zoom).astype(int)
+            valid[top:bottom, left:right] = True
         cells = np.asarray(
             Image.fromarray(~valid).convert("L").resize((_GAP_CELLS,) * 2, Image.Resampling.BOX)
         )
-        return _boxes_of(cells > 127, self.size)
+        return self.ignored + _boxes_of(cells > 127, self.size)
 
     def before_not_compared(self) -> tuple[Box, ...]:
         """Roughly, the ground of the before image that lies outside the after image."""

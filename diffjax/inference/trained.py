@@ -194,7 +194,7 @@ class TrainedModel:
         if place.is_tile or not caption.evidence:
             return caption
         regions = self.joined(place, [Tile(place.box, caption)]).regions
-        return replace(caption, regions=regions, evidence=b"")
+        return replace(caption, regions=regions, evidence="")
 
     def describe_each(self, pair: ImagePair, most: int) -> list[Caption]:
         """A sentence for each of the pair's proposals."""
@@ -202,7 +202,7 @@ class TrainedModel:
         (changes,), proposals = self.detect(batch), batch.inputs.proposals[0]
         count = max(1, min(most, int(proposals.any(-1).sum())))
         inputs = batch.inputs.rows([0], count)._replace(proposal_rank=np.arange(count))
-        each = [replace(changes, regions=None, evidence=b"")] * count
+        each = [replace(changes, regions=None, evidence="")] * count
         captions = self.describe(Batch(inputs, batch.places * count), each)
         return list({caption.text: caption for caption in reversed(captions)}.values())[::-1]
 

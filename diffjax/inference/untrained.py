@@ -1,6 +1,6 @@
 """A sentence without a run, put together from the list of changes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from diffjax.images.pair import ImagePair
 from diffjax.inference.describing.endpoint import Endpoint
 from diffjax.models.detector import UNCHANGED
 from diffjax.models.language.source import NAMING, pieces_of
+from diffjax.pipeline import Pipeline, Request
 from diffjax.records import Caption, Changes, Result, Tile
 from diffjax.settings import Settings
 from diffjax.text.interface import Tokenizer
@@ -51,18 +52,11 @@ class UntrainedModel(UntrainedDetector):
         return self._described(pair, found) if isinstance(found, Changes) else found
 
     def _described(self, pair: ImagePair, found: Changes) -> Caption | DataError:
-        if not found.changed or found.unrelated:
-            return _caption(found, _UNRELATED if found.unrelated else UNCHANGED)
-        from diffjax.inference.describing.phrases import with_phrases
-
-        if pair.ground:  # The pretrained model has hardly seen things from above.
-            measured = _caption(found, sentence_on_map(found.regions or ()))
-        else:
-            regions = with_phrases(pair, found.regions or (), None if self.endpoint else self._name)
-            text = sentence_from([region.phrase for region in regions])
-            measured = _caption(replace(found, regions=tuple(regions)), text)
+        measured = _measured(pair, found, None if self.endpoint else self._name)
+        if not (self.endpoint and found.changed) or found.unrelated:
+            return measured
         try:
-            return _reworded(measured, pair, self.endpoint) if self.endpoint else measured
+            return _reworded(measured, pair, self.endpoint)
         except DataError as error:
             return error
 
@@ -70,6 +64,31 @@ class UntrainedModel(UntrainedDetector):
         from diffjax.inference.describing.naming import name_of  # and with it JAX
 
         return name_of(self.language_model, picture)
+
+
+def described(pipeline: Pipeline, pair: Request, result: Result) -> Result:
+    """For a person: bare changes get their measured phrases, which need no download."""
+    if not (isinstance(result, Changes) and result.changed):
+        return result
+    try:
+        caption = _measured(pipeline.matched(*pair), result, None)
+    except DataError:  # An image was removed since.
+        return result
+    return replace(result, regions=caption.regions, sentence=caption.text)
+
+
+def _measured(
+    pair: ImagePair, found: Changes, name_of: Callable[[Image.Image], str | None] | None
+) -> Caption:
+    if not found.changed or found.unrelated:
+        return _caption(found, _UNRELATED if found.unrelated else UNCHANGED)
+    if pair.ground:  # The pretrained model has hardly seen things from above.
+        return _caption(found, sentence_on_map(found.regions or ()))
+    from diffjax.inference.describing.phrases import with_phrases
+
+    regions = with_phrases(pair, found.regions or (), name_of)
+    text = sentence_from([region.phrase for region in regions])
+    return _caption(replace(found, regions=tuple(regions)), text)
 
 
 def _caption(found: Changes, text: str) -> Caption:

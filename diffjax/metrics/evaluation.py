@@ -23,6 +23,7 @@ from diffjax.metrics.cider import CiderReferences, prepared_references
 from diffjax.metrics.commonest_phrase import commonest_phrase
 from diffjax.metrics.confidence import confidence_auc, confidence_counts
 from diffjax.metrics.facts import FactCheck, WrongFacts
+from diffjax.metrics.outcome import faults_of, outcome_of
 from diffjax.metrics.pointing import pointing_counts
 from diffjax.metrics.statistics import Counts, interval, mean_counts, resampled_scores, scores_of
 from diffjax.metrics.text import DEFAULT_METRICS, score_text
@@ -49,7 +50,7 @@ _OF_THE_WHOLE_SET = (
 class Evaluation:
     summary: dict[str, Any]  # ready for JSON; docs/scoring.md lists the keys
     statistics: dict[str, Any]  # ready for JSON; all that `comparison.compare` needs
-    mistakes: list[bool]  # one for each pair
+    faults: list[str]  # one for each pair; see `outcome`
     wrong_facts: list[WrongFacts] = field(default_factory=list)  # likewise
 
 
@@ -142,13 +143,11 @@ def evaluate_captions(
         "facts": checked.fingerprints(),
         "counts": {name: table.round(8).tolist() for name, table in counts.items()},
     }
-    mistakes = [
-        otherwise if right is None else not right
-        for right, otherwise in zip(
-            checked.right, _mistakes(pairs, captions, counts, decisive), strict=True
-        )
-    ]
-    return Evaluation(summary, statistics, mistakes, checked.wrong)
+    checks = {key: counts[key] for key in (*decisive, "type") if key in counts}
+    denials = list(map(reader.denies_change, captions))
+    faults = faults_of(pairs, captions, unchanged, denials, checked, checks, bool(metrics))
+    summary |= {"groups": max(groups) + 1, "outcome": outcome_of(faults)}
+    return Evaluation(summary, statistics, faults, checked.wrong)
 
 
 def _cider_by_pair(pairs: Sequence[Pair], captions: Sequence[str]) -> list[float]:
@@ -216,26 +215,3 @@ def _repetition_warnings(said: np.ndarray) -> list[str]:
     if len(said) < 10 or times < 0.9 * len(said):
         return []
     return [f"{times} of {len(said)} predictions are the same caption: {caption[:80]!r}."]
-
-
-def _mistakes(
-    pairs: Sequence[Pair], captions: Sequence[str], counts: Counts, decisive: Collection[str]
-) -> list[bool]:
-    """A decisive metric or the change type where those are known; else half the mean CIDEr."""
-    if judged := [counts[key] for key in (*decisive, "type") if key in counts]:
-        return np.any([table[:, 0] < table[:, 1] for table in judged], axis=0).tolist()
-    cider = counts["cider"][:, 0] if "cider" in counts else _cider_by_pair(pairs, captions)
-    poor = np.asarray(cider) <= np.mean(cider) / 2
-    if "changed_cider" in counts:  # "no change" scores so high that no other caption would pass
-        scores, changed = counts["changed_cider"].T
-        poor = (changed > 0) & (scores <= scores.sum() / changed.sum() / 2)
-        poor |= counts["detection"][:, 0] == 0
-    return [
-        bool(is_poor) and not _is_a_reference(caption, pair)
-        for pair, caption, is_poor in zip(pairs, captions, poor, strict=True)
-    ]
-
-
-def _is_a_reference(caption: str, pair: Pair) -> bool:
-    words = scoring_tokens(caption)
-    return bool(words) and words in map(scoring_tokens, pair.captions)

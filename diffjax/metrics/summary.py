@@ -43,6 +43,7 @@ _BREAKDOWN_KEYS = (
     "type",
     "pointing",
 )
+_FEWEST_GROUPS = 10  # for an interval
 _WIDTH = 100
 _WRONG_CASES_PRINTED = 5
 _LONGEST_LABEL = 24
@@ -103,6 +104,16 @@ def format_summary(summary: Mapping[str, Any]) -> str:
     return "\n\n".join(sections)
 
 
+def has_few_groups(summary: Mapping[str, Any]) -> bool:
+    return summary.get("groups", summary.get("pairs", 0)) < _FEWEST_GROUPS
+
+
+def intervals_of(summary: Mapping[str, Any]) -> dict[str, list[float]]:
+    """Those that mean something. Where all pairs agree, resampling them shows no spread."""
+    intervals = {} if has_few_groups(summary) else summary.get("intervals", {})
+    return {key: ends for key, ends in intervals.items() if ends[1] - ends[0] > 1e-6}
+
+
 def baseline_of(summary: Mapping[str, Any]) -> dict[str, Any]:
     """The constant baseline's scores. The changed pairs have a constant caption of their own."""
     baseline = dict(summary.get("constant", {}))
@@ -141,7 +152,7 @@ def of_changed_pairs(summary: Mapping[str, Any]) -> str:
 
 
 def _score_table(summary: Mapping[str, Any]) -> str:
-    intervals, constant = summary.get("intervals", {}), baseline_of(summary)
+    intervals, constant = intervals_of(summary), baseline_of(summary)
     rows = [["", "score", "95% interval" if intervals else "", "constant" if constant else ""]]
     for key in score_keys([summary]):
         score = "not computed" if summary[key] is None else _number(summary[key])

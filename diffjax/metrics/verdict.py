@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from diffjax.metrics.summary import baseline_of
+from diffjax.metrics.summary import baseline_of, has_few_groups
 
 _SETS = {"cider": "all pairs", "changed_cider": "the changed pairs"}
 
@@ -32,6 +32,8 @@ def _finding(summary: Mapping[str, Any], key: str) -> str:
     scores = "CIDEr " * (key in _SETS) + f"{score:.2f} against {constant:.2f}"
     if score <= constant:
         return f"does NOT beat one constant sentence ({scores}), which sees no image"
+    if has_few_groups(summary):
+        return f"is ahead of one constant sentence ({scores}), on too few pairs to be sure"
     if summary["intervals"].get(key, [score])[0] <= constant:
         return f"is ahead of one constant sentence ({scores}), but within its interval"
     return f"beats one constant sentence ({scores})"

@@ -10,7 +10,7 @@ from diffjax.files.captions.authors import STATUS
 from diffjax.files.delimited import format_csv
 
 OUTPUT_KINDS = dict.fromkeys((".csv", ".jsonl", ".ndjson"), "table")
-OUTPUT_KINDS |= {".html": "page", ".geojson": "polygons", ".gpkg": "polygons"}
+OUTPUT_KINDS |= {".html": "page", ".md": "summary", ".geojson": "polygons", ".gpkg": "polygons"}
 
 
 def output_kind(path: Path) -> str:

@@ -1,8 +1,11 @@
 """The examples that a report shows, kept in the run folder so that it needs no data set."""
 
 import base64
+import io
+import itertools
 import json
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,37 +14,56 @@ import numpy as np
 from PIL import Image
 
 from diffjax.atomic import write_text
-from diffjax.images.thumbnails import jpeg_url
+from diffjax.images.inline import jpeg_url
+from diffjax.images.layers import Picture
+from diffjax.images.pair import ImagePair
+from diffjax.images.view import view_of
+from diffjax.metrics.outcome import RIGHT, UNJUDGED
 from diffjax.records import AttentionMaps, Caption
 from diffjax.reports.heat import caption_heat, to_heat
 from diffjax.runs import names
 
-GALLERY_SIZE = 48
-GALLERY_FORMAT = 1
+GALLERY_FORMAT = 2
 
+_SIZE, _FEWEST_OF_THE_REST = 48, 8
 _BUDGET = 8_500_000  # bytes, which leaves room for the rest of a 10 MB report
-_IMAGE_SIDES = (480, 360, 270, 200, 140)
+_SIDES_AND_CLOSE_UPS = (560, 2), (400, 1), (280, 1), (200, 0), (140, 0)
 _MATCHES = 8  # kept for each cell: all of a 23x30 grid's would take 1.3 MB an example
 
 
 @dataclass(frozen=True)
 class Example:
     id: str
-    before: Image.Image
-    after: Image.Image
+    pair: ImagePair
     caption: Caption
     references: tuple[str, ...]
-    mistake: bool
-    size: tuple[int, int] | None = None  # that the regions' boxes refer to, if not `after`'s
+    fault: str = RIGHT
     wrong_facts: tuple[str, ...] = ()  # a line for each
 
 
-def save_gallery(run: Path, examples: Sequence[Example]) -> None:
-    """Keeps the first GALLERY_SIZE examples. To save room, images shrink, then examples go."""
-    chosen = examples[:GALLERY_SIZE]
+def chosen_examples(faults: Sequence[str]) -> list[int]:
+    """Certain mistakes first, the commonest kind ahead; then an even sample of the others."""
+    kinds = Counter(fault for fault in faults if fault not in (RIGHT, UNJUDGED))
+    places = {kind: [i for i, x in enumerate(faults) if x == kind] for kind in set(faults)}
+    in_turns = itertools.zip_longest(*(places[kind] for kind, _ in kinds.most_common()))
+    wrong = [i for turn in in_turns for i in turn if i is not None][: _SIZE - _FEWEST_OF_THE_REST]
+    wrong.sort(key=lambda i: (-kinds[faults[i]], faults[i]))
+    unjudged, right = places.get(UNJUDGED, []), places.get(RIGHT, [])
+    room = _SIZE - len(wrong)
+    unjudged = spread(unjudged, max(room * 2 // 3, room - len(right)))
+    return wrong + unjudged + spread(right, room - len(unjudged))
+
+
+def spread(items: Sequence[int], count: int) -> list[int]:
+    count = min(count, len(items))
+    return [items[i * len(items) // count] for i in range(count)]
+
+
+def save_gallery(run: Path, examples: Iterable[Example]) -> None:
+    """To save room, images shrink, and then examples go."""
     entries, room = [], _BUDGET
-    for index, example in enumerate(chosen):
-        entry = _pack(example, allowance=room // (len(chosen) - index))
+    for index, example in enumerate(itertools.islice(examples, _SIZE)):
+        entry = _pack(example, allowance=room // (_SIZE - index))
         if (size := _size_in_page(entry)) <= room:
             entries.append(entry)
             room -= size
@@ -63,20 +85,38 @@ def _pack(example: Example, allowance: int) -> dict[str, Any]:
         "id": example.id,
         "text": caption.text,
         "references": list(example.references),
-        "mistake": bool(example.mistake),
+        "fault": example.fault,
         "wrong_facts": list(example.wrong_facts),
         "facts": caption.remarks,
         "alternatives": list(caption.alternatives),
-        "size": example.size or example.after.size,
-        "regions": [region.to_dict() for region in caption.regions or ()],
     }
     if caption.attention is not None:
         entry["attention"] = _pack_attention(caption.words, caption.attention)
-    for side in _IMAGE_SIDES:
-        entry["images"] = [jpeg_url(image, side) for image in (example.before, example.after)]
+    for side, close_ups in _SIDES_AND_CLOSE_UPS:
+        entry["view"] = view_of(example.pair, caption.to_dict(), side, close_ups, jpeg_url)
+        if caption.attention is not None and example.pair.motion:
+            entry["attention"]["before"] = jpeg_url(example.pair.overview(side).before)
         if _size_in_page(entry) <= allowance:
             break
     return entry
+
+
+def from_first_format(entry: dict[str, Any]) -> dict[str, Any]:
+    """That called a caption a mistake for its wording too, and kept only small pictures."""
+    urls = entry.pop("images")
+    before, after = (Image.open(io.BytesIO(base64.b64decode(x.split(",")[1]))) for x in urls)
+    zoom = after.width / entry.get("size", after.size)[0]
+    boxes = [np.multiply(region["box"], zoom).tolist() for region in entry.get("regions", ())]
+    pair = ImagePair((Picture(before), Picture(after)), (before, after))
+    view = view_of(pair, {"regions": [{"box": box} for box in boxes]}, max(after.size), 0, jpeg_url)
+    fault = "far from the references" if entry["mistake"] else RIGHT
+    return {
+        "wrong_facts": [],
+        "facts": [],
+        "alternatives": [],
+        "fault": fault,
+        "view": view,
+    } | entry
 
 
 def _pack_attention(words: Sequence[str], maps: AttentionMaps) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from diffjax.metrics.facts import describe_wrong
+from diffjax.metrics.outcome import UNJUDGED, advice, plain_words
 from diffjax.metrics.summary import (
     AUC_NOTE,
     CONFIDENCE_NOTE,
@@ -12,6 +13,7 @@ from diffjax.metrics.summary import (
     baseline_of,
     commonest_phrase_note,
     facts_note,
+    intervals_of,
     label,
     of_changed_pairs,
     score_keys,
@@ -24,10 +26,13 @@ from diffjax.reports.scored_run import Run, Summary
 from diffjax.reports.tables import PLAIN, Cell, Table, score_cell, score_groups
 from diffjax.templates import render
 
+_COMMONEST_MISTAKES, _EXAMPLES_OF_A_MISTAKE = 3, 2
+
 
 def run_page(run: Run) -> str:
     split, summary = next(iter(run.summaries.items()))
     examples = run.gallery()
+    attention = [example.get("attention") for example in examples]
     return render(
         "run.html",
         run=run,
@@ -40,8 +45,26 @@ def run_page(run: Run) -> str:
         kinds=_kinds_of_change(split, summary),
         charts=charts_of([run.files.log()]),
         examples=examples,
-        gallery_json=script_json({"palette": PALETTE.ravel().tolist(), "examples": examples}),
+        opening=opening_of(run, examples),
+        UNJUDGED=UNJUDGED,
+        gallery_json=script_json({"palette": PALETTE.ravel().tolist(), "attention": attention}),
     )
+
+
+def opening_of(run: Run, examples: list[dict[str, Any]]) -> dict[str, Any]:
+    """What a reader without the field's terms needs. `review` shows it too."""
+    split, summary = next(iter(run.summaries.items()))
+    is_own = run.settings.get("dataset") == "pairs"
+    mistakes = [
+        {"name": name, "count": count}
+        | {"examples": [x for x in examples if x["fault"] == name][:_EXAMPLES_OF_A_MISTAKE]}
+        for name, count in summary.get("outcome", {}).get("mistakes", {}).items()
+    ]
+    return {
+        "sentences": plain_words(summary, split),
+        "mistakes": mistakes[:_COMMONEST_MISTAKES],
+        "advice": advice(summary, run.data.get("pairs", {}).get("train", 0)) if is_own else "",
+    }
 
 
 def _provenances(run: Run) -> list[str]:
@@ -57,7 +80,8 @@ def _provenances(run: Run) -> list[str]:
 
 def _scores(run: Run) -> Table:
     columns: list[tuple[str, Mapping[str, Any]]] = []
-    notes = [f"{PLAIN.note} Small figures are 95% bootstrap intervals."]
+    has_intervals = any(map(intervals_of, run.summaries.values()))
+    notes = [PLAIN.note + " Small figures are 95% bootstrap intervals." * has_intervals]
     constants: dict[str, None] = {}
     for split, summary in run.summaries.items():
         columns.append((split.replace("_", ", "), summary))

@@ -7,7 +7,7 @@ from typing import Any
 
 from diffjax.errors import RunError
 from diffjax.metrics.summary import LABELS
-from diffjax.reports.gallery import GALLERY_FORMAT
+from diffjax.reports.gallery import GALLERY_FORMAT, from_first_format
 from diffjax.runs import names
 from diffjax.runs.folder import EVALUATE_AGAIN, RunFolder
 
@@ -57,13 +57,14 @@ class Run:
             return []
         try:
             gallery = self.files.read_json(names.GALLERY, remedy=EVALUATE_AGAIN)
-            if gallery.get("format") != GALLERY_FORMAT or "examples" not in gallery:
+            if gallery.get("format") not in (1, GALLERY_FORMAT) or "examples" not in gallery:
                 path = self.folder / names.GALLERY
                 raise RunError(f"{path} is in another version's format; {EVALUATE_AGAIN}.")
         except RunError as error:
             logging.getLogger(__name__).warning("The report has no gallery: %s", error)
             return []
-        return gallery["examples"]
+        examples = gallery["examples"]
+        return list(map(from_first_format, examples)) if gallery["format"] == 1 else examples
 
 
 def read_run(folder: Path) -> Run:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from diffjax.metrics.facts import is_fact_score
-from diffjax.metrics.summary import score_keys
+from diffjax.metrics.summary import intervals_of, score_keys
 
 _MAIN_TEXT_KEYS = (
     "bleu4",
@@ -115,7 +115,7 @@ def score_cell(
 ) -> Cell:
     if scores.get(key) is None:
         return Cell("not computed" if key in scores else "–")
-    interval = scores.get("intervals", {}).get(key, ())
+    interval = intervals_of(scores).get(key, ())
     return Cell(scale(scores[key]), " to ".join(map(scale, interval)), strong)
 
 

@@ -18,7 +18,7 @@ from orbax.checkpoint import v1 as ocp
 
 from diffjax.errors import RunError
 from diffjax.records import Weights
-from diffjax.runs.folder import checksum
+from diffjax.runs.folder import checksum, saved_steps
 
 logger = logging.getLogger(__name__)
 
@@ -94,8 +94,7 @@ class Checkpoints:
         self.folder = folder.resolve()
 
     def steps(self) -> list[int]:
-        """Orbax gives a folder its plain name only once it is complete."""
-        return sorted(int(path.name) for path in self.folder.glob("*") if path.name.isdigit())
+        return saved_steps(self.folder)
 
     def save(self, params: Weights, optimizer: Any, progress: Progress, also_keep: int) -> None:
         items: dict[str, Any] = {"params": params, "optimizer": jax.tree.leaves(optimizer)}

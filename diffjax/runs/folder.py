@@ -47,6 +47,11 @@ def checksum(arrays: Iterable[Any]) -> int:
     return crc
 
 
+def saved_steps(checkpoints: Path) -> list[int]:
+    """Orbax gives a folder its plain name only once it is complete."""
+    return sorted(int(path.name) for path in checkpoints.glob("*") if path.name.isdigit())
+
+
 def _json_digest(value: Any) -> str:
     """Of what a file says, since git and editors change its line endings and spacing."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
@@ -232,6 +237,15 @@ class RunFolder:
                 f"{self.path} is not a diffjax run, and training would replace its "
                 f"{', '.join(taken)}. Choose another --workdir."
             )
+
+    def is_in_use(self) -> bool:
+        if not self.path.is_dir():
+            return False
+        try:
+            with self.locked():
+                return False
+        except RunError as error:
+            return isinstance(error.__cause__, Timeout)
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:

@@ -21,6 +21,7 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
+HEALTH = "/healthz"  # A probe comes by any address, and learns nothing else.
 _ADDED_BY_PROXIES = ("forwarded", "x-forwarded-", "x-real-ip", "via")
 
 
@@ -60,7 +61,7 @@ class Guard:
     def _interception(self, request: Request) -> Response | None:
         access, headers, path = self._access, request.headers, request.scope["path"]
         host, origin = headers.get("host", ""), headers.get("origin")
-        if not access.knows_host(host):
+        if path != HEALTH and not access.knows_host(host):
             cause = f"This server is not known as {host!r}. If it is, name that in --allowed_hosts."
             return refusal(403, cause)
         if origin is not None and not access.knows_origin(origin, host):

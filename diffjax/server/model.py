@@ -40,8 +40,8 @@ class WarmModel:
         self._batcher = Batcher(self._pipeline.results, fewest, 1 if tile else most, threads)
         self._readers = ThreadPoolExecutor(min(cores(), _MOST_READERS))
 
-    async def pictures(self, *pair: Any) -> dict[str, Any]:
-        shown = self._readers.submit(lambda: shown_pair(self._pipeline.matched(*pair)))
+    async def pictures(self, near: list[int] | None, *pair: Any) -> dict[str, Any]:
+        shown = self._readers.submit(lambda: shown_pair(self._pipeline.matched(*pair), near))
         return await asyncio.wrap_future(shown)
 
     async def caption(self, *pair: Any) -> Caption:

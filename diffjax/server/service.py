@@ -18,6 +18,8 @@ from diffjax.images.ignoring import box_in
 from diffjax.records import Caption
 from diffjax.server import schema
 from diffjax.server.access import Access
+from diffjax.server.guard import HEALTH
+from diffjax.server.pictures import Near
 from diffjax.server.web import application
 
 if TYPE_CHECKING:
@@ -104,7 +106,7 @@ def service_app(service: Service, access: Access) -> FastAPI:
         "serve.html",
         access,
         round(service.max_upload_mb * 1e6),
-        open_path="/healthz",  # A cluster's probe has no token.
+        open_path=HEALTH,
         title="diffjax",
         summary="Describes the change between two images.",
         generate_unique_id_function=lambda route: route.name,
@@ -123,7 +125,7 @@ def service_app(service: Service, access: Access) -> FastAPI:
             found = await _while_wanted(request, model.caption(*images))
         return JSONResponse(found.to_dict(), headers={schema.DOUBTS: ",".join(model.doubts(found))})
 
-    @app.get("/healthz", response_model=schema.Health, responses={503: {"model": schema.Health}})
+    @app.get(HEALTH, response_model=schema.Health, responses={503: {"model": schema.Health}})
     async def health() -> Response:
         """Whether the model is loaded and compiled."""
         if service.model is None:
@@ -136,9 +138,9 @@ def service_app(service: Service, access: Access) -> FastAPI:
         return facts | {"ready": service.model is not None, "needs_token": bool(access.token)}
 
     @app.post("/page/pictures", include_in_schema=False)
-    async def pictures(request: Request) -> Response:
+    async def pictures(request: Request, near: Near = None) -> Response:
         async with service.admitted(request) as (model, images):
-            return JSONResponse(await model.pictures(*images))
+            return JSONResponse(await model.pictures(near, *images))
 
     return app
 

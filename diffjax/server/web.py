@@ -20,6 +20,7 @@ from diffjax.server.access import Access
 from diffjax.server.guard import Guard, refusal
 
 _STATIC = Path(__file__).with_name("static")
+_KEEP_ALIVE_SECONDS = 620  # Load balancers reuse a connection for up to 600.
 # Not the system's own table, in which Windows may call a script plain text.
 _TYPES = {".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
 
@@ -76,7 +77,14 @@ class Server(uvicorn.Server):
 
     def __init__(self, app: FastAPI):
         super().__init__(
-            uvicorn.Config(app, log_level="warning", ws="none", lifespan="off", server_header=False)
+            uvicorn.Config(
+                app,
+                log_level="warning",
+                ws="none",
+                lifespan="off",
+                server_header=False,
+                timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+            )
         )
 
     def stop(self) -> None:
@@ -85,9 +93,12 @@ class Server(uvicorn.Server):
 
 def run(server: Server, listener: socket.socket, announce: Callable[[], None]) -> None:
     # uvicorn raises the signal again when it is done, which would skip the caller's tidying up.
-    earlier = signal.signal(signal.SIGTERM, lambda *_: server.stop())
+    numbers = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    heeded = [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]  # nohup
+    earlier = {number: signal.signal(number, lambda *_: server.stop()) for number in heeded}
     try:
         announce()
         server.run([listener])
     finally:
-        signal.signal(signal.SIGTERM, earlier)
+        for number, handler in earlier.items():
+            signal.signal(number, handler)

@@ -1,7 +1,7 @@
-// Builds the gallery from the data that gallery.py packed. Text only ever enters as text nodes.
+// Adds the attention that gallery.py packed. Text only ever enters as text nodes.
 "use strict";
 
-const { palette, examples } = JSON.parse(document.getElementById("gallery-data").textContent);
+const { palette, attention } = JSON.parse(document.getElementById("gallery-data").textContent);
 const SIDES = ["Before", "After"];
 const SMOOTH_WIDTH = 160; // heat is enlarged to this before it is coloured
 const ARROWS = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
@@ -149,52 +149,22 @@ function headButtons(example, overlays) {
   return make("div", { className: "heads" }, ...buttons);
 }
 
-// Galleries from before regions were found lack them, the facts and the alternatives.
-function regionBoxes({ regions = [], size }) {
-  return regions.map(({ box, score }) => {
-    const node = make("div", { className: "region", title: `score ${score.toFixed(2)}` });
-    const [left, top, width, height] = box.map((pixels, i) => `${(100 * pixels) / size[i % 2]}%`);
-    Object.assign(node.style, { left, top, width, height });
-    return node;
-  });
-}
-
-function list(title, className, texts = []) {
-  const items = texts.map((text) => make("li", { dir: "auto" }, text));
-  return items.length ? [make("h4", {}, title), make("ul", { className }, ...items)] : [];
-}
-
-function card(example) {
-  const badge = example.mistake ? [make("span", { className: "badge" }, "mistake")] : [];
-  const boxes = [[], regionBoxes(example)];
-  const plain = example.images.map((src, side) =>
-    figure(SIDES[side], frame(make("img", { src, alt: SIDES[side] }), ...boxes[side])),
+function addAttention(article, attention) {
+  const pictures = article.querySelector(".pictures");
+  const [before, after] = [...pictures.querySelectorAll("img")].map(({ src }) => src);
+  const example = { attention, images: [attention.before ?? before, after] };
+  const overlays = new Overlays(example);
+  const all = overlays.button("all", attention.whole, "Showing the whole caption.", "all words");
+  const each = attention.words.map((word, index) =>
+    overlays.button("word", attention.by_word[index], `Showing the word “${word}”.`, word),
   );
-  const pictures = make("div", { className: "pictures" }, ...plain);
-  const node = make(
-    "article",
-    { className: example.mistake ? "mistake" : "" },
-    make("p", { className: "id" }, example.id, ...badge),
-    make("p", { className: "prediction", dir: "auto" }, example.text || "(empty caption)"),
-    ...(example.wrong_facts ?? []).map((text) => make("p", { className: "wrong-fact" }, text)),
-    make("p", { className: "confidence note" }, (example.facts ?? []).join(" · ")),
-    pictures,
-  );
-  if (example.attention) {
-    const { whole, words, by_word: byWord, heads } = example.attention;
-    const overlays = new Overlays(example);
-    const all = overlays.button("all", whole, "Showing the whole caption.", "all words");
-    const each = words.map((word, index) =>
-      overlays.button("word", byWord[index], `Showing the word “${word}”.`, word),
-    );
-    pictures.append(...SIDES.map((name, i) => figure(`${name}, attention`, overlays.frames[i])));
-    node.append(make("p", { className: "words" }, all, ...each), overlays.status);
-    if (heads) node.append(headButtons(example, overlays));
-    all.onclick();
-  }
-  node.append(...list("References", "references", example.references));
-  node.append(...list("The model nearly wrote", "alternatives", example.alternatives));
-  return node;
+  const names = [attention.before ? "Before, as matched" : "Before", "After"];
+  pictures.append(...names.map((name, i) => figure(`${name}, attention`, overlays.frames[i])));
+  const heads = attention.heads ? [headButtons(example, overlays)] : [];
+  pictures.after(make("p", { className: "words" }, all, ...each), overlays.status, ...heads);
+  all.onclick();
 }
 
-document.getElementById("examples").append(...examples.map(card));
+document.querySelectorAll("#gallery article").forEach((article, index) => {
+  if (attention[index]) addAttention(article, attention[index]);
+});

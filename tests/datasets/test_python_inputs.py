@@ -117,7 +117,9 @@ def test_a_caption_shows_its_boxes_and_keeps_its_text_as_text():
     plain = Caption("<b>a box</b>", confidence=0.8123, regions=(Region((8, 6, 16, 12), 0.9),))
     shown = plain.with_images(*DRAWN[0][:2])
     html = pickle.loads(pickle.dumps(shown))._repr_html_()
-    assert html.count("<img") == 2 and "left:25.00%;top:25.00%;width:50.00%;height:50.00%" in html
+    assert (
+        html.count("<img") == 2 and "left:25.000%;top:25.000%;width:50.000%;height:50.000%" in html
+    )
     assert "<b>" not in html and "<img" not in plain._repr_html_()
     assert shown == plain and json.dumps(asdict(shown)) == json.dumps(asdict(plain))
     assert repr(shown) == "Caption('<b>a box</b>', confidence=0.81, regions=1)"
@@ -129,5 +131,5 @@ def test_a_large_dataset_has_a_short_display_even_without_its_images():
     pairs = [Pair(str(n), Path("gone"), Image.new("L", (1, 1)), ("x" * 999,)) for n in range(999)]
     dataset = diffjax.Dataset("mine", {"train": pairs, "test": []})
     assert repr(dataset) == "Dataset('mine', train=999, test=0)" and len(repr(pairs[0])) < 120
-    assert dataset._repr_html_().count("gone cannot be shown") == 3
+    assert dataset._repr_html_().count("cannot be shown") == 3
     assert dataset.to_dict()["splits"]["train"][0]["before"] == "gone"

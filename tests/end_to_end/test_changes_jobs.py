@@ -6,6 +6,7 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pyarrow
 import pytest
@@ -68,12 +69,13 @@ def test_the_page_stands_alone(cli, job, tmp_path, browser, width):  # noqa: F81
     page.on("request", lambda x: x.url.startswith("data:") or events.append(x.url))
     page.on("console", lambda message: events.append(message.text))
     page.goto(address := (tmp_path / "out.html").as_uri())
-    assert page.title() == "2 of 3 pairs changed" and "has no image" in page.inner_text("#failed")
+    assert page.title() == "2 of 4 pairs changed, and 1 could not be compared"
+    assert "has no image" in page.inner_text("#failed")
     assert page.locator("article .id").all_text_contents() == [MARKUP, "faint.png"]
     assert page.evaluate("document.documentElement.scrollWidth") == width
 
     def middle_of_the_mark():
-        box = page.locator(".mark").first.bounding_box()
+        box = page.locator(".after .mark").first.bounding_box()
         shot = Image.open(io.BytesIO(page.screenshot())).convert("RGB")
         return shot.getpixel((box["x"] + box["width"] / 2, box["y"] + box["height"] / 2))
 
@@ -83,6 +85,30 @@ def test_the_page_stands_alone(cli, job, tmp_path, browser, width):  # noqa: F81
     assert middle_of_the_mark() == pytest.approx((255, 255, 255), abs=30)
     page.close()
     assert events == [address]
+
+
+@pytest.mark.parametrize("command", ["changes", "caption"])
+def test_a_summary_has_a_line_for_each_changed_pair_and_fails_the_gate(cli, tmp_path, command):
+    pages = Path(__file__).parents[2] / "docs/pages"
+    for side in ("before", "after"):
+        (tmp_path / side).mkdir()
+        shutil.copy(pages / f"{side}.png", tmp_path / side / "`@all` <b>.png")
+        shutil.copy(pages / "before.png", tmp_path / side / "same.png")
+    job = command, tmp_path / "before", tmp_path / "after", f"--output={tmp_path / 'summary.md'}"
+    assert cli(*job, "--fail_above=0.5")[0] == 3 and cli(*job)[0] == 0
+    _, title, _, line = (tmp_path / "summary.md").read_text().splitlines()
+    assert title == "### 1 of 2 pairs changed" and line.startswith("- `` `@all` <b>.png ``: `")
+    assert '"$89.50" became "$98.50"' in line and "from blue to green" in line
+
+
+@pytest.mark.parametrize("name", ["out.html", "out.md"])
+def test_no_earlier_page_outlives_a_failed_job(cli, job, tmp_path, name):
+    assert cli(*job, f"--output={name}")[0] == 0
+    assert cli(*job, f"--output={name}", "--threshold=7")[0] == 2
+    text = (tmp_path / name).read_text()
+    assert "has not finished" in text and "pairs changed" not in text
+    (tmp_path / name).write_text("mine")
+    assert cli(*job, f"--output={name}")[0] == 1 and (tmp_path / name).read_text() == "mine"
 
 
 def test_images_inside_a_table_keep_their_names_and_outlive_the_cache(

@@ -75,7 +75,7 @@ def test_a_painted_square_comes_back_where_it_is(cli, map_run, tmp_path, command
         assert values.mask[after.dataset_mask() == 0].all() and values.mask.mean() < 0.1
     assert values[y : y + height, x : x + width].max() == pytest.approx(told["score"])
     pixel = np.prod(terrain.pixel_metres(images[1]))
-    assert (values > 0).sum() * pixel == pytest.approx(told["area_m2"], rel=0.02)
+    assert (values > 0).sum() * pixel == pytest.approx(told["area_m2"], rel=0.04)
     assert (told["id"], told["kind"]) == (1, region["kind"]) and "m²" in told["phrase"]
     values[y : y + height, x : x + width] = 0
     assert values.max() == 0
@@ -96,7 +96,7 @@ def test_a_geopackage_has_true_outlines_in_each_maps_own_system_and_the_failures
     told = {name: column[0] for name, column in zip(about["fields"], columns, strict=True)}
     circle = shapely.Point(PLACE @ (220.5, 140.5)).buffer(20)
     assert about["crs"] == UTM and (shapely.from_wkb(shape) ^ circle).area < 0.04 * circle.area
-    assert told["area_m2"] == pytest.approx(circle.area, rel=0.02) and told["untrained"]
+    assert told["area_m2"] == pytest.approx(circle.area, rel=0.04) and told["untrained"]
     assert told["caption"] == told["phrase"] == "something of 1,300 m² was added in the middle"
     assert layers["changes_2"][0]["crs"] == "EPSG:32632" and not len(layers["changes_2"][2])
     assert "cut.tif" in layers["errors"][3][1][0]

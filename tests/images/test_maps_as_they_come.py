@@ -123,7 +123,7 @@ def test_maps_of_mars_are_compared_and_refused_as_polygons_for_that_cause(tmp_pa
 
 def test_a_stack_of_bands_is_refused_with_the_way_to_join_them(before, tmp_path):
     stack = f'<VRTDataset rasterXSize="1"><SourceFilename>{before}</SourceFilename></VRTDataset>'
-    with pytest.raises(DataError, match="is a VRT.*gdal_translate"):
+    with pytest.raises(DataError, match=r"is a VRT.*gdal_translate"):
         diffjax.changes(stack.encode(), before)
     with pytest.raises(DataError, match="gdal_merge -separate"):
         diffjax.changes(tmp_path, before)

@@ -1,7 +1,7 @@
 import pytest
 
 from diffjax.metrics.evaluation import cider_of, evaluate_captions
-from diffjax.metrics.summary import format_summary
+from diffjax.metrics.summary import format_summary, intervals_of
 from diffjax.metrics.verdict import verdict
 from diffjax.records import Change
 
@@ -23,7 +23,11 @@ def test_missed_changes_and_false_alarms_in_any_language(pairs):
     summary = evaluation.summary
     scores = [summary[key] for key in ("missed_changes", "false_alarms", "detection")]
     assert scores == [1 / 4, 2 / 4, 5 / 8]
-    assert evaluation.mistakes == [False, False, True, True, False, False, True, True]
+    assert evaluation.summary["outcome"] == {
+        "right": 4,
+        "unjudged": 1,
+        "mistakes": {"a change where there is none": 2, "a missed change": 1},
+    }
     assert "false alarms" in format_summary(summary) and "detection" in summary["intervals"]
 
 
@@ -42,6 +46,7 @@ def test_changed_pairs_are_scored_both_as_their_own_set_and_within_the_whole(pai
 )
 def test_the_verdict_judges_the_changed_pairs_by_their_own_constant(score, low, words):
     summary = {
+        "pairs": 100,
         "cider": 1.2,
         "changed_cider": score,
         "intervals": {"cider": [1.1, 1.3], "changed_cider": [low, 1]},
@@ -50,3 +55,5 @@ def test_the_verdict_judges_the_changed_pairs_by_their_own_constant(score, low, 
     }
     assert "On all pairs, the model beats" in verdict(summary)
     assert f"On the changed pairs, the model {words}" in verdict(summary)
+    few = summary | {"pairs": 3}
+    assert "beats" not in verdict(few) and intervals_of(few) == {} != intervals_of(summary)

@@ -31,7 +31,12 @@ def test_facts_are_shares_of_the_changed_pairs_with_intervals():
     summary, keys = evaluation.summary, ["facts", "fact_kind", "fact_place"]
     assert [summary[key] for key in keys] == pytest.approx([1 / 3, 2 / 3, 2 / 3])
     assert score_keys([summary])[:3] == keys and set(keys) <= summary["intervals"].keys()
-    assert evaluation.mistakes == [False, True, True, True]
+    assert evaluation.faults == [
+        "",
+        "the wrong place",
+        "the wrong kind",
+        "a change where there is none",
+    ]
     assert summary["facts_details"]["wrong_cases"][1] == {
         "id": "2",
         "caption": SAID[2],

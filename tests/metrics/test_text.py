@@ -97,14 +97,14 @@ def test_without_pycocoevalcap_text_scores_are_not_computed(make_pairs, monkeypa
     evaluation = evaluate_captions(make_pairs(REFERENCES), CAPTIONS)
     assert evaluation.summary["bleu4"] is evaluation.summary["cider"] is None
     assert "pip install" in evaluation.summary["not_computed"]["cider"]
-    assert evaluation.mistakes[:3:2] == [False, True]
+    assert evaluation.faults[:3:2] == ["", "worded otherwise"]
 
 
 def test_one_perfect_caption_warns_why_cider_is_zero(make_pairs):
     evaluation = evaluate_captions(make_pairs(REFERENCES[:1]), CAPTIONS[:1], use_java=False)
     assert evaluation.summary["cider"] == 0
     assert "too small for CIDEr" in evaluation.summary["warnings"][0]
-    assert evaluation.mistakes == [False]
+    assert evaluation.faults == [""]
 
 
 def test_chinese_gets_credit_for_a_near_miss(make_pairs):

@@ -8,6 +8,8 @@ import numpy as np
 
 from diffjax.atomic import write_json
 from diffjax.datasets.shapes.world import make_shapes
+from diffjax.images.layers import Picture
+from diffjax.images.pair import ImagePair
 from diffjax.metrics.evaluation import evaluate_captions
 from diffjax.records import AttentionMaps, Caption
 from diffjax.reports.gallery import Example, save_gallery
@@ -25,13 +27,17 @@ def evaluation(right):
     return evaluate_captions(PAIRS, captions, grammar="clevr", use_java=False)
 
 
+def pair_of(before, after):
+    return ImagePair((Picture(before), Picture(after)), (before, after))
+
+
 def one_hot(shape, *index):
     weights = np.zeros(shape, np.float32)
     weights[index] = 1
     return weights
 
 
-def example(text="the cube moved", grid=(8, 12), mistake=False):
+def example(text="the cube moved", grid=(8, 12), fault=""):
     """Word i looks at cell (1, i) of image i % 2, and head i > 0 at (i, 2). Each cell matches
     the next cell of the second image, and the previous cell of the first."""
     words = tuple(text.split())
@@ -43,7 +49,7 @@ def example(text="the cube moved", grid=(8, 12), mistake=False):
     )
     pair = PAIRS[4]
     images = pair.before.load(), pair.after.load()
-    return Example(text, *images, Caption(text, words, maps), (text, "another"), mistake)
+    return Example(text, pair_of(*images), Caption(text, words, maps), (text, "another"), fault)
 
 
 def write_run(folder, *, right=18, examples=None, provenance=WORLD.provenance, **settings):

@@ -7,11 +7,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from diffjax.atomic import write_json
 from diffjax.records import AttentionMaps, Caption, Region
 from diffjax.workflows.reporting import report
-from tests.reports.synthetic_runs import MARKUP, evaluation, example, write_run
+from tests.reports.synthetic_runs import CONSTANT, MARKUP, evaluation, example, pair_of, write_run
 
 # The cell under the clearest pixel of each canvas; null where it is blank or evenly dimmed.
 BRIGHTEST_CELLS = """(canvases, [rows, columns]) => canvases.map((canvas) => {
@@ -30,15 +31,17 @@ def browser():
     def unavailable(reason):
         (pytest.fail if os.environ.get("DIFFJAX_REQUIRE_BROWSER") == "1" else pytest.skip)(reason)
 
-    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
+    name = os.environ.get("DIFFJAX_TEST_BROWSER", "chromium")  # or firefox
+    path = next(filter(None, map(shutil.which, (name, f"{name}-browser"))), None)
     if path is None:
-        unavailable("no chromium on PATH")
+        unavailable(f"no {name} on PATH")
     try:
         from playwright.sync_api import sync_playwright
     except ImportError:
         unavailable("playwright is not installed")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path)
+        channel = "moz-firefox" if name == "firefox" else None
+        browser = playwright[name].launch(executable_path=path, channel=channel)
         yield browser
         browser.close()
 
@@ -81,6 +84,20 @@ def test_page_shows_scores_curves_and_confusion(show, tmp_path):
     assert page.locator("article img").first.evaluate("image => image.naturalWidth") == 192
 
 
+def test_the_report_opens_with_counts_mistakes_and_advice(show, tmp_path):
+    examples = [example(CONSTANT, fault="a missed change"), example()]
+    page = show(write_run(tmp_path, examples=examples, dataset="pairs"))
+    opening = page.locator("section").first
+    assert (
+        opening.locator(".lead").inner_text()
+        == "Of 24 test captions, 19 are right and 5 are wrong."
+    )
+    assert opening.locator("h3").all_inner_texts() == ["A missed change: 5 of 24"]
+    assert opening.locator("img").count() == 2 and "CIDEr" not in opening.inner_text()
+    assert "Label about 100 more pairs" in page.inner_text("#advice")
+    assert "(1 of all 5)" in page.inner_text("#gallery")
+
+
 def test_markup_stays_text_wherever_users_can_put_it(show, tmp_path):
     name = '<b id="mine">&amp;'
     examples = [replace(example(MARKUP), wrong_facts=(MARKUP,))]
@@ -99,7 +116,9 @@ def test_markup_stays_text_wherever_users_can_put_it(show, tmp_path):
 
 
 def test_filter_keeps_only_mistakes(show, tmp_path):
-    page = show(write_run(tmp_path, examples=[example("right"), example("wrong", mistake=True)]))
+    page = show(
+        write_run(tmp_path, examples=[example("right"), example("wrong", fault="a missed change")])
+    )
     assert page.locator(".prediction:visible").all_text_contents() == ["right", "wrong"]
     page.get_by_label("Only the mistakes").check()
     assert page.locator(".prediction:visible").all_text_contents() == ["wrong"]
@@ -146,9 +165,10 @@ def test_regions_lie_on_the_after_image_and_can_be_hidden(show, tmp_path):
     plain = example()
     found = {"confidence": 0.25, "change_probability": 0.9, "unfamiliar": True, "changed": True}
     found |= {"alternatives": (MARKUP,), "regions": (Region((1000, 300, 500, 600), 0.8),)}
-    marked = replace(plain, caption=replace(plain.caption, **found), size=(2000, 1200))
+    large = pair_of(*[Image.new("RGB", (2000, 1200))] * 2)
+    marked = replace(plain, caption=replace(plain.caption, **found), pair=large)
     page = show(write_run(tmp_path, examples=[marked, plain]))
-    image, box = (page.locator(s).first.bounding_box() for s in ("img[alt=After]", ".region"))
+    image, box = (page.locator(s).first.bounding_box() for s in ("img[alt=After]", ".after .mark"))
     shares = [(box["x"] - image["x"]) / image["width"], (box["y"] - image["y"]) / image["height"]]
     shares += [box[side] / image[side] for side in ("width", "height")]
     assert shares == pytest.approx([0.5, 0.25, 0.25, 0.5], abs=0.01)
@@ -157,5 +177,5 @@ def test_regions_lie_on_the_after_image_and_can_be_hidden(show, tmp_path):
         "unchanged",
     ]
     assert page.locator(".alternatives li").all_text_contents() == [MARKUP]
-    page.get_by_label("Boxes around what changed").uncheck()
-    assert not page.locator(".region").is_visible()
+    page.get_by_label("Marks around what changed").uncheck()
+    assert not page.locator(".mark").first.is_visible()

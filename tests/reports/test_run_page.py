@@ -7,10 +7,10 @@ import pytest
 from PIL import Image
 
 from diffjax.atomic import write_json
-from diffjax.reports.gallery import GALLERY_SIZE
+from diffjax.reports.gallery import chosen_examples
 from diffjax.reports.run_page import run_page
 from diffjax.reports.scored_run import read_run
-from tests.reports.synthetic_runs import example, write_run
+from tests.reports.synthetic_runs import example, pair_of, write_run
 
 
 def page_of(folder):
@@ -64,6 +64,12 @@ def test_any_log_gives_small_finite_curves(tmp_path, log, charts):
     assert page.count("<svg") == charts and "nan," not in page and len(page) < 40_000
 
 
+def test_the_gallery_has_every_certain_mistake_before_any_other_pair():
+    faults = [""] * 200 + ["worded otherwise"] * 89 + ["rare"] * 6 + ["common"] * 12
+    shown = [faults[i] for i in chosen_examples(faults)]
+    assert shown == ["common"] * 12 + ["rare"] * 6 + ["worded otherwise"] * 20 + [""] * 10
+
+
 def test_damaged_gallery_costs_only_the_gallery(tmp_path, caplog):
     (write_run(tmp_path) / "gallery.json").write_text('{"format": 1, "exa')
     page = page_of(tmp_path)
@@ -73,12 +79,12 @@ def test_damaged_gallery_costs_only_the_gallery(tmp_path, caplog):
 
 def test_full_gallery_of_noise_on_the_largest_grid_stays_under_ten_megabytes(tmp_path):
     noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (360, 480, 3), np.uint8))
-    heavy = replace(example("word " * 30, grid=(23, 30)), before=noise, after=noise)
-    page = page_of(write_run(tmp_path, examples=[heavy] * (GALLERY_SIZE + 5)))
-    assert f"of these {GALLERY_SIZE})" in page and len(page.encode()) < 10_000_000
+    heavy = replace(example("word " * 30, grid=(23, 30)), pair=pair_of(noise, noise))
+    page = page_of(write_run(tmp_path, examples=[heavy] * 53))
+    assert "These are 48 of" in page and len(page.encode()) < 10_000_000
 
 
 def test_examples_too_big_for_the_page_are_left_out(tmp_path):
     wordy = replace(example(), references=("<" * 600_000,))
     page = page_of(write_run(tmp_path, examples=[wordy] * 4))
-    assert "of these 2)" in page and len(page.encode()) < 10_000_000
+    assert "These are 2 of" in page and len(page.encode()) < 10_000_000

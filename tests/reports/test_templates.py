@@ -20,20 +20,20 @@ from diffjax.workflows.reporting import report
 from tests.reports.synthetic_runs import MARKUP, example, write_run
 
 GRAY = Image.new("RGB", (600, 400), "gray")
-SMALL_REGIONS = (Region((30, 20, 12, 8), 0.9),)
+SMALL_REGIONS = (Region((30, 20, 12, 8), 0.9, phrase=MARKUP),)
 
 
 def job_page(results, name="pair"):
     page = PairsPage()
     for result in results:
         page.add(Task({"id": name}, ("before", "after")), result)
-    return page.render(lambda *_: read_pair(GRAY, GRAY, Levels()))
+    return page.render(lambda _, result: result, lambda *_: read_pair(GRAY, GRAY, Levels()))
 
 
 def test_a_jobs_page_keeps_text_as_text():
     changed = Caption(MARKUP, changed=True, regions=SMALL_REGIONS)
     page = job_page([changed, Caption(MARKUP), DataError(MARKUP)], name=MARKUP)
-    # A name and a text for each pair, and the close-up's sentence.
+    # A name and a text for each pair, and the region's phrase.
     assert page.count(escape(MARKUP)) == 7 and "<b id" not in page
 
 
@@ -57,6 +57,12 @@ def test_the_verdict_is_shown_whatever_the_score_says(changed):
         assert f'<section id="{verdict}">' in job_page([result])
 
 
+def test_a_jobs_page_warns_of_unfamiliar_pairs_that_seem_unchanged():
+    page = job_page([Caption("no change", unfamiliar=True), Caption("no change")])
+    assert "Do not trust the result of 1 pair " in page
+    assert page.count("no change · unlike the training images") == 1
+
+
 def test_a_long_job_lists_what_it_does_not_draw(monkeypatch):
     monkeypatch.setattr("diffjax.reports.pairs_page._MOST_SHOWN", 2)
     page = job_page([Changes(0.9, changed=True)] * 3 + [Changes(0.0)] * 2005)
@@ -68,9 +74,9 @@ def test_a_long_job_lists_what_it_does_not_draw(monkeypatch):
 def test_a_value_that_a_template_misses_is_blamed_on_the_runs_files(tmp_path):
     gallery = write_run(tmp_path, examples=[example()]) / "gallery.json"
     content = json.loads(gallery.read_text())
-    del content["examples"][0]["mistake"]
+    del content["examples"][0]["view"]
     write_json(gallery, content)
-    with pytest.raises(RunError, match=r"gallery\.json.*mistake"):
+    with pytest.raises(RunError, match=r"gallery\.json.*view"):
         report(tmp_path)
 
 

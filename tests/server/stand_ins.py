@@ -90,8 +90,8 @@ class Parrot:
     def doubts(self, caption):
         return ["unfamiliar"]
 
-    async def pictures(self, before, after, ignore):
-        return shown_pair(read_pair(before, after, Levels()))
+    async def pictures(self, near, before, after, ignore):
+        return shown_pair(read_pair(before, after, Levels()), near)
 
     async def caption(self, before, after, ignore):
         read_pair(before, after, Levels())

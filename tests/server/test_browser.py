@@ -3,13 +3,23 @@
 import csv
 import io
 import re
+import shlex
 import shutil
 import signal
+import subprocess
+from pathlib import Path
+from unittest.mock import Mock
 
+import psutil
 import pytest
+from fastapi import FastAPI, Request, Response
 from PIL import Image
 
+from diffjax.runs.folder import RunFolder, saved_steps
 from diffjax.server.access import Access
+from diffjax.server.review.app import review_app
+from diffjax.server.review.session import Session
+from diffjax.server.review.worker_config import WorkerConfig
 from diffjax.server.service import Service, service_app
 from tests import boxes
 from tests.end_to_end.conftest import TINY
@@ -118,8 +128,15 @@ def test_from_two_folders_to_an_accepted_suggestion(tab, started, tmp_path):
         page.click("#open-training")
         page.click("#train")
         page.wait_for_selector("#stop")
-        page.wait_for_selector("#verdict:has-text('one constant sentence')", timeout=600_000)
-        assert "Constant baseline" in page.inner_text("#scores")
+        page.wait_for_selector("#verdict:has-text('test captions')", timeout=600_000)
+        assert "Label about 100 more pairs" in page.inner_text("#advice")
+        assert "interval" not in page.text_content("#scores")
+        caption, export, serve = map(shlex.split, page.locator("#scores pre").all_inner_texts())
+        for printed in (caption, export):
+            subprocess.run(printed, check=True, cwd=root / "before")
+        assert (root / "pairs-model-1/config.json").exists()
+        with started(*serve[serve.index("serve") :]) as (_, other):
+            assert other != url
         with page.expect_popup() as report:
             page.click("text=Full report")
         report.value.wait_for_selector("#gallery article")
@@ -162,8 +179,11 @@ def test_labelling_by_keyboard(tab, review, root):
     keys.type("ns")
     enter(page)
     keys.press("Escape")
-    keys.press("n")
-    page.wait_for_selector("text=Nothing left to do")
+    keys.type("nothing")
+    assert fields(page) == ["nothing"]
+    page.fill("textarea", "")
+    keys.press("Alt+n")
+    page.wait_for_selector("#stage:has-text('Nothing left to do') >> text=Undo the last edit")
     assert len(written(root)) == 9
 
     page.reload()
@@ -431,3 +451,176 @@ def test_the_services_page(tab, root):
             page.click("#openapi")
         description.value.wait_for_selector("body:has-text('/v1/caption')")
         page.close()
+
+
+def test_a_zoom_keeps_the_point_under_the_pointer(tab, review):
+    page = tab(in_table_order(review.base_url))
+    shows(page, 0)
+    for side in ("before", "after"):
+        start = page.locator(f".{side} img").bounding_box()
+        x, y = round(start["x"] + 0.9 * start["width"]), round(start["y"] + 0.1 * start["height"])
+        page.mouse.move(x, y)
+        page.mouse.wheel(0, -200)
+        page.wait_for_selector("#stage.zoomed")
+        now = page.locator(f".{side} img").bounding_box()
+        shares = (x - now["x"]) / now["width"], (y - now["y"]) / now["height"]
+        assert shares == pytest.approx((0.9, 0.1), abs=0.005) and now["width"] > start["width"]
+        page.click("[aria-label='Fit the images']")
+
+
+def test_doubts_wait_for_the_model_and_leave_once_settled(tab, root, oracle):
+    oracle.may_answer.clear()
+    with reviewing(folder_store(root).opened(), oracle) as client:
+        page = tab(in_table_order(client.base_url) + "&filter=doubtful", width=390)
+        page.wait_for_selector("text=The model is still looking")
+        oracle.may_answer.set()
+        page.wait_for_selector("#position:has-text('/ 2')")
+        enter(page, "settled")
+        assert page.inner_text("#position") == "1 / 1"
+        assert len(client.get("api/queue?filter=doubtful").json()) == 1
+        page.route(re.compile(r"api/pairs/\w+$"), lambda route: route.fulfill(status=500))
+        page.click("#no-change")
+        refusal = page.wait_for_selector("#refusal .bad").bounding_box()
+        assert refusal["y"] + refusal["height"] <= page.locator(".actions").bounding_box()["y"]
+        page.close()
+
+
+@pytest.mark.parametrize("size", [(800, 16_000), (5000, 4000)])
+def test_a_change_in_a_large_image_is_seen_pixel_for_pixel(tab, root, oracle, size):
+    for side in ("before", "after"):
+        Image.new("RGB", size, "white").save(root / side / "00.png")
+    with reviewing(folder_store(root).opened(), oracle) as client:
+        page = tab(in_table_order(client.base_url))
+        page.click(".change")
+        width = page.wait_for_selector(".after .region").bounding_box()["width"]
+        assert width == pytest.approx(3 * BOX[2], abs=1)
+        sharp = "[...document.querySelectorAll('.after img')].map((x) => x.width / x.naturalWidth)"
+        until(lambda: min(page.evaluate(sharp)) == pytest.approx(3, abs=0.01), 30)
+        page.close()
+
+
+def give(page, how, *files):
+    page.evaluate(
+        """([how, files]) => {
+          const data = new DataTransfer();
+          for (const [name, x] of files) data.items.add(new File([new Uint8Array(x)], name));
+          const event = new Event(how, { bubbles: true, cancelable: true });
+          event.dataTransfer = event.clipboardData = data;
+          document.body.dispatchEvent(event);
+        }""",
+        [how, [(name, list(path.read_bytes())) for name, path in files]],
+    )
+
+
+@pytest.mark.parametrize("how", ["paste", "drop"])
+def test_what_is_pasted_or_dropped_is_shown_in_its_place(tab, root, how):
+    (service := Service("run")).model, image = Parrot(), root / "after/00.png"
+    Image.open(image).save(tiff := root / "scan.tif")
+
+    def holds(*names):
+        zones = [page.locator(f".drop:has(#{side})") for side in ("before", "after")]
+        until(lambda: [x.locator(".clipped").inner_text()[:4] for x in zones] == list(names), 30)
+
+    with serving(service_app(service, Access())) as client:
+        page = tab(client.base_url)
+        give(page, how, ("scan.tif", tiff))
+        page.wait_for_selector("text=Now give the after image")
+        until(lambda: page.locator(".preview img").evaluate("x => x.naturalWidth") == 32, 30)
+        give(page, how, ("next.png", image))
+        holds("scan", "next")
+        page.wait_for_selector("#caption")
+        give(page, how, ("solo.png", image))
+        holds("solo", "Drop")
+        assert page.is_hidden("#result")
+        give(page, how, ("after.png", image), ("before.png", image))
+        holds("befo", "afte")
+        assert page.is_hidden("#given")
+        give(page, how, ("zzzz.png", image), ("aaaa.png", image))
+        page.wait_for_selector("text=The names do not say")
+        page.click("#swap")
+        holds("aaaa", "zzzz")
+        page.wait_for_selector("#caption")
+        page.click("#clear")
+        holds("Drop", "Drop")
+        give(page, how, *[("many.png", image)] * 3)
+        page.wait_for_selector("text=one or two image files")
+        page.close()
+
+
+def test_the_token_works_behind_a_local_proxy(tab, root, oracle):
+    port, proxy = free_port(), FastAPI()
+    access = Access.of("127.0.0.1", TOKEN, f"localhost:{port}", shows_files=True)
+
+    @proxy.api_route("/labels/{path:path}", methods=["GET", "PUT"])
+    async def forward(path: str, request: Request):
+        headers = {k: v for k, v in request.headers.items() if k != "host"}
+        headers["x-forwarded-for"] = "127.0.0.1"
+        query, body = request.url.query, await request.body()
+        found = inner.request(request.method, f"{path}?{query}", headers=headers, content=body)
+        return Response(found.content, found.status_code, found.headers)
+
+    with (
+        folder_store(root).opened() as store,
+        Session(store, WorkerConfig(name="oracle"), lambda _: oracle).running() as session,
+        serving(review_app(session, access)) as inner,
+        serving(proxy, port) as outer,
+    ):
+        assert outer.get("labels/api/state").status_code == 401
+        page = tab(f"http://localhost:{port}/labels/#order=table")
+        give_token(page, TOKEN)
+        enter(page, "through the proxy")
+        assert written(root) == [("00", "through the proxy", "written")]
+        page.close()
+
+
+def test_a_table_that_another_program_holds_open_loses_nothing(tab, review, root, monkeypatch):
+    page = tab(in_table_order(review.base_url))
+    enter(page, "first")
+    with (root / "pairs.csv").open("rb") as held:
+        stale = held.read()
+        with monkeypatch.context() as windows:  # which refuses to replace an open file
+            windows.setattr(Path, "replace", Mock(side_effect=PermissionError(13, "In use")))
+            page.keyboard.insert_text("second")
+            page.keyboard.press("Enter")
+            page.wait_for_selector("#refusal:has-text('If a spreadsheet has locked it')")
+        enter(page)
+    for name in ("01", "02"):  # The spreadsheet saves what it had read, twice.
+        (root / "pairs.csv").write_bytes(stale)
+        page.wait_for_selector(f"#notices:has-text('{name}.png')")
+        enter(page, "more")
+    assert [text for _, text, _ in written(root)] == ["first", "second", "more", "more"]
+    assert page.locator("#notices .notice").count() == 1
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGHUP], ids=["kill", "hangup"])
+def test_training_stops_with_its_server_and_goes_on_after_a_restart(tab, started, tmp_path, number):
+    root, run = write_folders(tmp_path, 24), RunFolder(tmp_path / "pairs.review/runs/1")
+    rows = [f"before/{n:02}.png,after/{n:02}.png,{boxes.draw(n)[2]}" for n in range(24)]
+    (table := root / "pairs.csv").write_text("\n".join(["before,after,caption", *rows]))
+    endless = TINY | {"steps": 10**6, "eval_every": 10**6}
+    flags = " ".join(f"--{name}={value}" for name, value in endless.items())
+    command = ["review", f"--data={table}", f"--output={table}", f"--port={free_port()}"]
+    with started(*command, f"--train_flags={flags}") as (process, url):
+        page = tab(url)
+        page.click("#open-training")
+        page.click("#train")
+        page.wait_for_selector("#training-now:has-text('Learning')", timeout=600_000)
+        process.send_signal(number)
+        page.wait_for_selector("#training-now:has-text('does not answer')")
+        process.communicate(timeout=60)
+    with started(*command, f"--train_flags={flags}") as (process, url):
+        give_token(page, url)
+        page.wait_for_selector("#train:has-text('Go on training')")
+        (saved,) = saved_steps(run.checkpoints)
+        assert not run.is_in_use()
+        page.click("#train")
+        page.wait_for_selector(f"#training-now:has-text('Going on: step {saved:,} ')")
+        page.wait_for_selector("#training-now:has-text('Learning')", timeout=600_000)
+        (training,) = (x for x in psutil.Process(process.pid).children() if "train" in x.cmdline())
+        training.kill()
+        page.wait_for_selector("#training-now:has-text('lack of memory')")
+    with started(*command) as (_, url):
+        page.goto(url)
+        page.wait_for_selector("#open-training:has-text('Training failed')")
+    assert run.path.with_suffix(".log").read_text().count("Training with") == 1
+    assert f"Resuming after step {saved}" in run.path.with_suffix(".log").read_text()

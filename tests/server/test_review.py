@@ -19,6 +19,7 @@ from PIL import Image
 from diffjax.datasets.pairs import read_pairs
 from diffjax.errors import RunError
 from diffjax.images import Levels, load_image
+from diffjax.runs import RunFolder
 from diffjax.server import web
 from diffjax.server.review.choosing import most_useful_first
 from diffjax.server.review.suggestions import Summary
@@ -260,3 +261,47 @@ def test_the_command_names_a_mistake(cli, root, monkeypatch, arguments, cause):
     status, _, errors = cli("review", *arguments.split(), "--port=0")
     assert status and cause in errors
     assert (root / "other.csv").read_text() == "x,y\n1,2\n"
+
+
+def test_an_image_that_is_replaced_with_its_size_and_date_is_looked_at_again(review, root, oracle):
+    pair, image = queue(review)[0], root / "after/00.png"
+    until(lambda: review.get(f"api/suggestions?id={pair}").json())
+    facts = image.stat()
+    image.write_bytes(image.read_bytes())
+    os.utime(image, ns=(facts.st_atime_ns, facts.st_mtime_ns))
+    until(lambda: review.get(f"api/suggestions?id={pair}").json())
+    assert oracle.asked.count(0) == 2
+
+
+def test_damaged_suggestions_are_computed_again(root, oracle):
+    for _ in range(2):
+        with reviewing(folder_store(root).opened(), oracle) as client:
+            until(lambda: client.get("api/state").json()["model"]["examined"] == 8, 60)
+        file = root / "pairs.review/opinions.sqlite"
+        file.write_bytes(file.read_bytes()[:4096].ljust(file.stat().st_size, b"\xff"))
+    assert len(oracle.asked) == 16
+
+
+def test_a_run_that_another_process_holds_is_shown_until_it_ends(root, oracle):
+    run = RunFolder(root / "pairs.review/runs/1")
+    with contextlib.ExitStack() as other:
+        other.enter_context(run.locked())
+        run.path.with_suffix(".csv").touch()
+        with reviewing(folder_store(root).opened(), oracle) as client:
+            training = client.get("api/state").json()["training"]
+            assert (training["state"], training["can_stop"]) == ("running", False)
+            other.close()
+            until(lambda: client.get("api/state").json()["training"]["state"] == "stopped", 60)
+
+
+@pytest.mark.parametrize(("has_tpu", "platforms"), [(True, "cpu"), (False, "")])
+def test_the_worker_leaves_a_tpu_to_training(tmp_path, monkeypatch, has_tpu, platforms):
+    monkeypatch.setenv("JAX_PLATFORMS", "")
+    monkeypatch.syspath_prepend(tmp_path)
+    if has_tpu:
+        (tmp_path / "libtpu.py").touch()
+    worker = Worker(WorkerConfig())
+    try:
+        assert worker._pool.submit(os.getenv, "JAX_PLATFORMS").result() == platforms
+    finally:
+        worker.close()

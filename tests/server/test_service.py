@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import httpx
 import pytest
+from PIL import Image
 
 from diffjax.inference.captioner import Captioner
 from diffjax.records import Caption, Tile
@@ -122,6 +123,28 @@ def test_a_full_queue_answers_503_and_a_client_that_leaves_frees_its_place(servi
     service.model.may_answer.set()
     with one:
         assert one.recv(12) == b"HTTP/1.1 200"
+
+
+def test_stalled_uploads_give_their_places_away(service, client):
+    until(lambda: not service.under_way)
+    first, second = (begin_request(client.base_url, "Content-Length: 9000") for _ in "12")
+    with first, second:
+        until(lambda: service.under_way == 2)
+        until(lambda: client.post("v1/caption", files=FILES).is_success, 60)
+        assert first.recv(12) == b"HTTP/1.1 408"
+    until(lambda: not service.under_way)
+
+
+def test_a_small_file_of_a_vast_image_is_refused_undecoded(client):
+    Image.new("1", (12_000, 12_000)).save(vast := io.BytesIO(), "PNG")
+    answer = client.post("v1/caption", files=dict.fromkeys(FILES, vast.getvalue()))
+    assert answer.status_code == 413 and "--max_megapixels=128" in answer.text
+
+
+def test_only_a_probe_may_come_by_any_name(client):
+    headers = {"Host": "pod.internal"}
+    assert client.get("healthz", headers=headers).is_success
+    assert client.get("page/about", headers=headers).status_code == 403
 
 
 def test_the_description_has_the_request_and_every_field(client):

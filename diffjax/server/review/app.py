@@ -10,9 +10,10 @@ from diffjax.errors import DataError
 from diffjax.images.registration import match
 from diffjax.runs import names
 from diffjax.server.access import Access
-from diffjax.server.pictures import shown_pair, thumbnail
+from diffjax.server.pictures import Near, shown_pair, thumbnail
 from diffjax.server.review import choosing, wordings
 from diffjax.server.review.label import Label, Sentence, checked
+from diffjax.server.review.scores import scores_of
 from diffjax.server.review.session import Session
 from diffjax.server.review.sheet import Entry, Sheet
 from diffjax.server.review.store import Conflict
@@ -81,11 +82,10 @@ def _add_seeing(app: FastAPI, session: Session) -> None:
             return JSONResponse([session.described(sheet, entry) for entry in found])
 
     @app.get("/api/pairs/{pair}/pictures")
-    def pictures(pair: str) -> Response:
+    def pictures(pair: str, near: Near = None) -> Response:
         version = session.version_of(images := images_of(pair))
-        shown = shown_pair(
-            match(suggestions.spec.read_pair(*images), suggestions.align, as_pages=True)
-        )
+        matched = match(suggestions.spec.read_pair(*images), suggestions.align, as_pages=True)
+        shown = shown_pair(matched, near)
         return JSONResponse(shown | {"version": version})
 
     @app.get("/api/pairs/{pair}/thumbnail")
@@ -148,6 +148,12 @@ def _add_training(app: FastAPI, session: Session) -> None:
     def stop() -> dict[str, Any]:
         session.trainer.stop()
         return session.state()
+
+    @app.get("/api/training/scores")
+    def scores() -> dict[str, Any]:
+        if not (run := session.trainer.best()):
+            raise HTTPException(404, "No model has been trained here yet.")
+        return scores_of(run, session.store.output)
 
     @app.get(f"/{session.report_path}")
     def report() -> Response:

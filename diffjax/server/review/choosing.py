@@ -20,7 +20,7 @@ FILTERS: dict[str, Callable[[Entry, Summary], object]] = {
     "all": lambda *_: True,
     "accepted": lambda entry, _: any(c.origin == "accepted" for c in entry.label.captions),
     "unchanged": lambda entry, _: entry.label.changed is False,
-    "doubtful": lambda _, summary: summary.is_doubtful,
+    "doubtful": lambda entry, summary: entry.label.status == "todo" and summary.is_doubtful,
     "unfamiliar": lambda _, summary: "unfamiliar" in summary.doubts,
     "seems_changed": lambda _, summary: summary.changed,
     "seems_unchanged": lambda _, summary: summary.descriptor and not summary.changed,

@@ -1,14 +1,22 @@
 """What the page says of training: whether there are enough pairs, and how a model did."""
 
+import os
+import shlex
+import shutil
+import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
-from diffjax.metrics.summary import baseline_of
-from diffjax.runs import RunFolder
+from diffjax.datasets.image_columns import SIDES
+from diffjax.metrics.summary import baseline_of, intervals_of
+from diffjax.reports.run_page import opening_of
+from diffjax.reports.scored_run import read_run
+from diffjax.runs import RunFolder, names
 from diffjax.server.review.label import Label
 
 FEWEST_PAIRS = 20  # which leaves two each for validation and the test
-_ENOUGH_PAIRS, _FEWEST_OF_A_KIND, _ENOUGH_TEST_PAIRS = 100, 5, 30
+_ENOUGH_PAIRS, _FEWEST_OF_A_KIND = 100, 5
 _SHOWN = {
     "facts": ("Facts", "The share of changed pairs whose caption has every fact right."),
     "detection": ("Detection", "The share of captions that are right on whether anything changed."),
@@ -50,21 +58,46 @@ def _is_written(label: Label) -> bool:
     return any(caption.origin != "accepted" for caption in label.captions)
 
 
-def scores_of(run: RunFolder) -> dict[str, Any]:
-    test = run.results().get("test", {})
-    constant, pairs = baseline_of(test), run.recorded("data", "pairs")
+def scores_of(run: RunFolder, table: Path) -> dict[str, Any]:
+    scored = read_run(run.path)
+    test = scored.summaries["test"]
+    constant = baseline_of(test)
     rows = [
         {"name": name, "meaning": meaning, "model": test[key], "constant": constant.get(key)}
-        | {"interval": test.get("intervals", {}).get(key)}
+        | {"interval": intervals_of(test).get(key)}
         for key, (name, meaning) in _SHOWN.items()
         if test.get(key) is not None
     ]
     return {
         "number": run.path.name,
-        "workdir": str(run.path),
-        "pairs": pairs,
+        "pairs": run.recorded("data", "pairs"),
+        "opening": opening_of(scored, scored.gallery()),
         "rows": rows,
-        "verdict": test.get("verdict", ""),
         "constant": constant.get("caption", ""),
-        "is_rough": pairs["test"] < _ENOUGH_TEST_PAIRS,
+        "commands": _commands(run, table),
     }
+
+
+def _commands(run: RunFolder, table: Path) -> dict[str, str]:
+    """They work in any folder, in a terminal without this environment, and beside this server."""
+    script = shutil.which("diffjax", path=Path(sys.executable).parent)
+    program, workdir = (
+        [script] if script else [sys.executable, "-m", "diffjax"],
+        f"--workdir={run.path}",
+    )
+    images = [str(x) for side in SIDES for x in run.path.glob(f"{names.EXAMPLES}/{side}.*")]
+    output = table.with_name(f"{table.stem}-model-{run.path.name}")
+    commands = {
+        "Caption two images": ["caption", workdir, *images],
+        "Write a folder to share, without your images": ["export", workdir, f"--output={output}"],
+        "Serve it over HTTP, on a free port": ["serve", workdir, "--port=0"],
+    }
+    return {title: _typed([*program, *words]) for title, words in commands.items()}
+
+
+def _typed(words: list[str]) -> str:
+    if os.name != "nt":
+        return shlex.join(words)
+    return " ".join(
+        ["&", *("'{}'".format(word.replace("'", "''")) for word in words)]
+    )  # PowerShell

@@ -1,9 +1,9 @@
 """One review: its table, the suggestions for its pairs, and its training."""
 
 import contextlib
+import functools
 import hashlib
 import itertools
-import os
 import secrets
 import stat
 import threading
@@ -19,8 +19,8 @@ from diffjax.runs import RunFolder
 from diffjax.server.review.scores import readiness
 from diffjax.server.review.sheet import Entry, Sheet
 from diffjax.server.review.store import Store
-from diffjax.server.review.suggestions import Suggestions, Summary
-from diffjax.server.review.trainer import Trainer
+from diffjax.server.review.suggestions import Suggestions, Summary, stamp_of
+from diffjax.server.review.trainer import Inputs, Trainer
 from diffjax.server.review.worker import Worker
 from diffjax.server.review.worker_config import WorkerConfig
 
@@ -43,6 +43,7 @@ class Session:
         # A link cannot send the token, so the report's address is a secret of its own.
         self.report_path = f"report/{secrets.token_urlsafe(24)}"
         self.trainer = Trainer(store.folder / "runs", self._take_up)
+        self._inputs = functools.lru_cache(1)(self._training_inputs)
         if not config.workdir and (run := self.trainer.best()):
             try:
                 trained = self._config_of(run)
@@ -58,6 +59,7 @@ class Session:
     @contextlib.contextmanager
     def running(self) -> Iterator["Session"]:
         self._survey.start()
+        self.trainer.follow_other_process()
         try:
             yield self
         finally:
@@ -85,7 +87,7 @@ class Session:
                 "failure": suggestions.failure,
                 "examined": examined,
             },
-            "training": self.trainer.status() | readiness([x for x in labels if x.captions]),
+            "training": self._training() | readiness([x for x in labels if x.captions]),
         }
 
     def described(self, sheet: Sheet, entry: Entry) -> dict[str, Any]:
@@ -104,27 +106,38 @@ class Session:
 
     def version_of(self, images: Sequence[str]) -> str:
         """It changes when an image is replaced, or is shown with other bands or levels."""
-        try:
-            stamps = [(facts.st_size, facts.st_mtime_ns) for facts in map(os.stat, images)]
-        except (OSError, ValueError):  # Reading them will say what is wrong.
-            stamps = []
-        return _digest(self.project, stamps, self.suggestions.spec.levels)
+        return _digest(self.project, stamp_of(images), self.suggestions.spec.levels)
 
     def train(self) -> None:
         with self.store.current() as sheet:
             labels = [entry.label for entry in sheet.entries.values() if entry.label.captions]
             if obstacle := self.store.problem or readiness(labels)["obstacle"]:
                 raise DataError(obstacle)
+            inputs = self._inputs(self.store.revision)
+        self.trainer.start(inputs)
+
+    def _training_inputs(self, _revision: int) -> Inputs:
+        with self.store.current() as sheet:
             table = sheet.labelled_text(self.trainer.folder)
         seen = values_of(self.suggestions.spec.levels) | {"align": self._config.align}
         flags = [f"--{name}={value}" for name, value in seen.items() if value not in ("", None)]
-        self.trainer.start(table, ["--nometeor", *flags, *self._train_flags])
+        text = "\n".join(["--nometeor", *flags, *self._train_flags])
+        return {".csv": table.encode(errors="replace"), ".flags": text.encode()}
+
+    def _training(self) -> dict[str, Any]:
+        status, best = self.trainer.status(), self.trainer.best()
+        is_stopped = status["state"] == "stopped"
+        resumes = is_stopped and self.trainer.resumes(self._inputs(self.store.revision))
+        return status | {"resumes": resumes, "model": best and best.path.name}
 
     def _config_of(self, run: RunFolder) -> WorkerConfig:
         return replace(self._config, workdir=run.path, name=f"Model {run.path.name}")
 
     def _take_up(self, run: RunFolder) -> None:
-        self.suggestions.use(self._config_of(run))
+        try:
+            self.suggestions.use(self._config_of(run))
+        except DiffjaxError as error:
+            self.store.notes.append(f"The latest model cannot be used. {error}")
 
     def _pairs(self) -> list[Entry]:
         with self.store.current() as sheet:

@@ -36,6 +36,7 @@ class Store:
         self.output, self._folders = output.absolute(), folders or Listing([], [])
         self.folder = review_folder(self.output)
         self.notes = list(self._folders.notes)
+        self._table_notes: list[str] = []  # which hold only until it is read again
         self.problem = ""  # why the file cannot be read at present
         self.revision = 0
         self._history = self.folder / "edits.jsonl"
@@ -125,7 +126,8 @@ class Store:
             table = joined(table, other, paths)
         self._sheet = Sheet(table, self._folders, self.output, paths)
         self.problem, self.revision = "", self.revision + 1
-        self.notes += [note for note in notes if note not in self.notes]
+        others = [note for note in self.notes if note not in self._table_notes]
+        self.notes, self._table_notes = others + notes, notes
         if self._restore_overwritten_edits(moved) or moved:
             with contextlib.suppress(OSError, DataError):  # The next edit tries again.
                 self._write()
@@ -141,9 +143,11 @@ class Store:
                 sheet.put(entry, label, edit.time)
                 restored.append(sheet.name_of(entry))
         if restored:
+            start = f"Another program saved {self.output.name} without the latest edits"
+            self.notes = [note for note in self.notes if not note.startswith(start)]
             self.notes.append(
-                f"Another program saved {self.output.name} without the latest edits from this "
-                f"page. Its changes are kept, and those of {some(restored)} are restored."
+                f"{start} from this page. Its changes are kept, and those of {some(restored)} are "
+                "restored."
             )
         return bool(restored)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from diffjax.errors import DiffjaxError
+from diffjax.server.review.opinions import Opinions
 from diffjax.server.review.sheet import Entry
 from diffjax.server.review.worker import Suggestion, Worker
 from diffjax.server.review.worker_config import WorkerConfig
@@ -47,7 +48,7 @@ class Suggestions:
         is_paused: Callable[[], bool],
     ):
         self._worker_of, self._pairs, self._is_paused = worker_of, pairs, is_paused
-        self._database = _connect(file)
+        self._database = Opinions(file)
         self._news, self._is_closed = threading.Condition(), False
         self._wanted: Sequence[Entry] = ()
         self._worker: Worker | None = None
@@ -91,8 +92,8 @@ class Suggestions:
 
     def _known(self, entry: Entry) -> Suggestion | None:
         query = "SELECT suggestion FROM suggestions WHERE model = ? AND pair = ? AND stamp = ?"
-        found = self._database.execute(query, (self.identity, entry.id, _stamp(entry))).fetchone()
-        return found and json.loads(found[0])
+        found = self._database.run(query, self.identity, entry.id, stamp_of(entry.images))
+        return _parsed(found[0][0]) if found else None
 
     def _gather(self) -> None:
         with self._news:
@@ -104,7 +105,7 @@ class Suggestions:
                     self._news.wait(0 if self._is_closed else _IDLE_SECONDS)
                     continue
             try:
-                stamp, suggestion = _stamp(entry), worker(*entry.images)
+                stamp, suggestion = stamp_of(entry.images), worker(*entry.images)
                 with self._news:
                     if worker is self._worker:
                         self._keep(entry, stamp, suggestion)
@@ -132,45 +133,31 @@ class Suggestions:
 
     def _recall(self) -> None:
         self._backlog = []
-        with self._database:  # An error may have been the network's.
-            self._database.execute("DELETE FROM suggestions WHERE descriptor = x''")
+        # An error may have been the network's.
+        self._database.run("DELETE FROM suggestions WHERE descriptor = x''")
         query = "SELECT pair, suggestion, descriptor FROM suggestions WHERE model = ?"
-        for pair, suggestion, descriptor in self._database.execute(query, (self.identity,)):
-            self.summaries[pair] = _summary(json.loads(suggestion), descriptor)
+        for pair, text, descriptor in self._database.run(query, self.identity):
+            if suggestion := _parsed(text):
+                self.summaries[pair] = _summary(suggestion, descriptor)
 
     def _keep(self, entry: Entry, stamp: str, suggestion: Suggestion) -> None:
         descriptor = suggestion.pop("descriptor", b"")
-        with self._database:
-            values = (self.identity, entry.id, stamp, json.dumps(suggestion), descriptor)
-            self._database.execute("REPLACE INTO suggestions VALUES (?, ?, ?, ?, ?)", values)
+        values = self.identity, entry.id, stamp, json.dumps(suggestion), descriptor
+        self._database.run("REPLACE INTO suggestions VALUES (?, ?, ?, ?, ?)", *values)
         self.summaries[entry.id] = _summary(suggestion, descriptor)
 
 
-def _connect(file: Path) -> sqlite3.Connection:
-    """All in it can be computed again, so it need not survive a crash.
-
-    The table gets a new name when the answers gain a field, so that older ones are never read.
-    """
-
-    def connect() -> sqlite3.Connection:
-        database = sqlite3.connect(file, check_same_thread=False)
-        database.executescript(
-            "PRAGMA synchronous = OFF; CREATE TABLE IF NOT EXISTS suggestions "
-            "(model, pair, stamp, suggestion, descriptor, PRIMARY KEY (model, pair));"
-        )
-        return database
-
-    try:
-        return connect()
-    except sqlite3.DatabaseError:
-        file.unlink()
-        return connect()
-
-
-def _stamp(entry: Entry) -> str:
+def stamp_of(images: Sequence[str]) -> str:
+    """A copy can keep a file's size and date, but not the time at which it was put there."""
     with contextlib.suppress(OSError, ValueError):  # Reading it will say what is wrong.
-        return str([(facts.st_size, facts.st_mtime_ns) for facts in map(os.stat, entry.images)])
+        return str([(x.st_size, x.st_mtime_ns, x.st_ctime_ns) for x in map(os.stat, images)])
     return ""
+
+
+def _parsed(text: str) -> Suggestion | None:
+    with contextlib.suppress(ValueError):  # SQLite does not notice damage inside a value.
+        return json.loads(text)
+    return None
 
 
 def _summary(suggestion: Suggestion, descriptor: bytes) -> Summary:

@@ -4,6 +4,7 @@ So neither compiling nor a slow model holds the page up, and a replaced model fr
 """
 
 import functools
+import importlib.util
 import multiprocessing
 import os
 import signal
@@ -14,8 +15,8 @@ from typing import TYPE_CHECKING, Any
 
 from diffjax.detection.untrained import UntrainedDetector
 from diffjax.errors import DiffjaxError, RunError
-from diffjax.inference.untrained import UntrainedModel
-from diffjax.pipeline import Pipeline
+from diffjax.inference.untrained import UntrainedModel, described
+from diffjax.pipeline import Pipeline, Request
 from diffjax.server.review.descriptor import descriptor_of
 from diffjax.server.review.worker_config import WorkerConfig
 
@@ -24,9 +25,6 @@ if TYPE_CHECKING:
 
 Suggestion = dict[str, Any]
 """`answer`, `doubts` and `descriptor`; or `error`."""
-
-# Training and the worker share a GPU, of which JAX would take most at once.
-SHARED_GPU = {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
 
 
 class Worker:
@@ -58,7 +56,8 @@ def _start(prepare: Callable[[], None] | None) -> None:
     threading.Thread(target=_exit_with_server, daemon=True).start()
     if hasattr(os, "nice"):
         os.nice(5)
-    os.environ.update(SHARED_GPU | os.environ)
+    if importlib.util.find_spec("libtpu"):  # A TPU belongs to one process, and training needs it.
+        os.environ["JAX_PLATFORMS"] = "cpu"
     tqdm.set_lock(threading.RLock())  # Its own is a semaphore, which a kill would leave behind.
     if prepare:
         prepare()
@@ -94,6 +93,7 @@ def _suggestion(config: WorkerConfig, before: str, after: str) -> Suggestion:
         (result,) = pipeline([(before, after)])
         unaligned = ["unaligned"] * (result.aligned is False)
         doubts = captioner.doubts(result) if captioner else unaligned
+        result = described(pipeline, Request(before, after), result)
         box = result.regions[0].box if result.regions else None
         descriptor = descriptor_of(pipeline.model.spec.read_pair(before, after), box)
     except Exception as error:

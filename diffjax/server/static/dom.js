@@ -23,17 +23,16 @@ export function fill(node, ...content) {
   return node;
 }
 
-export function icon(name) {
-  const make = (tag) => document.createElementNS("http://www.w3.org/2000/svg", tag);
-  const [svg, use] = [make("svg"), make("use")];
-  svg.setAttribute("class", "icon");
-  svg.setAttribute("aria-hidden", "true");
-  use.setAttribute("href", `static/icons.svg#${name}`);
-  return fill(svg, use);
+export function svg(tag, attributes, ...content) {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const name in attributes) node.setAttribute(name, attributes[name]);
+  return fill(node, ...content);
 }
 
+export const icon = (name) => svg("svg", { class: "icon", "aria-hidden": true }, svg("use", { href: `static/icons.svg#${name}` }));
+
 export function notice(text, kind = "caution", ...more) {
-  return element(`div.notice.${kind}`, icon("warning"), element("span.grow", text), ...more);
+  return element(`div.notice.${kind}`, kind !== "plain" && icon("warning"), element("span.grow", text), ...more);
 }
 
 export function waiting(text) {

@@ -1,4 +1,4 @@
-// The keyboard. Until Esc, every letter goes to the caption, so that typing sets no command off.
+// The keyboard. Every letter goes to the caption, so that typing sets no command off.
 
 import { byId, element, fill } from "./dom.js";
 
@@ -13,7 +13,7 @@ const CHORDS = {
 };
 const ANYWHERE = { PageDown: "next", PageUp: "previous" };
 const OUTSIDE_A_FIELD = {
-  Enter: "save", e: "edit", ArrowRight: "next", ArrowLeft: "previous", "/": "search", "?": "help",
+  Enter: "save", ArrowRight: "next", ArrowLeft: "previous", "/": "search", "?": "help",
   "+": "zoomIn", "=": "zoomIn", "-": "zoomOut", 0: "fit", ",": "dividerLeft", ".": "dividerRight",
 };
 const WITH_SHIFT = { ArrowLeft: "panLeft", ArrowRight: "panRight", ArrowUp: "panUp", ArrowDown: "panDown" };
@@ -38,16 +38,15 @@ const HELP = {
   ],
   See: [
     ["Side by side, swipe, blink", chord("V")],
-    ["Show or hide the boxes", chord("B")],
-    ["Zoom to the next box", chord("R")],
+    ["Show or hide the marks", chord("B")],
+    ["Zoom to the next change", chord("R")],
   ],
   "After Esc, outside the caption": [
-    ["The letters above, alone", "N", "S", "Z"],
     ["Next and previous pair", "→", "←"],
     ["Zoom in, out, and fit", "+", "-", "0"],
     ["Pan", "Shift+arrows"],
     ["Move the divider", ",", "."],
-    ["Back to the caption", "E"],
+    ["Back to the caption", "any letter"],
   ],
 };
 
@@ -59,9 +58,9 @@ function commandOf(event, isResting) {
   if (ours) return CHORDS[letter];
   if (event.target.matches("textarea, select, input[type=search]")) return ANYWHERE[event.key];
   if (["Enter", " "].includes(event.key) && event.target.matches("button, a, input, summary")) return null;
-  if (!isResting && event.key.length === 1) return "type";
+  if (event.key.length === 1 && !(isResting && OUTSIDE_A_FIELD[event.key])) return "type";
   const panning = event.shiftKey && WITH_SHIFT[event.key];
-  return panning || ANYWHERE[event.key] || OUTSIDE_A_FIELD[event.key] || CHORDS[letter] || OUTSIDE_A_FIELD[letter];
+  return panning || ANYWHERE[event.key] || OUTSIDE_A_FIELD[event.key];
 }
 
 export function listenForKeys(commands, isResting) {

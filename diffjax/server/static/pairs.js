@@ -40,10 +40,10 @@ export class Pairs {
     return saved;
   }
 
-  /** The two `sides`, and the `version` of the images that they show. */
+  /** Those of the viewer, and the `version` of the images that they show. */
   pictures(id) {
     if (!this.#pictures.has(id)) {
-      const loading = api(`api/pairs/${id}/pictures`).then(async (found) => ({ sides: await decoded(found), version: found.version }));
+      const loading = api(`api/pairs/${id}/pictures`).then(decoded);
       loading.catch(() => this.#pictures.delete(id));
       this.#pictures.set(id, loading);
     }

@@ -19,7 +19,7 @@ const MILLISECONDS_BETWEEN_POLLS = 1500;
 
 const choice = byId("choice");
 const pairs = new Pairs();
-const viewer = new Viewer(byId("stage"), byId("tools"));
+const viewer = new Viewer(byId("stage"), byId("tools"), byId("changes"));
 const editor = new Editor(() => commands.save());
 const panel = new SuggestionPanel(editor, viewer);
 const training = new Training(takeState);
@@ -65,7 +65,7 @@ async function reorder() {
   if (!ids || isSaving) return;
   const wasAtEnd = position >= queue.length;
   queue = [...new Set([...queue.slice(0, position + 1 + AHEAD), ...ids])];
-  if (wasAtEnd && position < queue.length) await show(position);
+  if (wasAtEnd) await show(position);
   else showPlace();
 }
 
@@ -101,11 +101,11 @@ async function show(index) {
     if (pair) editor.load(pair);
     editor.focus();
     panel.follow(pair, ahead());
-    const { sides, version } = await pictures;
+    const found = await pictures;
     if (own !== turn) return;
-    viewer.show(sides);
+    viewer.show(found, (query) => api(`api/pairs/${id}/pictures?${query}`));
     panel.showRegions();
-    seen = version;
+    seen = found.version;
     editor.setUsable(true);
     byId("stage").dataset.pair = id;
   } catch (error) {
@@ -127,10 +127,19 @@ function showEnd() {
     [choice.filter.value, choice.search.value] = ["all", ""];
     startQueue().catch(showFailure);
   });
-  if (choice.filter.value === "todo" && !choice.search.value) {
+  const takeBack = undos.length > 0 && element("button", { onclick: undo }, "Undo the last edit");
+  const all = state.counts.todo + state.counts.labelled + state.counts.skipped;
+  const { examined, failure, name } = state.model;
+  const asksModel = choice.filter.selectedOptions[0].parentNode.id === "models-view";
+  if (asksModel && !name && ["doubtful", "unfamiliar"].includes(choice.filter.value)) {
+    viewer.say("search", "There is no model yet", "Only a trained model can doubt.", showAll);
+  } else if (asksModel && examined < all) {
+    const detail = failure || `It has seen ${examined} of ${all} pairs. Those that match will appear here.`;
+    viewer.say("search", failure ? "The model cannot look" : "The model is still looking", detail, showAll, takeBack);
+  } else if (choice.filter.value === "todo" && !choice.search.value) {
     const detail = `Your captions are in ${state.table}, which diffjax train reads as it is.`;
-    viewer.say("check", "Nothing left to do", detail, button("Train a model", () => training.open()));
-  } else if (queue.length) viewer.say("check", "That was the last of these pairs", "", showAll);
+    viewer.say("check", "Nothing left to do", detail, button("Train a model", () => training.open()), takeBack);
+  } else if (queue.length) viewer.say("check", "That was the last of these pairs", "", showAll, takeBack);
   else viewer.say("search", "No pair matches", "Try other words, or another filter.", showAll);
 }
 
@@ -141,7 +150,10 @@ function move(step) {
 
 /** Past those that another tab has labelled meanwhile. At the end, back to any that were passed. */
 async function advance() {
-  const isTodo = choice.filter.value === "todo";
+  const isTodo = ["todo", "doubtful"].includes(choice.filter.value);
+  if (choice.filter.value === "doubtful" && pairs.get(queue[position])?.status !== "todo") {
+    queue = queue.toSpliced(position--, 1); // A doubt that has been settled leaves the list.
+  }
   const isOpen = (id) => !isTodo || (pairs.get(id)?.status ?? "todo") === "todo";
   const index = queue.findIndex((id, place) => place > position && isOpen(id));
   if (index >= 0) return show(index);
@@ -279,12 +291,14 @@ async function catchUp() {
     await pairs.refresh([...list.visibleIds, ...queue.slice(position, position + 1 + AHEAD)]);
     list.draw();
     const pair = pairs.get(queue[position]);
+    if (position >= queue.length && !isSaving) showEnd();
     if (pair && isOnPair() && !isSaving) (showPair(pair), editor.tellOfOthersEdit(pair));
   }
   if (!ordered || isOrderStale()) await reorder();
 }
 
 function showFailure(error) {
+  if (state) training.show({ ...state, training: { ...state.training, state: "unknown" } });
   showNotices(`${error.message} What was saved is safe, and the page keeps trying.`);
   if (!queue) viewer.say("warning", "The pairs cannot be loaded", error.message);
 }

@@ -10,7 +10,7 @@ export function showState({ counts, model, problem, notes }) {
   const words = element("span", element("b", count(counts.labelled)), ` of ${count(all)}`, element("span.wide-only", " labelled"));
   fill(byId("progress"), bar(counts.labelled / (all || 1)), words);
   const isLooking = model.examined < all && !model.failure;
-  fill(byId("examined"), `${model.name ? "Suggestions" : "Boxes"} for ${isLooking || model.failure ? `${count(model.examined)} of` : "all"} ${count(all)} pairs`);
+  fill(byId("examined"), `${model.name ? "Suggestions" : "Marks"} for ${isLooking || model.failure ? `${count(model.examined)} of` : "all"} ${count(all)} pairs`);
   showNotices(problem, notes);
 }
 

@@ -40,7 +40,7 @@ export class SuggestionPanel {
   }
 
   showRegions() {
-    this.viewer.setRegions(this.#suggestions[this.#pair?.id]?.answer?.regions ?? []);
+    this.viewer.setAnswer(this.#suggestions[this.#pair?.id]?.answer);
   }
 
   take(number) {
@@ -100,7 +100,7 @@ export class SuggestionPanel {
       answer && meters(answer),
       doubtNotices(doubts),
       others.length > 0 && element("details", { open: IS_WIDE.matches && "" }, element("summary.heading", "Alternatives"), others.map(alternative)),
-      answer && !best && !name && element("p.quiet.wide-only", "The boxes need no training. Once you have trained a model, it suggests captions here."),
+      answer && !best && !name && element("p.quiet.wide-only", "The marks need no training. Once you have trained a model, it suggests captions here."),
     );
   }
 }

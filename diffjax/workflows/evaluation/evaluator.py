@@ -11,6 +11,7 @@ from diffjax.datasets.config import ExtraTest
 from diffjax.datasets.references import with_references_only
 from diffjax.errors import RunError
 from diffjax.features.store import FeatureStore
+from diffjax.images.registration import match
 from diffjax.inference.captioner import Captioner
 from diffjax.inference.trained import TrainedModel
 from diffjax.metrics.changes import is_unchanged
@@ -28,8 +29,8 @@ from diffjax.metrics.statistics import scores_of
 from diffjax.metrics.verdict import verdict
 from diffjax.models.detector import DetectorConfig
 from diffjax.pipeline import Pipeline
-from diffjax.records import Caption, Dataset, Pair, images_of
-from diffjax.reports.gallery import GALLERY_SIZE, Example, save_gallery
+from diffjax.records import Caption, Dataset, Pair
+from diffjax.reports.gallery import Example, chosen_examples, save_gallery, spread
 from diffjax.runs import RunFolder, names
 from diffjax.vocabulary import sentence_of
 from diffjax.workflows.evaluation.slow_metrics import SLOW_METRICS, SlowMetrics
@@ -74,11 +75,12 @@ class Evaluator:
         results = {}
         for name, test in tests.items():
             if test.split == split:
-                test = replace(test, pairs=self._store.matched(with_references_only(test.pairs)))
+                given = with_references_only(test.pairs)
+                test = replace(test, pairs=self._store.matched(given))
                 evaluation, findings = self._score(name, test, slow)
                 results[name] = evaluation.summary
                 if name == "test":
-                    self._save_gallery(test.pairs, evaluation, findings)
+                    self._save_gallery(given, evaluation, findings)
         return results
 
     def _captions(self, pairs: Sequence[Pair], attention: bool = False) -> Iterator[Caption]:
@@ -174,33 +176,32 @@ class Evaluator:
         return None
 
     def _save_gallery(
-        self, pairs: Sequence[Pair], evaluation: Evaluation, findings: list[Caption]
+        self, given: Sequence[Pair], evaluation: Evaluation, findings: list[Caption]
     ) -> None:
-        """An even sample of the split, with room kept for mistakes."""
-        wrong = [i for i, mistake in enumerate(evaluation.mistakes) if mistake]
-        chosen = set(_spread(wrong, GALLERY_SIZE // 3))
-        rest = [i for i in range(len(pairs)) if i not in chosen]
-        order = sorted(chosen | set(_spread(rest, GALLERY_SIZE - len(chosen))))
+        order, matched = chosen_examples(evaluation.faults), self._store.matched(given)
         captions: Iterable[Caption] = (findings[i] for i in order)
         if self._model.predictor and self._model.predictor.has_maps:
-            captions = self._captions([pairs[i] for i in order], attention=True)
-        examples = []
-        for i, caption in zip(order, captions, strict=True):
-            before, after = map(self._settings.features.picture, images_of([pairs[i]]))
-            size = after.size
-            for image in (before, after):
-                image.thumbnail((960, 960))  # dozens of whole photographs would fill the memory
-            pair, mistake = pairs[i], evaluation.mistakes[i]
-            faults = tuple(describe_wrong(evaluation.wrong_facts[i]))
-            examples.append(
-                Example(pair.id, before, after, caption, pair.captions, mistake, size, faults)
+            captions = self._captions([matched[i] for i in order], attention=True)
+
+        def example(i: int, caption: Caption) -> Example:
+            pair = self._settings.features.read_pair(given[i].before, given[i].after)
+            if matched[i].before != given[i].before:  # Its boxes are not yet in its own pixels.
+                pair = match(pair, self._settings.align)
+                regions = [
+                    replace(x, before_box=pair.to_before.box(x.box)) for x in caption.regions or ()
+                ]
+                caption = replace(caption, regions=tuple(regions), not_compared=pair.not_compared())
+            wrong = tuple(describe_wrong(evaluation.wrong_facts[i]))
+            return Example(
+                given[i].id, pair, caption, given[i].captions, evaluation.faults[i], wrong
             )
-        save_gallery(self._output.path, examples)
+
+        save_gallery(self._output.path, map(example, order, captions))
 
     def _save_examples(self) -> None:
         """A few test captions, and one pair of inputs for the user's first `diffjax caption`."""
         test = self._dataset.splits["test"]
-        pairs = [test[i] for i in _spread(list(range(len(test))), 4)]
+        pairs = [test[i] for i in spread(range(len(test)), 4)]
         examples = [
             # One by one, which also leaves that program compiled for `diffjax caption`.
             {
@@ -222,8 +223,3 @@ def _with_slow_metrics(old: Any, new: Any) -> Any:
         return new
     slow = {key: value for key, value in old.items() if key in SLOW_METRICS}
     return slow | {key: _with_slow_metrics(old.get(key), value) for key, value in new.items()}
-
-
-def _spread(items: list[int], count: int) -> list[int]:
-    count = min(count, len(items))
-    return [items[i * len(items) // count] for i in range(count)]

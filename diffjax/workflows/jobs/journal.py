@@ -32,7 +32,7 @@ class Journal:
         return row and _restored(json.loads(row[0]))
 
     def put(self, key: bytes, result: Result) -> None:
-        row = key, json.dumps(asdict(result), default=bytes.hex)
+        row = key, json.dumps(asdict(result))
         self._connection.execute("INSERT OR REPLACE INTO found VALUES (?, ?)", row)
         is_paid_for = isinstance(result, Caption) and result.wording == "endpoint"
         if is_paid_for or time.monotonic() > self._committed + _SECONDS_BETWEEN_COMMITS:
@@ -62,7 +62,6 @@ class Journal:
 def _restored(values: dict[str, Any]) -> Result:
     """Undoes `asdict`."""
     values = {name: _frozen(x) for name, x in values.items()}
-    values["evidence"] = bytes.fromhex(values["evidence"])
     if regions := values["regions"]:
         values["regions"] = tuple(Region(**{k: _frozen(v) for k, v in x.items()}) for x in regions)
     if tiles := values["tiles"]:

@@ -26,6 +26,7 @@ from diffjax.reports.geopackage import geopackage_of
 from diffjax.reports.pairs_page import PairsPage
 from diffjax.reports.polygons import Layer
 from diffjax.reports.score_map import write_score_map
+from diffjax.reports.summary_page import SummaryPage
 from diffjax.workflows.jobs.journal import Journal, TileMemory, journal_of
 from diffjax.workflows.jobs.table import TableFile, edited, foreign
 from diffjax.workflows.jobs.work import Work
@@ -33,7 +34,8 @@ from diffjax.workflows.jobs.work import Work
 Row = tuple[Task, Result | DataError]
 
 _SIGNATURE, _HEAD = b"Written by diffjax", 2**16
-_FORMAT = 4  # of the remembered results
+_PAGES: dict[str, type[PairsPage | SummaryPage]] = {"page": PairsPage, "summary": SummaryPage}
+_FORMAT = 5  # of the remembered results
 
 
 def values_of_row(result: Result | DataError) -> dict[str, Any]:
@@ -179,15 +181,30 @@ def _into_polygons(work: Work, rows: Iterable[Row], path: Path, journal: Journal
 
 
 def _into_page(work: Work, rows: Iterable[Row], path: Path, journal: Journal) -> Iterator[Row]:
-    page = PairsPage()
+    page = _PAGES[output_kind(path)]()
     for task, result in rows:
         page.add(task, result)
         yield task, result
     journal.commit()
-    content = page.render(lambda task: work.pipeline.matched(*_request(task))).encode(
-        "utf-8", "backslashreplace"
-    )
-    atomic.write_bytes(path.resolve(), content)
+
+    def told(task: Task, result: Result) -> Result:
+        from diffjax.inference.untrained import described  # which a bare gate need not import
+
+        return described(work.pipeline, _request(task), result)
+
+    _write_page(path, page.render(told, work.pipeline.model.read))
+
+
+def withdraw_page(path: Path) -> None:
+    """Before anything can fail, since the page of an earlier job would pass for this one's."""
+    if output_kind(path) in _PAGES and path.exists():
+        with sole_writer(path):
+            _require_ours(path, None)
+            _write_page(path, _PAGES[output_kind(path)].unfinished("The job has not finished"))
+
+
+def _write_page(path: Path, text: str) -> None:
+    atomic.write_bytes(path.resolve(), text.encode("utf-8", "backslashreplace"))
 
 
 def _into_score_map(work: Work, rows: Iterable[Row], path: Path) -> Iterator[Row]:

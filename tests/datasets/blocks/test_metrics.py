@@ -74,7 +74,8 @@ def test_text_that_names_no_landmark_has_no_relation(words):
 def test_a_wrong_target_or_landmark_is_a_mistake(make_pairs):
     captions = ["adidas left of coke", "bmw left of coke", "adidas left of esso"]
     pairs = make_pairs([REFERENCES] * 3, move=[MOVE] * 3)
-    assert evaluate_captions(pairs, captions, use_java=False, **OWN).mistakes == [False, True, True]
+    faults = evaluate_captions(pairs, captions, use_java=False, **OWN).faults
+    assert list(map(bool, faults)) == [False, True, True]
 
 
 @pytest.mark.parametrize("decoration", ["logo", "digit"])

@@ -5,14 +5,16 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from tokenizers import Tokenizer
 
 from diffjax.errors import WeightsError
 from diffjax.models.language.architecture import architecture_of
-from diffjax.models.language.pieces import FIRST_PIECE
+from diffjax.models.language.pieces import FIRST_PIECE, Pieces
 from diffjax.models.language.source import pieces_of
 from diffjax.models.language.weights import llama_weights, tower_weights
 from diffjax.text.tokenizer import one_line
 from diffjax.workflows.diagnostics.checks.toy_language_model import MARKERS, write_language_model
+from tests import hub
 
 
 def test_weights_in_several_files_equal_those_in_one(language_model, tmp_path):
@@ -50,3 +52,19 @@ def test_a_caption_keeps_its_case_digits_and_script_and_holds_no_marker(language
     tokens = pieces.tokens_of(text)
     assert pieces.text_of([*tokens, *tokens]) == one_line(text)
     assert not {token - FIRST_PIECE for token in tokens} & set(pieces.markers.values())
+
+
+def test_padding_and_truncation_in_a_tokenizers_file_are_not_applied(language_model):
+    plain = pieces_of(language_model)
+    padded = Tokenizer.from_str(plain.saved)
+    padded.enable_padding(length=64)
+    padded.enable_truncation(2)
+    assert Pieces(padded.to_str()).encode("a red box") == plain.encode("a red box")
+
+
+@pytest.mark.parametrize(("status", "advice"), [(429, "Try again later"), (401, "a valid token")])
+def test_a_hubs_refusal_gets_its_own_advice(monkeypatch, tmp_path, status, advice):
+    monkeypatch.setattr("time.sleep", lambda _: None)  # between the client's own retries
+    with hub.serving(monkeypatch, tmp_path) as server, pytest.raises(WeightsError, match=advice):
+        server.refusal = status
+        pieces_of(f"owner/refused-{status}")
