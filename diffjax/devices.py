@@ -27,6 +27,18 @@ def on_cpu() -> bool:
     return usable_devices()[0].platform == "cpu"
 
 
+def quick_compilation() -> dict[str, Any]:
+    """Compiler options for a program of many small kernels. On a CPU, it runs no slower."""
+    if not on_cpu() or jax.config.read("jax_disable_most_optimizations"):
+        return {}
+    options = {
+        "xla_cpu_opt_preset": "CPU_OPT_PRESET_FAST_COMPILE",
+        "xla_backend_optimization_level": 1,
+    }
+    has_older_emitters = jax.__version_info__ < (0, 11)
+    return options | ({"xla_cpu_use_fusion_emitters": False} if has_older_emitters else {})
+
+
 def on_all_devices(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`. Each item has the least busy device as its default."""
     devices = usable_devices()

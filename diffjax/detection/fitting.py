@@ -1,5 +1,6 @@
 """Fitting a change detector, from nothing but whether each pair changed."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from diffjax.detection.detector import SCORER, ChangeDetector, Tuning, quickly_n
 from diffjax.detection.direction import Movement, fit_direction
 from diffjax.detection.novelty import fit_novelty, summaries_of
 from diffjax.detection.scorer import logits_of, member_logits, member_template
-from diffjax.devices import on_all_devices
+from diffjax.devices import on_all_devices, quick_compilation
 from diffjax.features.normaliser import Normaliser
 from diffjax.layers.cell_scorer import scorer_losses
 from diffjax.layers.noise import Noise
@@ -105,7 +106,7 @@ def fit_scorers(
     optimizer = optax.adamw(schedule, weight_decay=0.05)
     groups = groups or [len(normaliser["mean"])]
 
-    @jax.jit
+    @functools.partial(jax.jit, compiler_options=quick_compilation())
     def step(state: Any, normaliser: Normaliser, role: Any, number: Array, batch: Any) -> Any:
         (first, extent), (*sides, truth) = role, batch
 

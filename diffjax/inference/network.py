@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from diffjax.devices import quick_compilation
 from diffjax.errors import SettingsError
 from diffjax.features.encoder import Inputs
 from diffjax.features.normaliser import Normaliser, fit_normaliser, normalise
@@ -71,11 +72,12 @@ class Network:
         spec = settings.features
         self.shapes = Shapes(spec.grid, spec.channels, settings.room_for(vocabulary_size))
         self.template = model_template(settings, self.shapes)
-        self.search = jax.jit(self._search, static_argnums=2)
-        self.sample = jax.jit(self._sample, static_argnums=2)
-        self.findings = jax.jit(lambda *given: Findings.of(self.encode(*given)[1]))
-        self.explain = jax.jit(self._explain)
-        self.likelihood = jax.jit(self._likelihood)
+        jit = functools.partial(jax.jit, compiler_options=quick_compilation())
+        self.search = jit(self._search, static_argnums=2)
+        self.sample = jit(self._sample, static_argnums=2)
+        self.findings = jit(self._findings)
+        self.explain = jit(self._explain)
+        self.likelihood = jit(self._likelihood)
 
     @property
     def is_pretrained(self) -> bool:
@@ -103,7 +105,7 @@ class Network:
         pixels, grid = np.zeros((*spec.size, 3), np.uint8), np.zeros((1, *spec.shape), np.float16)
         proposals = propose(pixels, pixels)[None] if propose else None
         fixed = self.fixed(self.template.shapes, fit_normaliser("none", [], spec.channels))
-        found = jax.eval_shape(self.findings, fixed, Inputs(grid, grid, proposals))
+        found = jax.eval_shape(self._findings, fixed, Inputs(grid, grid, proposals))
         return found.change_logit is not None
 
     def encode(self, fixed: Fixed, inputs: Inputs) -> tuple[CaptionModel, Encoding]:
@@ -116,6 +118,9 @@ class Network:
             pretrained=fixed.pretrained,
         )
         return model, model.encode(before, after, context)
+
+    def _findings(self, fixed: Fixed, inputs: Inputs) -> Findings:
+        return Findings.of(self.encode(fixed, inputs)[1])
 
     def _search(
         self, fixed: Fixed, inputs: Inputs, beams: int = 1, may_double: Array | None = None

@@ -164,14 +164,14 @@ class TrainedModel:
             found.append(replace(changes, regions=regions))
         return found
 
-    def _evidence(self, pair: Inputs, regions: Sequence[Region], place: Place) -> bytes:
+    def _evidence(self, pair: Inputs, regions: Sequence[Region], place: Place) -> str:
         from diffjax.detection.evidence import cells_of, enlarged, packed
 
         if self.outliner:
             return packed(
                 self.outliner.evidence(pair.before[0], pair.after[0], regions), place.valid
             )
-        return packed(enlarged(cells_of(regions, self.spec.grid)), place.valid) if regions else b""
+        return packed(enlarged(cells_of(regions, self.spec.grid)), place.valid) if regions else ""
 
     def describe(self, batch: Batch, changes: list[Changes]) -> list[Caption]:
         # Most tiles of a large pair are unchanged, and decoding is slow.

@@ -7,10 +7,12 @@ import jax.numpy as jnp
 from flax import nnx
 from jax import Array
 
+from diffjax.devices import on_cpu
 from diffjax.layers.draws import normal, uniform
 from diffjax.layers.products import product
 
 EPSILON = 1e-5
+_SMALL_TABLE = 512  # rows
 
 
 class Linear(nnx.Module):
@@ -37,11 +39,19 @@ def layer_norm(width: int, rngs: nnx.Rngs) -> nnx.LayerNorm:
     return nnx.LayerNorm(width, epsilon=EPSILON, rngs=rngs)
 
 
+def rows_of(table: Array, numbers: Array) -> Array:
+    """A CPU adds a gradient into a table row by row, which a small product does sooner."""
+    if on_cpu() and len(table) <= _SMALL_TABLE:
+        chosen = jax.nn.one_hot(numbers.reshape(-1), len(table), dtype=table.dtype)
+        return product(chosen, table).reshape(*numbers.shape, -1)
+    return jnp.take(table, numbers, axis=0)
+
+
 class Embedding(nnx.Embed):
     """In its table's precision. Flax's keeps the one that it was built with."""
 
     def __call__(self, inputs: Array) -> Array:  # type: ignore[override]
-        return jnp.take(self.embedding[...], inputs, axis=0)
+        return rows_of(self.embedding[...], inputs)
 
 
 def embedding(count: int, width: int, deviation: float, rngs: nnx.Rngs) -> nnx.Embed:

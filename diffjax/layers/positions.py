@@ -1,5 +1,6 @@
 """Position encodings for sequences and for grids."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
@@ -15,7 +16,8 @@ def add_sinusoids(x: Array, start: Array | int = 0) -> Array:
     rates = (10000.0 ** (-(channel - channel % 2) / width)).astype(np.float32)
     angles = (start + jnp.arange(length))[:, None] * rates[None]
     table = jnp.where((channel % 2 == 0)[None], jnp.sin(angles), jnp.cos(angles))
-    return x + jnp.broadcast_to(table.astype(x.dtype), x.shape)
+    table = jax.lax.optimization_barrier(table.astype(x.dtype))  # or it is computed for each row
+    return x + jnp.broadcast_to(table, x.shape)
 
 
 def append_coordinates(grid: Array) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from flax import nnx
 from jax import Array
 
-from diffjax.layers.basic import Linear, layer_norm, softmax
+from diffjax.layers.basic import Linear, layer_norm, rows_of, softmax
 from diffjax.layers.difference_attention import DifferenceAttention
 from diffjax.layers.draws import normal
 from diffjax.layers.noise import Noise, dropout
@@ -138,4 +138,6 @@ class CellWordsModel(SpeakerModel):
             parts += [unmatched[:, 0], unmatched[:, 1]]
 
         words = self.to_word(dropout(jnp.concatenate(parts, -1), self.config.dropout, noise))
-        return words + self.positions()[chosen], None if weights is None else weights.mean(2)
+        return words + rows_of(self.positions(), chosen), None if weights is None else weights.mean(
+            2
+        )

@@ -24,14 +24,7 @@ from diffjax.threads import cores, in_order
 from diffjax.training import parallel
 from diffjax.training.interrupts import Interrupted, deferred_signals
 from diffjax.training.log import TrainingLog
-from diffjax.training.packing import (
-    Bundle,
-    Packed,
-    is_worth_stacking,
-    on_packed,
-    packed,
-    read_metrics,
-)
+from diffjax.training.packing import Bundle, Losses, Packed, on_packed
 from diffjax.training.state import Batch, TrainState
 from diffjax.training.step import TrainStep
 from diffjax.training.tables import Table
@@ -89,9 +82,9 @@ class Trainer:
         self._checkpoints = Checkpoints(workdir / names.CHECKPOINTS)
         self._parallel = parallel.make_parallel(config.parallel, config.devices)
         self._progress = Progress()
-        self._state = packed(None)
+        self._state: Any = None
         self._log: TrainingLog | None = None
-        self._queued: deque[tuple[int, Packed]] = deque()
+        self._queued: deque[tuple[int, Losses]] = deque()
         self._unlogged: list[dict[str, float]] = []
         self._saver = ThreadPoolExecutor(1)
         self._saving: Future[None] | None = None
@@ -164,15 +157,14 @@ class Trainer:
             return
         logger.info("Resuming after step %d.", self._progress.step)
         state = TrainState(params, self._optimizer_state(self._progress.stage, params, leaves))
-        stacks = is_worth_stacking(self._stages[self._progress.stage].table)
-        self._state = self._parallel.place_state(packed(state, stacks))
+        self._state = self._parallel.place_state(Packed.of(state))
 
     def _optimizer_state(self, stage: int, params: Weights, leaves: list[Any]) -> Any:
         shapes = jax.eval_shape(self._stages[stage].step.optimizer.init, params)
         return jax.tree.unflatten(jax.tree.structure(shapes), leaves)
 
     def _begin_stage(self, index: int, earlier: Weights) -> None:
-        self._state = packed(None)  # frees the last stage's memory first
+        self._state = None  # frees the last stage's memory first
         stage = self._stages[index]
         logger.info("Training with %s.", stage.name)
         params = stage.first_params(earlier)
@@ -180,9 +172,7 @@ class Trainer:
         if stage.keeps_optimizer:
             leaves = self._checkpoints.optimizer(self._progress.best_step or self._progress.step)
             moments = self._optimizer_state(index - 1, earlier, leaves)
-        self._state = parallel.first_state(
-            self._parallel, params, stage.step.optimizer, moments, is_worth_stacking(stage.table)
-        )
+        self._state = parallel.first_state(self._parallel, params, stage.step.optimizer, moments)
         self._update(stage=index, stage_start=self._progress.step, validations_without_gain=0)
 
     def _batches(self, stage: Stage) -> Generator[Bundle, None, None]:
@@ -234,7 +224,7 @@ class Trainer:
 
     def _read_metrics(self, write: bool = True) -> None:
         step, metrics = self._queued.popleft()
-        values = read_metrics(metrics)
+        values = metrics.read()
         if not math.isfinite(values["loss"]):
             raise self._diverged(f"The loss is {values['loss']} at step {step}")
         self._unlogged.append(values)

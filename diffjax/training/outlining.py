@@ -1,5 +1,6 @@
 """Teaching an `Outliner` with the masks of a user's pairs, on the cached features."""
 
+import functools
 import logging
 from collections.abc import Sequence
 from typing import Any
@@ -12,7 +13,7 @@ from PIL import Image
 
 from diffjax.detection.evidence import FINENESS
 from diffjax.detection.outliner import Outliner, outline_template
-from diffjax.devices import on_all_devices
+from diffjax.devices import on_all_devices, quick_compilation
 from diffjax.errors import DataError
 from diffjax.features.normaliser import Normaliser, normalise
 from diffjax.images.masks import read_mask
@@ -86,7 +87,7 @@ def _fit_members(train: _Masked, normaliser: Normaliser, seed: int) -> Weights:
     optimizer = optax.chain(optax.clip_by_global_norm(1.0), adam)
     template = outline_template(len(normaliser["mean"]))
 
-    @jax.jit
+    @functools.partial(jax.jit, compiler_options=quick_compilation())
     def step(state: Any, normaliser: Normaliser, number: Array, grids: Array, masks: Array) -> Any:
         def loss(weights: Weights) -> Array:
             noise, truth = Noise(jax.random.key(number)), masks / 255

@@ -1,4 +1,7 @@
-"""A step's state, batch and losses in few arrays, since the host pays for each that it handles."""
+"""A step's state, batch and losses in few arrays.
+
+The host pays for each array that it handles, and the optimizer for each with kernels of its own.
+"""
 
 import math
 from collections.abc import Callable
@@ -9,61 +12,97 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from diffjax.devices import on_cpu
-from diffjax.training.state import Batch
+from diffjax.records import Weights
+from diffjax.runs.artifacts import BACKBONE_PREFIX
+from diffjax.training.state import Batch, TrainState
+from diffjax.training.step import TrainStep
 
-_LARGEST_STACKED = 2**20  # values; larger arrays are few, and must be updated in place
+_LARGEST_JOINED = 2**18  # values; larger arrays are few, and must be updated in place
+_ROW = 256
 _JOINED = {np.dtype(np.int32), np.dtype(bool)}
+
+Places = tuple[tuple[str, tuple[int, ...], str], ...]
+"""Each weight's name and shape, and the name of the array that holds it."""
+
+
+def _holder(name: str, weight: Any) -> str:
+    """Weights are joined if the optimizer treats them alike, which goes by prefix and rank."""
+    if weight.size > _LARGEST_JOINED:
+        return name
+    kind = "matrices" if weight.ndim > 1 else "vectors"
+    return f"{BACKBONE_PREFIX * name.startswith(BACKBONE_PREFIX)}all {weight.dtype} {kind}"
+
+
+def _joined(weights: Weights, places: Places, xp: Any) -> Weights:
+    parts: dict[str, list[Any]] = {}
+    for name, _, holder in places:
+        if name in weights and holder != name:
+            parts.setdefault(holder, []).append(weights[name].reshape(-1))
+    joined = {name: weights[name] for name, _, holder in places if name == holder in weights}
+    for holder, own in parts.items():
+        rest = xp.zeros(-sum(part.size for part in own) % _ROW, own[0].dtype)
+        shape = (-1, _ROW) if holder.endswith("matrices") else (-1,)
+        joined[holder] = xp.concatenate([*own, rest]).reshape(shape)
+    return joined
+
+
+def _parted(joined: Weights, places: Places) -> Weights:
+    weights, used = {}, dict.fromkeys(joined, 0)
+    for name, shape, holder in (place for place in places if place[2] in joined):
+        start, used[holder] = used[holder], used[holder] + math.prod(shape)
+        whole = joined[holder]
+        is_alone = holder == name
+        weights[name] = (
+            whole if is_alone else whole.reshape(-1)[start : used[holder]].reshape(shape)
+        )
+    return weights
+
+
+def _each(change: Callable[[Weights], Weights], state: TrainState) -> TrainState:
+    """Of the weights, and of each of the optimizer's moments."""
+
+    def is_weights(node: Any) -> bool:
+        return isinstance(node, dict) and all(hasattr(x, "dtype") for x in node.values())
+
+    return jax.tree.map(lambda x: change(x) if is_weights(x) else x, state, is_leaf=is_weights)
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Packed:
-    """A tree whose small arrays are stacked with all others of their shape."""
+    """A state whose small weights lie end to end, and so do their moments."""
 
-    stacks: list[Any]
-    large: list[Any]
-    structure: Any = field(metadata={"static": True})
-    places: tuple[tuple[int, int] | None, ...] = field(metadata={"static": True})  # stack and row
+    joined: TrainState
+    places: Places = field(metadata={"static": True})
 
-    def unpacked(self) -> Any:
-        large = iter(self.large)
-        leaves = [self.stacks[at[0]][at[1], ...] if at else next(large) for at in self.places]
-        return jax.tree.unflatten(self.structure, leaves)
+    @classmethod
+    def of(cls, state: TrainState) -> "Packed":
+        places = tuple((k, v.shape, _holder(k, v)) for k, v in sorted(state.params.items()))
+        return cls(_each(lambda weights: _joined(weights, places, np), state), places)
 
-
-def packed(tree: Any, stacks: bool = True, stack: Callable[[list[Any]], Any] = np.stack) -> Packed:
-    """Without `stacks`, all arrays stay apart."""
-    leaves, structure = jax.tree.flatten(tree)
-    alike: dict[Any, list[Any]] = {}
-    places: list[tuple[int, int] | None] = []
-    for leaf in leaves:
-        if leaf.size > _LARGEST_STACKED or not stacks:
-            places.append(None)
-            continue
-        own = alike.setdefault(kind := (leaf.shape, leaf.dtype), [])
-        places.append((list(alike).index(kind), len(own)))
-        own.append(leaf)
-    large = [leaf for leaf, place in zip(leaves, places, strict=True) if not place]
-    return Packed(list(map(stack, alike.values())), large, structure, tuple(places))
+    def unpacked(self) -> TrainState:
+        return _each(lambda joined: _parted(joined, self.places), self.joined)
 
 
-def is_worth_stacking(table: Any) -> bool:
-    """On a CPU, a stacked state costs a tenth of a small model's step."""
-    return table is not None or not on_cpu()
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Losses:
+    values: Any
+    names: tuple[str, ...] = field(metadata={"static": True})
+
+    def read(self) -> dict[str, float]:
+        return dict(zip(self.names, self.values.tolist(), strict=True))
 
 
-def on_packed(step: Callable[..., tuple[Any, Any]]) -> Callable[..., tuple[Packed, Packed]]:
-    def packed_step(state: Packed, *arguments: Any) -> tuple[Packed, Packed]:
-        new, metrics = step(state.unpacked(), *arguments)
-        metrics = {name: jnp.float32(value) for name, value in metrics.items()}
-        return packed(new, bool(state.stacks), jnp.stack), packed(metrics, stack=jnp.stack)
+def on_packed(step: TrainStep) -> Callable[..., tuple[Packed, Losses]]:
+    def packed_step(state: Packed, *arguments: Any) -> tuple[Packed, Losses]:
+        kept = jax.lax.optimization_barrier  # or else each kernel would slice and join for itself
+        gradients, metrics = step.gradients(_parted(state.joined.params, state.places), *arguments)
+        new = step.updated(state.joined, kept(_joined(gradients, state.places, jnp)))
+        values = jnp.stack([jnp.float32(metrics[name]) for name in sorted(metrics)])
+        return Packed(new, state.places), Losses(values, tuple(sorted(metrics)))
 
     return packed_step
-
-
-def read_metrics(metrics: Packed) -> dict[str, float]:
-    return jax.tree.unflatten(metrics.structure, metrics.stacks[0].tolist())
 
 
 @jax.tree_util.register_dataclass

@@ -13,9 +13,10 @@ import optax
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from diffjax.devices import quick_compilation
 from diffjax.errors import SettingsError
 from diffjax.records import Weights
-from diffjax.training.packing import Bundle, Packed, packed
+from diffjax.training.packing import Bundle, Packed
 from diffjax.training.state import Batch, TrainState
 from diffjax.training.tables import Table, look_up
 
@@ -89,7 +90,9 @@ class Pmapped:
             # Calling pmap itself would go through every array in Python, in every step.
             shapes = batch.rows.shape, *(x.shape for x in batch.others.values())
             if shapes not in programs:
-                programs[shapes] = pmapped.lower(state, held, batch, number).compile()
+                programs[shapes] = pmapped.lower(state, held, batch, number).compile(
+                    quick_compilation()
+                )
             return programs[shapes](state, held, batch, number)
 
         return take_step
@@ -161,7 +164,6 @@ def first_state(
     params: Weights,
     optimizer: optax.GradientTransformation,
     earlier: Any = None,
-    stacks: bool = True,
 ) -> Packed:
     """Adam's state starts at zero, except for what an `earlier` state holds under the same name.
 
@@ -172,7 +174,7 @@ def first_state(
         lambda path, x: kept.get(path, np.broadcast_to(np.zeros((), x.dtype), x.shape)),
         jax.eval_shape(optimizer.init, params),
     )
-    return devices.place_state(packed(TrainState(params, state), stacks))
+    return devices.place_state(Packed.of(TrainState(params, state)))
 
 
 def devices_for(batch_sizes: Mapping[str, int], parts: int, wanted: int = 0) -> int:

@@ -91,5 +91,8 @@ class TrainStep:
         axis_name: str | None,
     ) -> tuple[TrainState, Metrics]:
         gradients, metrics = self.gradients(state.params, constants, batch, step, axis_name)
+        return self.updated(state, gradients), metrics
+
+    def updated(self, state: TrainState, gradients: Weights) -> TrainState:
         updates, optimizer = self.optimizer.update(gradients, state.optimizer, state.params)
-        return TrainState(optax.apply_updates(state.params, updates), optimizer), metrics
+        return TrainState(optax.apply_updates(state.params, updates), optimizer)

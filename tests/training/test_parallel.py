@@ -1,3 +1,4 @@
+import functools
 import os
 import shutil
 import signal
@@ -14,8 +15,10 @@ from diffjax.errors import RunError, SettingsError
 from diffjax.models.interface import Context
 from diffjax.runs.checkpoints import Checkpoints
 from diffjax.training import parallel
-from diffjax.training.packing import Bundle, on_packed, packed
-from diffjax.training.state import Batch
+from diffjax.training.optimizer import OptimizerConfig, make_optimizer
+from diffjax.training.packing import Bundle, Packed, on_packed
+from diffjax.training.state import Batch, TrainState
+from diffjax.training.step import TrainStep
 from diffjax.training.tables import Table
 from tests.ports import free_port
 from tests.training import toy
@@ -84,16 +87,27 @@ def test_sharding_splits_large_weights_and_their_optimizer_state():
     assert all(x.addressable_shards[0].data.size * 4 == x.size for x in large)
 
 
-def test_a_packed_state_has_few_arrays_and_loses_nothing():
+@pytest.mark.parametrize("apart", ["", "backbone."])
+def test_a_packed_state_has_few_arrays_and_is_updated_like_any_other(apart):
     random = np.random.default_rng(0)
-    shapes = [(), (3,), (2, 3), (3,), (), (2**10, 2**10 + 1), (2, 3), (3,)]
-    tree = {str(i): random.random(shape, np.float32) for i, shape in enumerate(shapes)}
-    tree["count"] = np.array(7, np.int32)
-    state = packed(tree)
-    assert len(jax.tree.leaves(state)) == 5 and state.large[0] is tree["5"]
-    doubled, _ = jax.jit(on_packed(lambda x: (jax.tree.map(lambda y: 2 * y, x), {})))(state)
-    for name, array in doubled.unpacked().items():
-        np.testing.assert_array_equal(array, 2 * tree[name], strict=True)
+    shapes = [(), (3,), (2, 3), (3,), (2**10, 2**10 + 1), (2, 3, 2)]
+    names = [f"{prefix}{i}" for prefix in ("", "backbone.") for i in range(len(shapes))]
+    params, gradients = (
+        {
+            name: random.random(shape, np.float32)
+            for name, shape in zip(names, shapes * 2, strict=True)
+        }
+        for _ in "12"
+    )
+    config = OptimizerConfig(0.1, weight_decay=0.5, clip_norm=1.0, apart=apart)
+    step = TrainStep(None, make_optimizer(config), None)
+    state = TrainState(params, step.optimizer.init(params))
+    assert len(Packed.of(state).joined.params) == 6
+    given = SimpleNamespace(gradients=lambda _: (gradients, {"loss": 2}), updated=step.updated)
+    new, losses = jax.jit(on_packed(given))(Packed.of(state))
+    assert losses.read() == {"loss": 2}
+    close = functools.partial(np.testing.assert_allclose, rtol=1e-4, atol=1e-6, strict=True)
+    jax.tree.map(close, jax.device_get(new).unpacked(), step.updated(state, gradients))
 
 
 def test_a_bundle_joins_the_whole_numbers_of_a_batch_and_loses_nothing():

@@ -40,12 +40,20 @@ def place_code(centres: Array, counts: Sequence[int]) -> Array:
     return jnp.concatenate([2 * ninths, *strips, 2 * centres - 1], -1).astype(centres.dtype)
 
 
-def _turned(crops: Array, flips: Array) -> Array:
-    """crops [N, side, side, C], each mirrored and transposed as its three `flips` say."""
-    flips = flips[:, :, None, None, None]
-    crops = jnp.where(flips[:, 0], crops[:, ::-1], crops)
-    crops = jnp.where(flips[:, 1], crops[:, :, ::-1], crops)
-    return jnp.where(flips[:, 2], crops.swapaxes(1, 2), crops)
+def _turned(crops: Array, corners: Array, flips: Array) -> Array:
+    """Views [V, _SEEN, _SEEN, C] of crops [N, CROP, CROP, C], in one gather, V / N of each.
+
+    Each is cut at its corner, and then mirrored and transposed as its three `flips` say.
+    """
+    steps = np.arange(_SEEN)[None, None]
+    lines = corners[..., None] + jnp.where(flips[:, :2, None], _SEEN - 1 - steps, steps)
+    places = CROP * lines[:, 0, :, None] + lines[:, 1, None]
+    places = jnp.where(flips[:, 2, None, None], places.swapaxes(1, 2), places)
+    owners = np.arange(len(flips))[:, None, None] * len(crops) // len(flips)
+    pixels = jax.lax.optimization_barrier(
+        (crops.reshape(-1, crops.shape[-1]), owners * CROP**2 + places)
+    )
+    return pixels[0].at[pixels[1]].get(mode="promise_in_bounds")
 
 
 class CropNetwork(nnx.Module):
@@ -65,14 +73,13 @@ class CropNetwork(nnx.Module):
         """[N, CROP, CROP, 6] -> [N, _LOOK]. Outside training, the mean of all 8 turns."""
         count, slack = len(crops), CROP - _SEEN
         if noise is None:
-            crops = crops[:, slack // 2 : -slack // 2, slack // 2 : -slack // 2].repeat(8, 0)
             flips = jnp.tile(np.array(list(np.ndindex(2, 2, 2)), bool), (count, 1))
+            corners = jnp.full((len(flips), 2), slack // 2)
         else:
             corners = noise.keep((count, 2, slack), 0.5).sum(-1)
-            cut = jax.vmap(lambda x, at: jax.lax.dynamic_slice(x, (*at, 0), (_SEEN, _SEEN, 6)))
-            crops, flips = cut(crops, corners), noise.keep((count, 3), 0.5)
-        before, after = jnp.split(_turned(crops, flips), 2, -1)
-        x = jnp.concatenate([before - after, before + after], -1)
+            flips = noise.keep((count, 3), 0.5)
+        before, after = jnp.split(crops, 2, -1)
+        x = _turned(jnp.concatenate([before - after, before + after], -1), corners, flips)
         x = jax.nn.relu(self.norms[0](self.first(x)))
         x = jax.nn.relu(self.norms[1](self.second(x)))
         x = jax.nn.relu(self.norms[2](self.third(x.reshape(len(x), -1))))

@@ -183,7 +183,10 @@ class Llama(nnx.Module):
         sizes, kept = self.sizes, []
         rates = sizes.rotary_base ** -(np.arange(0, sizes.head_width, 2) / sizes.head_width)
         angles = jnp.outer(positions, jnp.float32(rates))[None, :, None]
-        turn = jnp.cos(angles).astype(x.dtype), jnp.sin(angles).astype(x.dtype)
+        # Kept, or else each head of each layer would compute them for itself.
+        turn = jax.lax.optimization_barrier(
+            (jnp.cos(angles).astype(x.dtype), jnp.sin(angles).astype(x.dtype))
+        )
         # Not a scan: on a CPU that would copy all the weights for every token.
         for number, (layer, attend) in enumerate(zip(self.layers, attends, strict=True)):
             x, own = layer(x, turn, attend, adapters[number] if len(adapters) else None)

@@ -27,7 +27,7 @@ from diffjax.settings import Settings
 from diffjax.settings.presets import resolve
 from diffjax.training import parallel
 from diffjax.training.loop import losses_due
-from diffjax.training.packing import Packed, is_worth_stacking, on_packed, read_metrics
+from diffjax.training.packing import Packed, on_packed
 from diffjax.training.stages import frozen_weights, make_step
 from diffjax.training.state import Batch
 from diffjax.training.step import Constants
@@ -116,9 +116,10 @@ def _training(
     normaliser = fit_normaliser("none", [], settings.features.channels)
     constants = Constants(normaliser, pretrained=frozen_weights(network))
     params = network.template.initial_weights(0)
-    state = parallel.first_state(devices, params, step.optimizer, stacks=is_worth_stacking(None))
+    state = parallel.first_state(devices, params, step.optimizer)
     del params
-    lowered = jax.jit(step, static_argnums=4).lower(state.unpacked(), constants, batch, 1, None)
+    shapes = jax.eval_shape(Packed.unpacked, state)
+    lowered = jax.jit(step, static_argnums=4).lower(shapes, constants, batch, 1, None)
     compiled, held = devices.compile(on_packed(step), state), devices.hold(constants)
     placed = devices.place_batch(batch)  # as in training, where it arrives during the step before
 
@@ -228,7 +229,7 @@ def host_step(options: Options) -> Figures:
         state, metrics = compiled(state, held, devices.place_batch(batch), np.int32(number))
         queued.append(metrics)
         for _ in range(losses_due(len(queued), table)):
-            read_metrics(queued.pop(0))
+            queued.pop(0).read()
         seconds.append(time.thread_time() - start)
     return {"host_step_ms": 1000 * statistics.mean(seconds[10:])}  # once the queue is full
 

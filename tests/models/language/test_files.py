@@ -59,7 +59,7 @@ def test_padding_and_truncation_in_a_tokenizers_file_are_not_applied(language_mo
     padded = Tokenizer.from_str(plain.saved)
     padded.enable_padding(length=64)
     padded.enable_truncation(2)
-    assert Pieces(padded.to_str()).encode("a red box") == plain.encode("a red box")
+    assert Pieces(padded.to_str()).tokens_of("a red box") == plain.tokens_of("a red box")
 
 
 @pytest.mark.parametrize(("status", "advice"), [(429, "Try again later"), (401, "a valid token")])
