@@ -4,10 +4,11 @@ import contextlib
 import itertools
 import math
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import lru_cache, partial, wraps
 from pathlib import Path
 from typing import TypeVar
 
@@ -28,6 +29,19 @@ def cores() -> int:
             quota, period = map(int, " ".join(Path(_CGROUP, x).read_text() for x in files).split())
             return min(count, math.ceil(quota / period)) if quota > 0 else count
     return count
+
+
+def loaded_once(load: Callable[[str], Result]) -> Callable[[str], Result]:
+    """Keeps the last result. Under `lru_cache` alone, each thread that came meanwhile would load."""
+    lock, cached = threading.Lock(), lru_cache(1)(load)
+
+    @wraps(load)
+    def once(source: str) -> Result:
+        with lock:
+            return cached(source)
+
+    once.cache_clear = cached.cache_clear  # type: ignore[attr-defined]
+    return once
 
 
 def in_order(

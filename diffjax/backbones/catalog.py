@@ -5,11 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
 from PIL import Image
 
 from diffjax.backbones.architectures import RESNET_ARCHITECTURES, VitArchitecture
 from diffjax.backbones.interface import Backbone
 from diffjax.errors import SettingsError
+from diffjax.images import Levels
 from diffjax.options import option
 from diffjax.records import Weights
 from diffjax.registry import Registry
@@ -24,10 +26,29 @@ class ResNetBackbone(Backbone):
 
     stage: int = option(3, "The ResNet stage whose output is used.", least=1, most=4)
     bicubic: bool = option(False, "Resize images with a bicubic filter, not a bilinear one.")
+    authors_pixels: str = option(
+        "no",
+        "Prepare pixels as that model's authors do, faults included, for their checkpoints.",
+        choices=("no", "dirl", "diff"),
+    )
 
     @property
     def resample(self) -> Image.Resampling:  # type: ignore[override]
         return Image.Resampling.BICUBIC if self.bicubic else Image.Resampling.BILINEAR
+
+    def read(self, source: Any, size: tuple[int, int], levels: Levels) -> np.ndarray:
+        if self.authors_pixels != "dirl":
+            return super().read(source, size, levels)
+        import cv2  # whose filter, unlike Pillow's, does not widen to shrink an image
+
+        pixels = np.asarray(self.picture(source, levels))
+        return cv2.resize(pixels, size[::-1], interpolation=cv2.INTER_CUBIC)
+
+    def normalise(self, pixels: Array) -> Array:
+        if self.authors_pixels == "dirl":  # They give blue the deviation of green.
+            factors = np.divide(self.deviation, (*self.deviation[:2], self.deviation[1]))
+            return super().normalise(pixels) * factors.astype(np.float32)[None, None, None]
+        return super().normalise(pixels / 255 if self.authors_pixels == "diff" else pixels)
 
     def shape(self, height: int, width: int) -> tuple[int, int, int]:
         stride = 2 ** (self.stage + 1)

@@ -1,5 +1,7 @@
 """A ResNet's weights, from a file with the names that torchvision gives them."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from diffjax.backbones.architectures import RESNET_ARCHITECTURES
@@ -38,10 +40,18 @@ def load_resnet_weights(backbone: str, stage: int = 4, source: str = "") -> Weig
     for index, count in enumerate(resnet.blocks):
         if f"layer{index + 1}.{count}.conv1.weight" in file:
             raise file.misfit(f"its layer{index + 1} has more than {count} blocks")
+    weights = resnet_weights_in(file.read, backbone, stage)
+    file.require_all_read([*_SPARE, *(f"layer{later}.*" for later in range(stage + 1, 5))])
+    return weights
+
+
+def resnet_weights_in(
+    read: Callable[[str, tuple[int, ...]], np.ndarray], backbone: str, stage: int
+) -> Weights:
+    """`read` gives the array of torchvision's name and shape."""
     weights = {}
     for name, wanted in resnet_template(backbone, stage).shapes.items():
         to_theirs, to_ours = ((3, 2, 0, 1), (2, 3, 1, 0)) if wanted.ndim == 4 else ((0,), (0,))
-        array = file.read(torchvision_name(name), tuple(wanted.shape[i] for i in to_theirs))
+        array = read(torchvision_name(name), tuple(wanted.shape[i] for i in to_theirs))
         weights[name] = np.ascontiguousarray(array.transpose(to_ours))
-    file.require_all_read([*_SPARE, *(f"layer{later}.*" for later in range(stage + 1, 5))])
     return weights

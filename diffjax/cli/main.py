@@ -18,6 +18,7 @@ _COMMANDS = {
     "changes": ("changes", "main", "find where two images differ, with no training"),
     "serve": ("serve", "main", "serve a model's captions over HTTP"),
     "export": ("export", "main", "write a run as a small folder to share"),
+    "import": ("importing", "main", "turn a checkpoint of the papers' authors into a run"),
     "score": ("score", "main", "score any system's captions"),
     "inspect": ("data_commands", "inspect", "count a data set and list its faults"),
     "report": ("report", "main", "write a run's report, or compare runs"),

@@ -59,7 +59,7 @@ def restore(run: RunFolder, settings: Settings) -> TrainedModel:
             raise run.missing(names.arrays(names.DETECTOR))
     else:
         _require_sound_memory(run, settings, artifacts, params)
-    detector = ChangeDetector.read(run, artifacts.normaliser, tuned)
+    detector = None if run.is_imported else ChangeDetector.read(run, artifacts.normaliser, tuned)
     chooser = read_chooser(run, settings, params)
     outlining = read_fitted(run, names.OUTLINER, tuned)
     outliner = Outliner(outlining, artifacts.normaliser) if outlining else None

@@ -40,7 +40,7 @@ def weights_name(settings: Settings) -> str:
 
 
 def best_params(run: RunFolder, settings: Settings) -> Weights:
-    if run.is_export or isinstance(settings.model_config, MemorisingConfig):
+    if run.is_export or run.is_imported or isinstance(settings.model_config, MemorisingConfig):
         return run.read_arrays(weights_name(settings))
     from diffjax.runs.checkpoints import Checkpoints  # and with it orbax, which is slow to import
 

@@ -110,6 +110,7 @@ def _config(run: RunFolder, settings: Settings) -> dict[str, Any]:
     return {
         "format_version": FORMAT_VERSION,
         "exported": True,
+        **({"imported": True} if run.is_imported else {}),
         "settings": values,
         "backbone": {"weights_sha256": run.recorded("backbone", "weights_sha256")},
         **pretrained_record(settings),

@@ -73,6 +73,11 @@ class RunFolder:
     def is_export(self) -> bool:
         return self.exists and self.config().get("exported") is True
 
+    @property
+    def is_imported(self) -> bool:
+        """It holds a model that was trained elsewhere, and so no checkpoint and no detector."""
+        return self.exists and "imported" in self.config()
+
     def has(self, name: str) -> bool:
         return (self.path / name).is_file()
 
@@ -225,9 +230,10 @@ class RunFolder:
             )
         if self.path.exists() and not self.path.is_dir():
             raise RunError(f"--workdir={self.path} is a file. Name a folder.")
-        if self.is_export:
+        if self.is_export or self.is_imported:
+            kind = "an export" if self.is_export else "an imported run"
             raise RunError(
-                f"{self.path} is an export, which cannot be resumed. To train on from it, choose "
+                f"{self.path} is {kind}, which cannot be resumed. To train on from it, choose "
                 f"another --workdir and give --init_from={self.path}."
             )
         ours = (names.CHECKPOINTS, names.LOG, names.RESULTS, names.PREDICTIONS, names.REPORT)

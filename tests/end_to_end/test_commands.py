@@ -79,7 +79,12 @@ def test_a_run_killed_while_saving_ends_like_an_unbroken_one(in_process, run, pa
 
 def test_two_hosts_start_a_run_that_one_device_finishes(command, in_process, pairs_csv, tmp_path):
     flags = ("train", f"--data={pairs_csv}", f"--workdir={tmp_path}", *command.tiny_flags)
-    cluster = (f"--coordinator=127.0.0.1:{free_port()}", "--processes=2", "--max_steps=10")
+    cluster = (
+        f"--coordinator=127.0.0.1:{free_port()}",
+        "--processes=2",
+        "--max_steps=10",
+        "--json",
+    )
     hosts = [command.start(*flags, *cluster, f"--process_id={i}") for i in range(2)]
     try:
         (first, errors), (second, more) = (host.communicate(timeout=600) for host in hosts)
@@ -87,8 +92,7 @@ def test_two_hosts_start_a_run_that_one_device_finishes(command, in_process, pai
         for host in hosts:
             host.kill()
     assert [host.returncode for host in hosts] == [0, 0], errors + more
-    assert RunFolder(tmp_path).results()["run"]["devices"] == 2
-    assert "Report:" in first and "Report:" not in second
+    assert json.loads(first)["run"]["devices"] == 2 and not second
     begun = RunFolder(tmp_path).log()
     alone = json.loads(in_process.output(*flags, "--json"))["run"]
     assert (alone["devices"], alone["steps"]) == (1, 30)

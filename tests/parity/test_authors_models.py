@@ -8,6 +8,7 @@ from diffjax.inference.network import model_template
 from diffjax.models.interface import INFERENCE, Shapes
 from diffjax.settings.presets import resolve
 from diffjax.training.objectives import model_losses
+from diffjax.workflows.importing.torch_layout import diff, dirl
 from tests.parity import torch_layout
 from tests.parity.torch_layout import assert_close
 
@@ -54,12 +55,12 @@ def mccformers_outputs(model, before, after, tokens):
 
 TOY = {"width": 16, "attention_heads": 2, "word_width": 10, "map_width": 64, "feed_forward": 64}
 TOY_DIFF = {"feed_forward": 32, "encoder_layers": 2, "decoder_layers": 2}
-DIFF = (torch_layout.diff, diff_outputs, 0.1)
+DIFF = (diff, diff_outputs, 0.1)
 CASES = {
     "diff_attention_h2": ("diff", TOY_DIFF | {"heads": 2}, *DIFF),
     "diff_attention_h8": ("diff", TOY_DIFF | {"heads": 8}, *DIFF),
     "self_attention_h8": ("self", TOY_DIFF | {"heads": 8}, *DIFF),
-    "dirl_ccr": ("dirl", {}, torch_layout.dirl, dirl_outputs, 0.0),
+    "dirl_ccr": ("dirl", {}, dirl, dirl_outputs, 0.0),
     "duda": ("duda", {}, torch_layout.duda, duda_outputs, 0.0),
     "mccformers_d": ("mccformers", {}, torch_layout.mccformers, mccformers_outputs, 0.0),
 }

@@ -17,7 +17,7 @@ from diffjax.models.language.chat import Chat
 from diffjax.models.language.llama import llama_template
 from diffjax.models.language.pieces import FIRST_PIECE
 from diffjax.models.language.source import USUAL, pieces_of
-from diffjax.models.language.weights import llama_weights, tower_weights
+from diffjax.models.language.weights import llama_weights
 from diffjax.vocabulary import START
 from tests.parity.pictures import drawn
 
@@ -29,7 +29,7 @@ def precision(request):
     """The weights' type depends on it, so none are kept from another test or for one."""
 
     def forget():
-        for cached in (llama_weights, tower_weights, tower._copies):
+        for cached in (llama_weights, tower._copies):
             cached.cache_clear()
 
     forget()

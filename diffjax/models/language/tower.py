@@ -13,6 +13,7 @@ from diffjax.layers.products import product
 from diffjax.models.language.architecture import Architecture, architecture_of
 from diffjax.models.language.weights import tower_weights
 from diffjax.records import Weights
+from diffjax.threads import loaded_once
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -26,7 +27,7 @@ def picture_tokens(architecture: Architecture, weights: Weights, pixels: Array) 
     return tokens.reshape(batch, rows, columns, -1)
 
 
-@functools.lru_cache(1)
+@loaded_once
 def _copies(source: str) -> Copies:
     return Copies(tower_weights(source))
 

@@ -1,7 +1,5 @@
 """A SmolVLM's weights, from files with the names that transformers gives them."""
 
-import functools
-
 import jax
 import numpy as np
 
@@ -12,6 +10,7 @@ from diffjax.layers.products import narrowed
 from diffjax.models.language.architecture import architecture_of
 from diffjax.models.language.source import weights_files
 from diffjax.records import Weights
+from diffjax.threads import loaded_once
 
 
 class _Files:
@@ -26,17 +25,16 @@ class _Files:
         return next((x for x in self._files if name in x), self._files[0]).read(name, shape)
 
 
-@functools.lru_cache(1)
 def tower_weights(source: str) -> Weights:
     architecture, files = architecture_of(source), _Files(source)
     tower = architecture.tower
     shape = architecture.llama.width, tower.width * architecture.block**2
     connector = files.read("connector.modality_projection.proj.weight", shape).T
     weights = narrowed_layers(vit_weights_in(files.read, tower, tower.layers))
-    return jax.device_put(weights | {"connector": narrowed(connector)})
+    return weights | {"connector": narrowed(connector)}
 
 
-@functools.lru_cache(1)
+@loaded_once
 def llama_weights(source: str) -> Weights:
     sizes, files = architecture_of(source).llama, _Files(source)
     width, hidden = sizes.width, sizes.hidden
