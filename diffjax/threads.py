@@ -32,7 +32,7 @@ def cores() -> int:
 
 
 def loaded_once(load: Callable[[str], Result]) -> Callable[[str], Result]:
-    """Keeps the last result. Under `lru_cache` alone, each thread that came meanwhile would load."""
+    """Keeps the last result. Under `lru_cache` alone, each waiting thread would load too."""
     lock, cached = threading.Lock(), lru_cache(1)(load)
 
     @wraps(load)

@@ -25,9 +25,9 @@ def main(arguments: Sequence[str]) -> None:
     parser.peek(arguments)
     add_parts(parser, {"preset": "paper"} | parser.chosen_settings())
     add_general(parser)
-    required = ["checkpoint", "vocabulary", "workdir"]
-    parser.parse(arguments, required=required)
-    checkpoint, vocabulary, workdir = (Path(parser.values[x].value).expanduser() for x in required)
+    paths = ["checkpoint", "vocabulary", "workdir"]
+    parser.parse(arguments, required=paths)
+    checkpoint, vocabulary, workdir = (Path(getattr(parser.values, x)).expanduser() for x in paths)
 
     from diffjax.workflows.importing.run import import_checkpoint
 
