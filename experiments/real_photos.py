@@ -8,17 +8,19 @@ from diffjax.cli.experiment import experiment
 from diffjax.options import Values
 
 DATASET = "pairs"
-DINOV2 = dict(data="pairs.csv", model="dense", backbone="dinov2_small")
+CAPTIONS = dict(data="pairs.csv", outlines=False)  # The table has masks too.
+DINOV2 = dict(CAPTIONS, model="dense", backbone="dinov2_small")
 SHORT = dict(DINOV2, steps=900, eval_every=300)
 GREEDY = dict(DINOV2, decode="greedy")
 # The published sizes, in batches that a CPU can bear, until some epochs bring no gain.
-PAPER = dict(data="pairs.csv", preset="paper", backbone="resnet50", visits_per_epoch=1, patience=5)
+PAPER = dict(CAPTIONS, preset="paper", backbone="resnet50", visits_per_epoch=1, patience=5)
 RUNS: dict[str, Values] = {
-    "pairs": dict(data="pairs.csv"),
-    "all-pairs": dict(data="all.csv"),
-    "vlm": dict(data="pairs.csv", model="vlm"),
-    "dense": dict(data="pairs.csv", model="dense"),
-    "dense-all-pairs": dict(data="all.csv", model="dense"),
+    "pairs": CAPTIONS,
+    "masks": dict(data="pairs.csv"),
+    "all-pairs": dict(CAPTIONS, data="all.csv"),
+    "vlm": dict(CAPTIONS, model="vlm"),
+    "dense": dict(CAPTIONS, model="dense"),
+    "dense-all-pairs": dict(CAPTIONS, data="all.csv", model="dense"),
     "greedy": dict(GREEDY),
     "focus": dict(SHORT, model="focus"),
     "diff": dict(SHORT, model="diff", heads=2),

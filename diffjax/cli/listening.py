@@ -24,7 +24,7 @@ def add_listening(parser: Parser) -> None:
 
 def access_of(parser: Parser, shows_files: bool = False) -> Access:
     if not all(map(importlib.util.find_spec, ("fastapi", "uvicorn", "python_multipart"))):
-        raise SettingsError("This command needs the extra `server`: pip install '.[server]'")
+        raise SettingsError('This command needs the extra `server`: pip install ".[server]"')
     flags = parser.values
     if flags.token:
         logger.warning("Other users can read a command line. Set $DIFFJAX_TOKEN, not --token.")

@@ -24,7 +24,7 @@ def read_records(path: Path) -> Iterator[dict[str, Any]]:
         from pyarrow import ipc, parquet
     except ImportError:
         raise DataError(
-            f"{path} is a Parquet or Arrow table, which needs pyarrow: pip install '.[parquet]' in "
+            f'{path} is a Parquet or Arrow table, which needs pyarrow: pip install ".[parquet]" in '
             "your clone of diffjax. Or write it as a CSV, with the images as files."
         ) from None
     try:

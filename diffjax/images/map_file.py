@@ -25,7 +25,7 @@ from diffjax.images.raster import Raster, white_of
 from diffjax.images.tiff import Tiff, opened_tiff
 from diffjax.images.types import Box
 
-INSTALL_MAPS = "run `pip install '.[maps]'` in your clone of diffjax"
+INSTALL_MAPS = 'run `pip install ".[maps]"` in your clone of diffjax'
 
 logger = logging.getLogger(__name__)
 

@@ -148,10 +148,10 @@ class NetworkPredictor:
             return self._retrieval["tokens"][scores.argmax()]
         if is_change and (more := self._settings.samples - len(samples)):
             # Only a change is worth many samples. Alone, they need not wait for other pairs'.
-            # As many at a time as at first, so that it is the same program.
-            draw = functools.partial(self._draw, inputs.rows([row]), len(samples))
-            turns = on_all_devices(draw, range(1, 1 - (-more // len(samples))))
-            samples += np.concatenate([drawn for drawn, _ in turns], 1)[0, :more].tolist()
+            alone = inputs.rows([row])
+            # In two halves side by side, since one does not keep two cores busy.
+            halves = on_all_devices(functools.partial(self._draw, alone, -(-more // 2)), (1, 2))
+            samples += np.concatenate([drawn for drawn, _ in halves], 1)[0, :more].tolist()
             words = list(map(self._vocabulary.decode, samples))
         stating = [
             i for i, own in enumerate(words) if not self._phrase_counts.is_calm(" ".join(own))

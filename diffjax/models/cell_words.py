@@ -138,6 +138,5 @@ class CellWordsModel(SpeakerModel):
             parts += [unmatched[:, 0], unmatched[:, 1]]
 
         words = self.to_word(dropout(jnp.concatenate(parts, -1), self.config.dropout, noise))
-        return words + rows_of(self.positions(), chosen), None if weights is None else weights.mean(
-            2
-        )
+        words += rows_of(self.positions(), chosen)
+        return words, None if weights is None else weights.mean(2)

@@ -88,5 +88,6 @@ def _is_summary(value: Any) -> bool:
     return (
         isinstance(value, dict)
         and "pairs" in value
+        and isinstance(value.get("intervals", {}), dict)
         and all(isinstance(value.get(key), int | float | None) for key in LABELS)
     )

@@ -149,7 +149,8 @@ class Artifacts:
         run.write_arrays(names.BACKBONE, self.backbone)
         run.write_arrays(names.NORMALISER, self.normaliser)
         sizes = zip(_UNITS, (self.ground_size, self.pixel_size), strict=True)
-        run.write_json(names.GROUND, {unit: size for unit, size in sizes if size})
+        if known := {unit: size for unit, size in sizes if size}:
+            run.write_json(names.GROUND, known)
 
 
 def _image_size(run: RunFolder, unit: str) -> tuple[float, float] | None:

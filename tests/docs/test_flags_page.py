@@ -43,6 +43,7 @@ def test_the_other_pages_name_only_flags_that_exist():
     known = flags_of(page.replace("--[no]", "--")) | flags_of(page.replace("--[no]", "--no"))
     known |= {"gate_bias", "hidden"}  # of the examples' own configs
     known |= {"ntasks-per-node", "xla_gpu_deterministic_ops"}  # Slurm's and XLA's
+    known |= {"no-project", "with-editable", "numprocesses", "dist"}  # uv's and pytest's
     pages = [ROOT / "README.md", *PAGE.parent.glob("*.md")]
     unknown = {path.name: flags_of(path.read_text("utf-8")) - known for path in pages}
     assert {name: flags for name, flags in unknown.items() if flags} == {}

@@ -6,12 +6,13 @@ import shutil
 
 import numpy as np
 import pytest
-from PIL import Image, ImageChops
+from PIL import Image, ImageChops, ImageColor
 
 import diffjax
 from diffjax.errors import RunError, SettingsError
 from diffjax.features.store import FeatureStore
 from diffjax.images import load_image
+from diffjax.images.view import COLOURS
 from diffjax.inference.decoding.forecast import Forecast
 from diffjax.runs import RunFolder
 from tests import yards
@@ -118,7 +119,8 @@ def test_the_command_aligns_draws_and_warns(cli, yard_run, tmp_path):
     answer = json.loads(output)
     assert (status, errors, answer["aligned"]) == (0, "", True)
     assert covers([diffjax.Region(**answer["regions"][0])], box)
-    assert (np.asarray(Image.open(tmp_path / "a.png")) == (255, 214, 10)).all(-1).any()
+    colour = ImageColor.getrgb(COLOURS[answer["regions"][0]["kind"]])
+    assert (np.asarray(Image.open(tmp_path / "a.png")) == colour).all(-1).any()
     _, output, errors = cli(*flags, black, built)
     assert json.loads(output)["aligned"] is False
     assert "could not be aligned" in errors and "unlike those of training" in errors

@@ -42,7 +42,7 @@ def test_facts_are_added_to_a_run_remembered_and_left_out_of_its_export(old_run,
     assert test["verdict"].startswith("The caption has every fact right (unsaid) for 0.0%")
     examples = read(old_run / "gallery.json")["examples"]
     changed = [e for e in examples if "box" in e["references"][0]]
-    assert changed and all(e["mistake"] for e in changed)
+    assert changed and {e["fault"] for e in changed} == {"the wrong unsaid"}
     assert all("should state “zebra”" in e["wrong_facts"][0] for e in changed)
 
     diffjax.train(old_run, data=table, facts=["words", "unsaid"], max_steps=150, meteor=False)

@@ -80,7 +80,7 @@ def test_it_is_scored_captions_and_exports_but_is_not_resumed(in_process, tmp_pa
     run, pair = tmp_path / "run", (tmp_path / "before2.npy", tmp_path / "after2.npy")
     assert diffjax.evaluate(run, meteor=False)["test"]["pairs"] == 1
     assert (run / "report.html").is_file()
-    (predicted,) = json.loads((run / "predictions.json").read_text())
+    (predicted,) = json.loads((run / "predictions" / "test.json").read_text())
     assert set(predicted["caption"].split()) <= set(WORDS)
     for model in (run, diffjax.export(run, tmp_path / "export")):
         assert diffjax.load(model).caption(*pair).text == predicted["caption"]
