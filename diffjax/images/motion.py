@@ -5,6 +5,7 @@ season, and a scan of straight lines has none. There, a shift, turn and zoom is 
 the images' edges agree. Points are complex numbers, so that one factor both turns and zooms.
 """
 
+import functools
 import itertools
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -22,6 +23,7 @@ _LEAST_INLIERS, _INLIER = 20, 0.03  # key points, and their error as a share of 
 _MOST_ZOOM = 2.5
 _FLAT = 0.004  # of the side: key points of a flat scene are off by less
 _MANY = 60
+_SAME_CORNER = 40  # bits, of 256, in which two views of a corner differ
 
 _TURNS = (
     1.06 ** np.arange(-3, 4)[:, None] * np.exp(1j * np.radians(np.arange(-15, 16, 3)))
@@ -50,19 +52,40 @@ def find_motion(before: Image.Image, after: Image.Image) -> Homography | None:
     moving, fixed = (_grey(image, side) for image in (before, after))
     if min(*moving.shape, *fixed.shape) < 16:
         return None
-    matrix, parallax = _by_key_points(moving, fixed) or (_by_edges(moving, fixed), 0)
+    by_edges = functools.cache(lambda: _by_edges(moving, fixed))
+    still = Homography.stretching(after.size, before.size)
+    # Key points cost the most, and add nothing to two seasons whose edges lie in place.
+    if not _share_corners(moving, fixed) and _is_slight(moving, fixed, by_edges()):
+        return still
+    matrix, parallax = _by_key_points(moving, fixed) or (by_edges(), 0)
     if matrix is None:
         return None
-    moved_by = np.abs(projected(matrix, _corners(fixed)) - _corners(moving)).max()
-    # Across seasons only cells can be compared, and a warp would cost more than it mends.
-    if moved_by < _STILL or (moved_by < _HALF_A_CELL and not _are_steady(moving, fixed, matrix)):
-        return Homography.stretching(after.size, before.size)
+    if _is_slight(moving, fixed, matrix):
+        return still
     enlarged = scaling(*np.divide(before.size, moving.shape[::-1]))
     matrix = enlarged @ matrix @ scaling(*np.divide(fixed.shape[::-1], after.size))
     corners = corners_of((0, 0, *after.size))
     if np.ptp(shifts := projected(matrix, corners) - corners, axis=0).max() < 1:
         matrix = scaling(1, 1, *shifts.mean(0).round())  # Whole pixels are not blurred.
     return Homography.of(matrix, before.size, parallax)
+
+
+def _is_slight(moving: np.ndarray, fixed: np.ndarray, matrix: np.ndarray | None) -> bool:
+    """Across seasons only cells can be compared, and a warp would cost more than it mends."""
+    if matrix is None:
+        return False
+    moved_by = np.abs(projected(matrix, _corners(fixed)) - _corners(moving)).max()
+    return moved_by < _STILL or (moved_by < _HALF_A_CELL and not _are_steady(moving, fixed, matrix))
+
+
+def _share_corners(moving: np.ndarray, fixed: np.ndarray) -> bool:
+    """A glance, by key points that take a tenth of SIFT's time."""
+    orb = cv2.ORB.create(fastThreshold=10)
+    looks, wanted = (orb.detectAndCompute(x, None)[1] for x in (fixed, moving))
+    if looks is None or wanted is None:
+        return False
+    nearest = cv2.BFMatcher(cv2.NORM_HAMMING).match(looks, wanted)
+    return sum(x.distance <= _SAME_CORNER for x in nearest) >= _LEAST_INLIERS
 
 
 def _are_steady(moving: np.ndarray, fixed: np.ndarray, matrix: np.ndarray) -> bool:
@@ -202,12 +225,14 @@ def _strong_points(edges: np.ndarray) -> np.ndarray:
 def _refined(moving: np.ndarray, fixed: np.ndarray, turn: complex, shift: complex) -> _Fit:
     """By ever smaller steps. Reluctance keeps it from sliding along parallel lines."""
     strong, radius = _strong_points(fixed), abs(_centre(fixed))
-    wanted, points = fixed[strong[:, 1], strong[:, 0]].ravel(), strong @ [1, 1j] - _centre(fixed)
+    wanted = fixed[strong[:, 1], strong[:, 0]].ravel()
+    points = (strong @ [1, 1j] - _centre(fixed)).astype(np.complex64)
     ways = (way for way in itertools.product((0, -1, 1), repeat=4) if np.count_nonzero(way) <= 2)
     of_turn, of_shift = np.array(list(ways), float).view(complex).T
     for step in (2, 2, 1, 1, 1, 0.5, 0.5, 0.5, 0.25, 0.25):
         turns, shifts = turn + 1.4 * step * of_turn / radius, shift + step * of_shift
-        places = (turns[:, None] * points + shifts[:, None] + _centre(moving)).astype(np.complex64)
+        places = turns.astype(np.complex64)[:, None] * points
+        places += (shifts + _centre(moving)).astype(np.complex64)[:, None]
         pairs = places.view(np.float32).reshape(len(turns), -1, 2)
         seen = cv2.remap(moving, pairs, np.empty(0), cv2.INTER_LINEAR).reshape(len(turns), -1)
         lengths = np.sqrt(np.einsum("ij,ij->i", seen, seen) * (wanted**2).sum()) + 1e-6
