@@ -5,6 +5,8 @@ suits a pair. A regression from the list of changes, and from what stands there,
 It knows only phrases that several pairs have, and so gives no caption away.
 """
 
+import functools
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -16,7 +18,7 @@ from diffjax.text.ngrams import LENGTH_SIGMA, ORDERS, Words, phrases_of
 from diffjax.text.phrase_counts import LEAST_PAIRS, PhraseCounts
 
 LEAST_SUPPORT = 0.1  # a sentence with less is at odds with what was detected
-_MOST_PHRASES = 6000
+_MOST_PHRASES, _MOST_READINGS = 6000, 20_000
 _RIDGE = 5.0
 _PART_WEIGHTS = (1.0, 1.0, 0.5, 0.3, 1.5)  # of the parts of a summary, and of the layout
 _DISCOUNT = 0.5  # of a phrase's mean weight: what suits every pair says little about this one
@@ -46,6 +48,8 @@ class Forecast:
         known = [text for text, pairs in phrase_counts.frequencies.items() if pairs >= LEAST_PAIRS]
         self._phrases = {text: i for i, text in enumerate(known[:_MOST_PHRASES])}
         self._words = [text for text in self._phrases if " " not in text]
+        # All pairs are sampled with the same random numbers, so sentences recur.
+        self._reading = functools.lru_cache(_MOST_READINGS)(self._read)
 
     @classmethod
     def fit(
@@ -82,22 +86,29 @@ class Forecast:
         expected, chances = predicted(self.weights, parts), self.chances(parts)
 
         def score(words: Words) -> float:
-            fit = np.exp(-((len(words) - expected[-1]) ** 2) / (2 * LENGTH_SIGMA**2))
-            cider = 10 / ORDERS * fit * self._vector(words) @ expected[: len(self._phrases)]
+            (phrases, weights), oddities = self._reading(words)
+            fit = math.exp(-((len(words) - expected[-1]) ** 2) / (2 * LENGTH_SIGMA**2))
+            cider = 10 / ORDERS * fit * (weights @ expected[phrases])
             risk = sum((1 - chances.get(word, 0)) * self._rarity(word) for word in set(words))
-            strange = phrases_of(words, [3]).keys() - self._phrases.keys()
-            repeats = sum(times - 1 for times in phrases_of(words, [2]).values())
-            return round(float(cider - _CAUTION * risk - _BABBLE * (len(strange) + repeats)), 6)
+            return round(float(cider - _CAUTION * risk - _BABBLE * oddities), 6)
 
         distinct = {tuple(words): i for i, words in reversed(list(enumerate(samples)))}
         return distinct[max(sorted(distinct), key=score)]
 
+    def _read(self, words: Words) -> tuple[tuple[np.ndarray, np.ndarray], int]:
+        """Its known phrases with their weights in CIDEr, and how many are strange or repeated.
+
+        Saying a phrase twice earns nothing.
+        """
+        known, lengths, oddities = [], [1e-9] * ORDERS, 0
+        for text, times in phrases_of(words).items():
+            order, rarity, number = text.count(" "), self._rarity(text), self._phrases.get(text)
+            lengths[order] += (times * rarity) ** 2
+            oddities += (times - 1) * (order == 1) + (order == 2 and number is None)
+            if number is not None:
+                known.append((number, rarity, order))
+        weights = np.array([rarity / lengths[order] ** 0.5 for _, rarity, order in known])
+        return (np.array([number for number, *_ in known], int), weights), oddities
+
     def _vector(self, words: Words) -> np.ndarray:
-        """Each known phrase's weight in CIDEr. Saying one twice earns nothing."""
-        counts, lengths = phrases_of(words), np.full(ORDERS, 1e-9)
-        for text, times in counts.items():
-            lengths[text.count(" ")] += (times * self._rarity(text)) ** 2
-        vector = np.zeros(len(self._phrases), np.float32)
-        for text in counts.keys() & self._phrases.keys():
-            vector[self._phrases[text]] = self._rarity(text) / lengths[text.count(" ")] ** 0.5
-        return vector
+        return np.bincount(*self._read(words)[0], len(self._phrases))
