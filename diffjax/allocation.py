@@ -9,12 +9,13 @@ from pathlib import Path
 # glibc's M_TRIM_THRESHOLD, M_MMAP_MAX and M_ARENA_MAX: one heap holds all, and never shrinks.
 _SETTINGS = {-1: -1, -4: 0, -8: 1}
 _HUGE_PAGE_BYTES = 8 * 2**30
-_GROWTH = 2**27
+_GROWTH, _SLACK = 2**27, 2**20
 
 
 class _Heap:
     libc: ctypes.CDLL | None = None  # once the allocator has been changed
     resident = 0  # bytes, when gaps were last handed back
+    place = 0  # where a step's large buffer last fitted
 
 
 def keep_freed_memory() -> None:
@@ -36,11 +37,21 @@ def keep_freed_memory() -> None:
     _Heap.libc = libc
 
 
-def release_outgrown_memory() -> None:
+def make_room(size: int) -> None:
     """Once a small buffer has settled where a step's large one was, that one goes elsewhere.
 
-    Whenever the process has grown much, such gaps are therefore handed back.
+    The gaps are then handed back beforehand, or the process would hold it twice.
     """
+    if (libc := _Heap.libc) is None:
+        return
+    earlier, _Heap.place = _Heap.place, libc.valloc(ctypes.c_size_t(size + _SLACK)) or 0
+    libc.free(ctypes.c_void_p(_Heap.place))
+    if abs(_Heap.place - earlier) > _GROWTH:
+        libc.malloc_trim(ctypes.c_size_t(0))
+
+
+def release_outgrown_memory() -> None:
+    """Hands the gaps back whenever the process has grown much."""
     if _Heap.libc is None:
         return
     if _resident_bytes() > _Heap.resident + _GROWTH:

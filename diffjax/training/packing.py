@@ -94,11 +94,21 @@ class Losses:
         return dict(zip(self.names, self.values.tolist(), strict=True))
 
 
+def _once_read(state: TrainState, gradients: Weights) -> TrainState:
+    """Makes each update wait for the biases' gradients, and so for the whole backward pass.
+
+    On a CPU, XLA copies any weight that might still be read while it is updated.
+    """
+    nought = 0 * sum(x.sum() for x in gradients.values() if x.ndim == 1)
+    return state._replace(params={name: x + nought for name, x in state.params.items()})
+
+
 def on_packed(step: TrainStep) -> Callable[..., tuple[Packed, Losses]]:
     def packed_step(state: Packed, *arguments: Any) -> tuple[Packed, Losses]:
         kept = jax.lax.optimization_barrier  # or else each kernel would slice and join for itself
         gradients, metrics = step.gradients(_parted(state.joined.params, state.places), *arguments)
-        new = step.updated(state.joined, kept(_joined(gradients, state.places, jnp)))
+        gradients = kept(_joined(gradients, state.places, jnp))
+        new = step.updated(_once_read(state.joined, gradients), gradients)
         values = jnp.stack([jnp.float32(metrics[name]) for name in sorted(metrics)])
         return Packed(new, state.places), Losses(values, tuple(sorted(metrics)))
 

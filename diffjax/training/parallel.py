@@ -13,7 +13,8 @@ import optax
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from diffjax.devices import quick_compilation
+from diffjax.allocation import make_room
+from diffjax.devices import on_cpu, quick_compilation
 from diffjax.errors import SettingsError
 from diffjax.records import Weights
 from diffjax.training.packing import Bundle, Packed
@@ -22,7 +23,7 @@ from diffjax.training.tables import Table, look_up
 
 _AXIS = "devices"
 _SMALLEST_SPLIT_ARRAY = 2**14
-_SMALLEST_TRANSFER = 2**16
+_SMALLEST_TRANSFER, _LARGE_BUFFER = 2**16, 2**29
 _LONGEST_WAIT_MS = 7 * 24 * 3600 * 1000
 _endings = itertools.count()
 
@@ -50,6 +51,11 @@ def _put(array: Any, sharding: NamedSharding) -> jax.Array:
 def _is_light(batch: Batch) -> bool:
     """Whether the step takes it in sooner than a transfer ahead of time could be arranged."""
     return jax.process_count() == 1 and batch.before.nbytes < _SMALLEST_TRANSFER
+
+
+def _buffer_on_host(compiled: Any) -> int:
+    """The bytes that a step allocates for its intermediate values."""
+    return compiled.memory_analysis().temp_size_in_bytes if on_cpu() else 0
 
 
 class Pmapped:
@@ -84,16 +90,19 @@ class Pmapped:
         )
         if jax.process_count() > 1:  # where only pmap itself can join the hosts' arrays
             return pmapped
-        programs: dict[Any, CompiledStep] = {}
+        programs: dict[Any, tuple[CompiledStep, int]] = {}
 
         def take_step(state: Any, held: Held, batch: Bundle, number: Any) -> tuple[Any, Any]:
             # Calling pmap itself would go through every array in Python, in every step.
             shapes = batch.rows.shape, *(x.shape for x in batch.others.values())
             if shapes not in programs:
-                programs[shapes] = pmapped.lower(state, held, batch, number).compile(
-                    quick_compilation()
-                )
-            return programs[shapes](state, held, batch, number)
+                compiled = pmapped.lower(state, held, batch, number).compile(quick_compilation())
+                programs[shapes] = compiled, _buffer_on_host(compiled)
+            program, buffer = programs[shapes]
+            if buffer > _LARGE_BUFFER:
+                jax.block_until_ready(state)  # The step before has then freed its own.
+                make_room(buffer)
+            return program(state, held, batch, number)
 
         return take_step
 
