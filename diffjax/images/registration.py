@@ -24,7 +24,7 @@ from diffjax.images.types import ImageRef
 CANNOT_ALIGN = "too little in them matches, so they are compared as they are"
 
 _LARGEST_ALIGNED_MAP, _MAP_SIDE = 4096**2, 512  # a larger map's coordinates are more exact
-_FORMAT = "1"  # raise it whenever `match` finds another motion for the same pair
+_FORMAT = "2"  # raise it whenever `match` finds another motion for the same pair
 _LEAST_TURN = 0.5  # degrees
 _DENSITIES = (1.2, 4)  # a page may have so many times the pixels a point of another
 
