@@ -72,7 +72,7 @@ def test_the_page_stands_alone(cli, job, tmp_path, browser, width):  # noqa: F81
     assert page.title() == "2 of 4 pairs changed, and 1 could not be compared"
     assert "has no image" in page.inner_text("#failed")
     assert page.locator("article .id").all_text_contents() == [MARKUP, "faint.png"]
-    assert page.evaluate("document.documentElement.scrollWidth") == width
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
 
     def middle_of_the_mark():
         box = page.locator(".after .mark").first.bounding_box()

@@ -60,6 +60,17 @@ def test_a_still_pair_is_left_as_it_is():
     assert pair.aligned and pair.motion is None and np.array_equal(pair.before, before)
 
 
+def test_a_grid_that_lies_over_both_images_does_not_hide_the_camera_s_motion():
+    def under_grid(image, light):
+        draw = ImageDraw.Draw(image := image.copy())
+        for place in range(20, 260, 60):
+            draw.line((place, 0, place, 200), (light,) * 3)
+        return image
+
+    pair = matched(under_grid(WORLD.crop((196, 180, 456, 380)), 255), under_grid(AFTER, 235))
+    assert pair.to_before.box((100, 50, 20, 10)) == (74, 70, 20, 10)
+
+
 def test_one_thing_that_moved_on_a_plain_ground_is_not_taken_for_the_camera():
     before, after = (Image.new("RGB", (260, 200), "grey") for _ in range(2))
     before.paste(AFTER.crop((0, 0, 70, 70)), (60, 60))

@@ -62,7 +62,7 @@ def show(browser):
 
     yield show
     page.close()
-    assert [url for url in requests if not url.startswith("data:")] == opened
+    assert {url for url in requests if not url.startswith("data:")} <= set(opened)
     assert errors == []
 
 

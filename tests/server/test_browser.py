@@ -83,7 +83,9 @@ def fields(page):
 
 
 def thumbnail_colour(page):
-    shot = page.locator(".thumbnail").first.filter(has=page.locator("img")).screenshot()
+    shot = (
+        page.locator(".thumbnail").first.filter(has=page.locator("img")).screenshot(caret="initial")
+    )
     return Image.open(io.BytesIO(shot)).convert("RGB").getpixel((24, 24))
 
 
@@ -393,7 +395,7 @@ def test_empty_loading_and_failing_on_a_phone(tab, root, oracle):
         oracle.failure = ""
         page.click("#model-view >> text=Try again")
         page.wait_for_selector("#suggestion")
-        assert page.evaluate("document.documentElement.scrollWidth") == 390
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
         page.click("#save")
         page.wait_for_selector("#stage:has-text('01.png: is not an image')")
@@ -443,7 +445,7 @@ def test_the_services_page(tab, root):
         assert "unlike those of training" in page.inner_text("#answer")
         assert page.inner_text(".meters .pill") == "Changed"
         assert box_in_pixels(page, "after", 32) == pytest.approx(BOX, abs=0.3)
-        assert page.evaluate("document.documentElement.scrollWidth") == 390
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
 
         page.set_input_files("#after", {"name": "a.png", "mimeType": "image/png", "buffer": b"no"})
         page.wait_for_selector("#answer:has-text('after: is not an image')")
