@@ -109,7 +109,8 @@ def test_masks_teach_outlines_and_change_no_caption(tmp_path):
     assert scores["trained_with_masks"] and scores["pixel_iou"] > 0.6
     assert scores["outlines_per_thing"] == pytest.approx(1, abs=0.25)
     diffjax.export(run, tmp_path / "shared")
-    assert "trained with masks" in (tmp_path / "shared" / "README.md").read_text()
+    for page in (tmp_path / "shared" / "README.md", run / "report.html"):
+        assert "trained with masks" in page.read_text()
     images = yards.draw(50)[:2]
     for before, after in (images, images[::-1]):
         assert diffjax.load(tmp_path / "shared").caption(before, after).regions[0].outline

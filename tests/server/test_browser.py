@@ -1,7 +1,6 @@
 """Both pages in headless Chromium."""
 
 import csv
-import io
 import re
 import shlex
 import shutil
@@ -83,10 +82,13 @@ def fields(page):
 
 
 def thumbnail_colour(page):
-    shot = (
-        page.locator(".thumbnail").first.filter(has=page.locator("img")).screenshot(caret="initial")
-    )
-    return Image.open(io.BytesIO(shot)).convert("RGB").getpixel((24, 24))
+    middle = """async image => {
+        await image.decode();
+        const canvas = new OffscreenCanvas(48, 48).getContext("2d");
+        canvas.drawImage(image, 0, 0, 48, 48);
+        return [...canvas.getImageData(24, 24, 1, 1).data.slice(0, 3)];
+    }"""
+    return tuple(page.locator(".thumbnail").first.locator("img").evaluate(middle))
 
 
 def box_in_pixels(page, side, size):
@@ -144,6 +146,7 @@ def test_from_two_folders_to_an_accepted_suggestion(tab, started, tmp_path):
         report.value.wait_for_selector("#gallery article")
         page.bring_to_front()
         page.keyboard.press("Escape")
+        page.wait_for_selector("textarea:focus")
         suggestion, number = page.inner_text("#suggestion"), on_show(page)
         assert len(written(root)) == 20
         enter(page)
