@@ -4,7 +4,7 @@ import { api, kept } from "./api.js";
 import { byId, count, element, fill, icon, notice } from "./dom.js";
 import { noteEdit, noteNews } from "./pace.js";
 
-const HAS_KEYBOARD = matchMedia("(hover: hover)").matches;
+const HAS_KEYBOARD = !matchMedia("(pointer: coarse)").matches;
 const tidy = (text) => text.normalize("NFC").trim().split(/\s+/).join(" ");
 const textsOf = (label) => label.captions.map(({ text }) => text);
 const without = (texts, others) => texts.filter((text) => !others.includes(text));
