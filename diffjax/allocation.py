@@ -4,12 +4,14 @@ import ctypes
 import mmap
 import os
 import platform
+import time
 from pathlib import Path
 
 # glibc's M_TRIM_THRESHOLD, M_MMAP_MAX and M_ARENA_MAX: one heap holds all, and never shrinks.
 _SETTINGS = {-1: -1, -4: 0, -8: 1}
 _HUGE_PAGE_BYTES = 8 * 2**30
 _GROWTH, _SLACK = 2**27, 2**20
+_LOOKS, _PAUSE = 10, 0.005
 
 
 class _Heap:
@@ -44,10 +46,14 @@ def make_room(size: int) -> None:
     """
     if (libc := _Heap.libc) is None:
         return
-    earlier, _Heap.place = _Heap.place, libc.valloc(ctypes.c_size_t(size + _SLACK)) or 0
-    libc.free(ctypes.c_void_p(_Heap.place))
-    if abs(_Heap.place - earlier) > _GROWTH:
-        libc.malloc_trim(ctypes.c_size_t(0))
+    for _ in range(_LOOKS):
+        place = libc.valloc(ctypes.c_size_t(size + _SLACK)) or 0
+        libc.free(ctypes.c_void_p(place))
+        if abs(place - _Heap.place) <= _GROWTH:
+            return
+        time.sleep(_PAUSE)  # XLA frees the buffer a moment after the step's results are ready.
+    _Heap.place = place
+    libc.malloc_trim(ctypes.c_size_t(0))
 
 
 def release_outgrown_memory() -> None:

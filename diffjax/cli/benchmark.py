@@ -17,7 +17,8 @@ logger = logging.getLogger(__name__)
 _OF_COMMANDS = {"screenshots": "benchmark_pages", "maps": "benchmark_maps"}
 CASES = (
     *("diff8", "diff8_epoch", "diff2", "diff8_beam", "dirl", "dirl_greedy", "host_step"),
-    *("resnet101", "dinov2_small", "siglip_base", "vlm", "vlm_greedy", *_OF_COMMANDS),
+    *("resnet101", "dinov2_small", "siglip_base", "vlm", "vlm_greedy", "vlm_tower"),
+    *_OF_COMMANDS,
 )
 
 

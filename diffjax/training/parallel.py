@@ -100,7 +100,7 @@ class Pmapped:
                 programs[shapes] = compiled, _buffer_on_host(compiled)
             program, buffer = programs[shapes]
             if buffer > _LARGE_BUFFER:
-                jax.block_until_ready(state)  # The step before has then freed its own.
+                jax.block_until_ready(state)
                 make_room(buffer)
             return program(state, held, batch, number)
 

@@ -185,7 +185,12 @@ def test_help_shows_the_presets_defaults_without_importing_jax():
 
 
 def test_the_benchmark_runs(in_process):
-    flags = ("--preset=quick", "--only=dirl_greedy,host_step,vlm_greedy", "--repeats=1", "--json")
+    flags = (
+        "--preset=quick",
+        "--only=dirl_greedy,host_step,vlm_greedy,vlm_tower",
+        "--repeats=1",
+        "--json",
+    )
     figures = json.loads(in_process.output(*flags, module="experiments.benchmark"))
     assert {
         "dirl_greedy_s",
@@ -193,6 +198,7 @@ def test_the_benchmark_runs(in_process):
         "matmul_gflops",
         "host_step_ms",
         "vlm_greedy_s",
+        "vlm_tower_s",
     } <= figures.keys()
 
 

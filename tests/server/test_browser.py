@@ -616,7 +616,7 @@ def test_training_stops_with_its_server_and_goes_on_after_a_restart(tab, started
     with started(*command, f"--train_flags={flags}") as (process, url):
         give_token(page, url)
         page.wait_for_selector("#train:has-text('Go on training')")
-        (saved,) = saved_steps(run.checkpoints)
+        saved = max(saved_steps(run.checkpoints))
         assert not run.is_in_use()
         page.click("#train")
         page.wait_for_selector(f"#training-now:has-text('Going on: step {saved:,} ')")

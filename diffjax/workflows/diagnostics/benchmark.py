@@ -21,8 +21,10 @@ from diffjax.features.normaliser import fit_normaliser
 from diffjax.features.spec import FeatureSpec
 from diffjax.inference.network import Fixed, Network
 from diffjax.layers.template import random_weights
+from diffjax.models.language.architecture import architecture_of
 from diffjax.models.language.pieces import Pieces
 from diffjax.models.language.source import FINISH
+from diffjax.models.language.tower import look_at
 from diffjax.settings import Settings
 from diffjax.settings.presets import resolve
 from diffjax.training import parallel
@@ -191,6 +193,14 @@ def vlm_greedy(options: Options, settings: Settings, pieces: Pieces) -> Figures:
     inputs = jax.device_put((fixed, Inputs(before, after, _proposals(settings, 1))))
     assert END not in np.asarray(network.search(*inputs, 1))
     return {"vlm_greedy_s": _time(lambda: network.search(*inputs, 1), options.repeats)[0]}
+
+
+def vlm_tower(options: Options, settings: Settings, pieces: Pieces) -> Figures:
+    """One picture, at the 64 tokens that SmolVLM was trained on."""
+    architecture = architecture_of(source := settings.language_model)
+    side = 8 * architecture.block * architecture.tower.patch
+    picture = np.random.default_rng(0).integers(0, 256, (side, side, 3), np.uint8)
+    return {"vlm_tower_s": _time(lambda: look_at(source, [picture]), options.repeats)[0]}
 
 
 def language_model(case: str, options: Options) -> Figures:
