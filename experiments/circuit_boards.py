@@ -22,8 +22,8 @@ RUNS: dict[str, Values] = {
 }
 # Test scores, rounded from docs/results.md.
 EXPECTED = {
-    "default": dict(facts=0.96, confidence_auc=0.93),
-    "few": dict(facts=0.87, confidence_auc=0.85),
+    "default": dict(facts=0.96, confidence_auc=0.92),
+    "few": dict(facts=0.88, confidence_auc=0.84),
     "few-focus": dict(facts=0.07),
     "diff": dict(facts=0.27),
     "dirl": dict(facts=0.16),

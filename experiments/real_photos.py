@@ -34,7 +34,8 @@ RUNS: dict[str, Values] = {
 }
 # Test scores, rounded from docs/results.md.
 EXPECTED = {
-    "pairs": dict(cider=1.2, changed_cider=0.37, detection=0.96),
+    "pairs": dict(cider=1.2, changed_cider=0.38, detection=0.96),
+    "masks": dict(pixel_iou=0.67, outlines_per_thing=0.96),
     "all-pairs": dict(cider=1.4, changed_cider=0.63, detection=0.96),
     "vlm": dict(cider=1.1, changed_cider=0.21, detection=0.94),
     "dense": dict(cider=1.2, changed_cider=0.38, detection=0.95),
