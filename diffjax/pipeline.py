@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from diffjax.errors import DataError
 from diffjax.features.spec import FeatureSpec
-from diffjax.images.capacity import HEAVY, pixels_of, require_memory
+from diffjax.images.capacity import is_heavy, pixels_of, require_memory
 from diffjax.images.ignoring import areas_of, ignoring
 from diffjax.images.pair import ImagePair, no_common_ground
 from diffjax.images.registration import match
@@ -115,7 +115,7 @@ class Pipeline:
 
         def tiles() -> Iterator[ImagePair]:
             readers = min(cores(), _MOST_READERS)
-            for given, pair, boxes, matching in in_order(self._opened, pairs, readers, _is_heavy):
+            for given, pair, boxes, matching in in_order(self._opened, pairs, readers, is_heavy):
                 unfinished.append(progress := _Progress(self.model, memory_of(given), matching))
                 for tile in progress.tiles_to_examine(pair, boxes):
                     expected.append((progress, tile.part))
@@ -220,10 +220,6 @@ class _Progress:
         matching = self.matching.matching
         matching["not_compared"] += result.not_compared
         return replace(result, **matching)
-
-
-def _is_heavy(pair: Any) -> bool:
-    return isinstance(pair, tuple | list) and pixels_of(*pair[:2]) > HEAVY
 
 
 def _request(pair: Any) -> Request:

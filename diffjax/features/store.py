@@ -20,7 +20,7 @@ from diffjax.features.proposals import Proposer
 from diffjax.features.spec import FeatureSpec
 from diffjax.files.problems import some
 from diffjax.images import image_key
-from diffjax.images.capacity import HEAVY, pixels_of
+from diffjax.images.capacity import is_heavy
 from diffjax.images.layers import StoredPicture
 from diffjax.images.pair import ImagePair
 from diffjax.images.registration import CANNOT_ALIGN, matched_before
@@ -66,7 +66,7 @@ class FeatureStore:
             return matched_before(*images, self._spec.levels, self._align, self._root / "motions")
 
         new = {(p.before, p.after): p.id for p in pairs if (p.before, p.after) not in self._matched}
-        found = in_order(match, new, cores(), lambda images: pixels_of(*images) > HEAVY)
+        found = in_order(match, new, cores(), is_heavy)
         bar = tqdm(found, "aligning", len(new), disable=None, delay=1)
         self._matched.update(zip(new, bar, strict=True))
         if failed := [name for images, name in new.items() if self._matched[images][1] is False]:

@@ -33,6 +33,11 @@ def pixels_of(*images: Any, with_maps: bool = False) -> int:
     return total
 
 
+def is_heavy(pair: Any) -> bool:
+    """Anything but two images is not, since it is read already or will be refused."""
+    return isinstance(pair, tuple | list) and pixels_of(*pair[:2]) > HEAVY
+
+
 def require_memory(before: Any, after: Any, pixels: int) -> None:
     if pixels > HEAVY and (needed := _BYTES_A_PIXEL * pixels) > (free := _free_bytes()):
         raise DataError(
