@@ -17,7 +17,7 @@ from diffjax.detection.untrained import UntrainedDetector
 from diffjax.errors import RunError
 from diffjax.server.review.store import Store
 from tests.cases import CASES
-from tests.reports.test_browser import browser  # noqa: F401
+from tests.reports.test_browser import as_requests, browser  # noqa: F401
 
 MARKUP = "<img src=x onerror=alert(1)>.png"
 
@@ -84,7 +84,7 @@ def test_the_page_stands_alone(cli, job, tmp_path, browser, width):  # noqa: F81
     page.mouse.down()
     assert middle_of_the_mark() == pytest.approx((255, 255, 255), abs=30)
     page.close()
-    assert set(events) <= {address}
+    assert events == as_requests(browser, [address])
 
 
 @pytest.mark.parametrize("command", ["changes", "caption"])

@@ -46,6 +46,11 @@ def browser():
         browser.close()
 
 
+def as_requests(browser, files):
+    """Firefox reports no request for a file."""
+    return [] if browser.browser_type.name == "firefox" else files
+
+
 @pytest.fixture
 def show(browser):
     """Opens the report of some runs. The page must ask for nothing else, and log no error."""
@@ -62,7 +67,7 @@ def show(browser):
 
     yield show
     page.close()
-    assert {url for url in requests if not url.startswith("data:")} <= set(opened)
+    assert [url for url in requests if not url.startswith("data:")] == as_requests(browser, opened)
     assert errors == []
 
 
